@@ -1,0 +1,1 @@
+"""The commands of the command line. Each parses, calls one public function and returns its result."""

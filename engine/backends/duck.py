@@ -1,0 +1,140 @@
+"""The one place that runs SQL on DuckDB."""
+
+import itertools
+import json
+import re
+import shutil
+import tempfile
+import threading
+import weakref
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import duckdb
+
+from trailchain.engine.backends.templates import literal, render
+from trailchain.engine.errors import TrailchainError
+from trailchain.engine.progress import logger
+
+_SIZE_UNITS = {"": 1, "b": 1} | {
+    f"{prefix}{suffix}": base**power
+    for power, prefix in enumerate("kmgt", 1)
+    for suffix, base in (("", 1000), ("b", 1000), ("ib", 1024))
+}
+SMALLEST_MEMORY_LIMIT = 100_000_000
+# The rest of --memory-limit is for the arrays that Python works on.
+DUCKDB_SHARE_OF_MEMORY = 0.75
+# Their cause is the data, an expression or the machine, never the engine's own state.
+_USER_ERRORS = (duckdb.DataError, duckdb.OperationalError, duckdb.ProgrammingError, duckdb.PermissionException)
+
+
+class Database:
+    """A private in-memory database, in UTC, that spills to a temporary folder and downloads nothing.
+
+    Methods take the name of a template in sql/ and its variables. They may be called from several threads.
+    """
+
+    def __init__(self, memory_limit: str | None = None, threads: int | None = None) -> None:
+        if threads is not None and threads < 1:
+            raise TrailchainError(f"--threads must be at least 1, not {threads}.")
+        config: dict[str, Any] = {"autoinstall_known_extensions": False}
+        if memory_limit is not None:
+            if _bytes(memory_limit) < SMALLEST_MEMORY_LIMIT:
+                raise TrailchainError(f"--memory-limit {memory_limit} is too small. Allow at least 100MB.")
+            config["memory_limit"] = f"{int(_bytes(memory_limit) * DUCKDB_SHARE_OF_MEMORY)}B"
+        if threads is not None:
+            config["threads"] = threads
+        self.scratch = config["temp_directory"] = tempfile.mkdtemp(prefix="trailchain-")
+        self.connection = duckdb.connect(config=config)
+        weakref.finalize(self, _close, self.connection, self.scratch)
+        self._numbers = itertools.count(1)
+        self._busy = threading.RLock()
+        self.execute("set enable_progress_bar = false; set global TimeZone = 'UTC'")
+        [(self.threads, memory)] = self.execute("select current_setting('threads'), current_setting('memory_limit')")
+        self.memory = _bytes(memory)
+
+    @contextmanager
+    def running(self, sql: str) -> Iterator[duckdb.DuckDBPyConnection]:
+        """Runs SQL text and yields its open result."""
+        logger.debug("%s;", sql)
+        with self._busy:
+            try:
+                yield self.connection.execute(sql)
+            except duckdb.OutOfMemoryException as error:
+                cause = _cause(error).partition("\n")[0]
+                raise TrailchainError(f"Out of room: {cause}. Raise --memory-limit or lower --threads.") from error
+            except _USER_ERRORS as error:
+                raise TrailchainError(_cause(error)) from error
+            except RuntimeError as error:
+                if "interrupted" in str(error):
+                    self.connection.interrupt()
+                    raise KeyboardInterrupt from None
+                raise
+
+    def execute(self, sql: str) -> list[tuple[Any, ...]]:
+        with self.running(sql) as result:
+            return result.fetchall()
+
+    def rows(self, template: str, /, **values: Any) -> list[tuple[Any, ...]]:
+        return self.execute(render(template, **values))
+
+    def arrays(self, template: str, /, **values: Any) -> dict[str, Any]:
+        with self.running(render(template, **values)) as result:
+            return dict(result.fetchnumpy())
+
+    def name(self, template: str) -> str:
+        return f"{template.rpartition('/')[2]}_{next(self._numbers)}"
+
+    def view(self, template: str, /, **values: Any) -> str:
+        name = self.name(template)
+        self.execute(f"create view {name} as\n{render(template, **values)}")
+        return name
+
+    def table(self, template: str, /, **values: Any) -> str:
+        return self.table_in_parts(template, [values])
+
+    def table_in_parts(self, template: str, parts: Sequence[Mapping[str, Any]]) -> str:
+        """One table from several runs of a template, so that each run fits in memory."""
+        name = self.name(template)
+        for number, values in enumerate(parts):
+            verb = f"insert into {name}" if number else f"create table {name} as"
+            self.execute(f"{verb}\n{render(template, **values)}")
+        return name
+
+    def register(self, data: Any) -> str:
+        """Makes a frame, an Arrow table or a dict of NumPy arrays visible to SQL, without copying it."""
+        name = self.name("data")
+        self.connection.register(name, data)
+        return name
+
+    def constants(self, values: Sequence[Any], sql_type: str) -> str:
+        """A table of (id, value), numbered from 0. Unlike `register`, this never imports pandas."""
+        name = self.name("constants")
+        items = f"from_json({literal(json.dumps(values))}, {literal(json.dumps([sql_type]))})"
+        self.execute(f"create table {name} as select unnest(range({len(values)})) as id, unnest({items}) as value")
+        return name
+
+    def columns(self, relation: str) -> dict[str, str]:
+        """The name and type of each column."""
+        return {name: sql_type for name, sql_type, *_ in self.execute(f"describe {relation}")}
+
+    def drop(self, table: str) -> None:
+        self.execute(f"drop table {table}")
+
+
+def _close(connection: duckdb.DuckDBPyConnection, scratch: str) -> None:
+    connection.close()
+    shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _cause(error: Exception) -> str:
+    """DuckDB's message without its error class or its echo of the query."""
+    return re.sub(r"^[A-Za-z ]+ Error: ", "", str(error).split("\n\nLINE ")[0]).strip()
+
+
+def _bytes(size: str) -> int:
+    match = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*([a-z]*)\s*", str(size).lower())
+    if not match or match[2] not in _SIZE_UNITS:
+        raise TrailchainError(f"Cannot read --memory-limit {size!r}. Write it like 2GB or 500MB.")
+    return int(float(match[1]) * _SIZE_UNITS[match[2]])

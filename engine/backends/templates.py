@@ -1,0 +1,49 @@
+"""Renders the templates in sql/ for one dialect."""
+
+from functools import cache
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from trailchain.engine.errors import TrailchainError
+
+SQL_FOLDER = Path(__file__).parents[2] / "sql"
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(value: Any) -> str:
+    if value is None:
+        return "null"
+    if isinstance(value, bool | int | float):
+        return str(value).lower()
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(literal, value)) + "]"
+    if "\0" in str(value):
+        raise TrailchainError(f"{value!r} holds a NUL character, which SQL text cannot carry.")
+    return "'" + str(value).replace("'", "''") + "'"
+
+
+@cache
+def environment(dialect: str) -> Environment:
+    """Templates call the dialect's macros as `d.name(…)`; those that it does not define come from default.sql."""
+    jinja = Environment(
+        loader=FileSystemLoader(SQL_FOLDER),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    jinja.filters.update(identifier=identifier, literal=literal)
+    macros = jinja.globals["d"] = SimpleNamespace()
+    for name in ("default", dialect):
+        vars(macros).update(vars(jinja.get_template(f"dialects/{name}.sql").module))
+    return jinja
+
+
+def render(template: str, dialect: str = "duckdb", /, **values: Any) -> str:
+    return environment(dialect).get_template(f"{template}.sql").render(values).strip()

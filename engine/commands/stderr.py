@@ -1,0 +1,61 @@
+"""Notes and progress on standard error."""
+
+import logging
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from trailchain.engine.progress import logger, stage_listeners
+from trailchain.engine.text import printable
+
+QUIET_SECONDS = 2.0
+TICK_SECONDS = 0.25
+ERASE_LINE = "\r\033[K"
+
+
+class _Reporter(logging.Handler):
+    """A terminal gets one progress line, rewritten in place. A file gets a line for each stage."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.stage = self.shown = ""
+        self.in_terminal = sys.stderr.isatty()
+        self.finished = threading.Event()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.write("".join(printable(line) + "\n" for line in record.getMessage().split("\n")))
+
+    def write(self, text: str) -> None:
+        print(ERASE_LINE * bool(self.in_terminal and self.shown) + text, end="", file=sys.stderr, flush=True)
+
+    def set_stage(self, name: str) -> None:
+        self.stage = printable(name)
+
+    def tick(self) -> None:
+        start = time.monotonic()
+        self.finished.wait(QUIET_SECONDS)
+        while not self.finished.wait(TICK_SECONDS):
+            if self.stage and (self.in_terminal or self.stage != self.shown):
+                self.shown = self.stage
+                self.write(f"[{time.monotonic() - start:3.0f} s] {self.stage}…" + "\n" * (not self.in_terminal))
+        self.write("")
+
+
+@contextmanager
+def reporting(verbose: bool) -> Iterator[None]:
+    reporter = _Reporter()
+    ticker = threading.Thread(target=reporter.tick, daemon=True)
+    logger.setLevel(logging.DEBUG if verbose else logging.INFO)
+    logger.addHandler(reporter)
+    stage_listeners.append(reporter.set_stage)
+    ticker.start()
+    try:
+        yield
+    finally:
+        reporter.finished.set()
+        ticker.join()
+        stage_listeners.remove(reporter.set_stage)
+        logger.removeHandler(reporter)
+        logger.setLevel(logging.NOTSET)

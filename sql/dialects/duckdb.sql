@@ -1,0 +1,11 @@
+{% macro quotient(a, b) %}({{ a }}) // {{ b }}{% endmacro %}
+
+{% macro length(list) %}len({{ list }}){% endmacro %}
+
+{# The first 32 bits of the text's MD5, which every engine can compute. #}
+{% macro stable_hash(text) %}cast('0x' || left(md5({{ text }}), 8) as bigint){% endmacro %}
+
+{# Follows a relation in FROM: a row for each number from 0 up to, but not including, `stop`. #}
+{% macro numbers(stop, number) %}cross join lateral unnest(range({{ stop }})) as numbers({{ number }}){% endmacro %}
+
+{% macro without_repeats(list) %}list_filter({{ list }}, lambda x, i: i = 1 or x != {{ list }}[i - 1]){% endmacro %}

@@ -1,0 +1,2 @@
+select *, {% if files | length > 1 %}{{ offsets | literal }}[file_index::bigint + 1] + {% endif %}file_row_number as _position
+from read_parquet({{ files | literal }}, union_by_name = true, hive_partitioning = false)

@@ -1,0 +1,1 @@
+select *, rowid as _position from {{ table }}

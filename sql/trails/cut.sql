@@ -1,0 +1,69 @@
+{# Events to trails with window functions. trails/cut_packed.sql is DuckDB's faster spelling of the common case. #}
+{% set outside_states %}({{ outside | map("literal") | join(", ") }}){% endset %}
+with ordered as (
+    select
+        user_id, session_id, event_time, state, referrer, weight,
+        row_number() over visits as place,
+        lag(event_time) over visits as previous_time,
+        lag(state) over visits as previous_state
+    from {{ events }}
+    where dropped is null{{ " and hash(user_id) %% %d = %d" % (shards, shard) if shards > 1 }}
+    window visits as (
+        partition by user_id, session_id
+        order by event_time, {% for key in range(1, order_keys + 1) %}order_{{ key }} nulls last, {% endfor %}position
+    )
+),
+
+marked as (
+    select
+        *,
+        case
+            when place = 1 then 1
+{% if gap is not none %}
+            when event_time - previous_time > {{ gap }} then 1
+{% endif %}
+{% if has_referrer %}
+            when referrer is distinct from previous_state then 1
+{% endif %}
+{% if outside %}
+            when state in {{ outside_states }} or previous_state in {{ outside_states }} then 1
+{% endif %}
+            else 0
+        end as starts_trail
+    from ordered
+),
+
+numbered as (
+    select
+        *,
+        sum(starts_trail) over (partition by user_id, session_id order by place rows unbounded preceding) as part
+    from marked
+),
+
+gathered as (
+    select
+        user_id, session_id, part,
+        min(event_time) as start_time,
+        max(event_time) as end_time,
+        {{ d.ordered_list("state", "place") }} as states,
+        max(case when starts_trail = 1 then referrer end) as first_referrer,
+        max(case when starts_trail = 1 then weight end) as weight,
+        count(*) as source_rows,
+        count(case when event_time = previous_time then 1 end) as ties,
+        {{ "max(case when state in %s then 'outside' end)" % outside_states if outside else d.text("null") }} as dropped
+    from numbered
+    group by user_id, session_id, part
+)
+
+select
+    user_id, session_id, cast(part as bigint) as part, start_time, end_time,
+{% if has_referrer %}
+    case
+        when first_referrer is null{{ " or first_referrer in " ~ outside_states if outside }} then states
+        else {{ d.prepend("first_referrer", "states") }}
+    end as states,
+{% else %}
+    states,
+{% endif %}
+    weight, source_rows, ties, dropped
+from gathered

@@ -1,0 +1,68 @@
+{# Each event becomes one integer, time ‖ position ‖ state, so that ordering a user's events is sorting a list of
+   numbers. Ties are counted for one user in `tie_sampling`. #}
+with users as (
+    select
+        user_id,
+        session_id,
+        list_sort(list(
+{% if first_time is not none %}
+            ((event_time - {{ first_time }})::uhugeint << 64) |
+{% endif %}
+            ((position::ubigint << {{ state_bits }}) | states.id::ubigint)
+        )) as packed
+    from {{ events }} as events join {{ states }} as states on events.state = states.label
+    where dropped is null{{ " and hash(user_id) %% %d = %d" % (shards, shard) if shards > 1 }}
+    group by user_id, session_id
+),
+
+unpacked as (
+    select
+        user_id,
+        session_id,
+        packed,
+        list_transform(packed, lambda e: (e & {{ 2 ** state_bits - 1 }})::{{ state_type }}) as states,
+{% if first_time is none %}
+        null::bigint as ties
+{% else %}
+        case when (hash(user_id) >> 32) % {{ tie_sampling }} = 0
+            then len(packed) - list_unique(list_transform(packed, lambda e: (e >> 64)::bigint))
+        end as ties
+{% endif %}
+    from users
+)
+
+{% macro time_of(event) %}
+{{ "null::bigint" if first_time is none else "(%s >> 64)::bigint + %d" % (event, first_time) }}
+{%- endmacro %}
+{% if gap is none %}
+select
+    user_id, session_id, 1 as part,
+    {{ time_of("packed[1]") }} as start_time,
+    {{ time_of("packed[-1]") }} as end_time,
+    states, 1::bigint as weight, len(states) as source_rows, ties
+from unpacked
+{% else %}
+select
+    user_id, session_id, part::integer as part,
+    {{ time_of("packed[head]") }} as start_time,
+    {{ time_of("packed[tail]") }} as end_time,
+    states[head:tail] as states, 1::bigint as weight, tail - head + 1 as source_rows,
+    case when part = 1 then ties else ties * 0 end as ties
+from (
+    select
+        *,
+        unnest([1] || list_transform(tails, lambda tail: tail + 1)) as head,
+        unnest(tails || [len(packed)]) as tail,
+        unnest(range(1, len(tails) + 2)) as part
+    from (
+        select
+            *,
+            {# No pause can exceed the gap when all of a user's events lie within it. #}
+            case when (packed[-1] >> 64) - (packed[1] >> 64) > {{ gap }}
+                then list_filter(range(1, len(packed)), lambda i: (packed[i + 1] >> 64) - (packed[i] >> 64) > {{ gap }})
+                else []
+            end as tails
+        from unpacked
+    )
+)
+{% endif %}

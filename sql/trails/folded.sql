@@ -1,0 +1,26 @@
+{# Gives each trail its fold. By user, that is a hash of the user. By trail, the copies of identical trails are
+   dealt round the folds, starting at a hash of `labels`, the expression for a trail's states as text. #}
+{% if fold_by is none %}
+select user_id, session_id, part, states, weight, 0 as fold from {{ trails }}
+{% elif fold_by == "user" %}
+select user_id, session_id, part, states, weight, {{ d.stable_hash(d.text("user_id")) }} % {{ folds }} as fold
+from {{ trails }}
+{% else %}
+with distinct_trails as (
+    select states, cast(sum(weight) as bigint) as copies from {{ trails }} group by states
+),
+
+hashed as (
+    select states, copies, {{ d.stable_hash(d.joined(labels)) }} as first_fold
+    from distinct_trails{{ ", " ~ names if names }}
+)
+
+select
+    {{ d.text("null") }} as user_id,
+    {{ d.text("null") }} as session_id,
+    row_number() over ({{ d.any_order() }}) as part,
+    states,
+    {{ d.quotient("copies + %d - turn" % (folds - 1), folds) }} as weight,
+    (first_fold + turn) % {{ folds }} as fold
+from hashed {{ d.numbers("least(copies, %d)" % folds, "turn") }}
+{% endif %}

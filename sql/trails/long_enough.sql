@@ -1,0 +1,1 @@
+select * from {{ trails }} where {{ d.length("states") }} >= {{ min_length }}

@@ -1,0 +1,32 @@
+"""How much of a user's history decides the next click, and the best small model of it."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+# Names load on first use, so that the command line starts without DuckDB or NumPy.
+_HOMES = {
+    "Counts": "counts.counts",
+    "TrailchainError": "errors",
+    "Trails": "counts.trails",
+    "count": "counts.counting",
+    "sweep": "order.sweep",
+    "trails": "counts.building",
+}
+__all__ = sorted(_HOMES)
+
+if TYPE_CHECKING:
+    from trailchain.engine.counts.building import trails as trails
+    from trailchain.engine.counts.counting import count as count
+    from trailchain.engine.counts.counts import Counts as Counts
+    from trailchain.engine.counts.trails import Trails as Trails
+    from trailchain.engine.errors import TrailchainError as TrailchainError
+    from trailchain.engine.order.sweep import sweep as sweep
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'trailchain' has no attribute {name!r}")
+        return getattr(import_module(f"trailchain.engine.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__
