@@ -1,12 +1,13 @@
 """What was read, what was dropped and how it was prepared."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from trailchain.engine.logs.grouping import OTHER, Grouping, grouped, read_map
+from trailchain.engine.logs.options import ReadOptions
 from trailchain.engine.text import plural
-
-OTHER = "(other)"
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Account:
     first_time: str | None = None
     last_time: str | None = None
     tied_share: float | None = None
+    unmapped_share: float | None = None
 
     def sentences(self) -> str:
         text = (
@@ -36,25 +38,52 @@ class Account:
             text += f" Dropped {', '.join(f'{rows:,} ({reason})' for reason, rows in self.dropped.items())}."
         if self.tied_share:
             text += f" {self.tied_share:.1%} of events have the same time as the one before."
+        if self.unmapped_share is not None:
+            text += f" The map leaves {self.unmapped_share:.2%} of events unmapped."
         return text
 
 
 @dataclass(frozen=True)
 class Preparation:
-    """How a log became trails, in JSON's types, so that a model can prepare a new log the same way.
+    """How a log became trails, so that a model can prepare a new log the same way. Equal ones prepare alike.
 
-    `options` are the reading options that shape trails. `kept_states` are those that --top-states chose.
+    `options` are the reading options that shape trails, with `"map": True` where a map was used. `groupings` are
+    what --map and --top-states did, in order (see `grouped`). Both are in JSON's types.
     """
 
     options: Mapping[str, Any] = field(default_factory=dict)
-    kept_states: tuple[str, ...] | None = None
+    groupings: tuple[Grouping, ...] = ()
 
-    def states_of(self, labels: list[str]) -> list[str]:
+    @classmethod
+    def from_json(cls, document: Mapping[str, Any]) -> "Preparation":
+        return cls(document["options"], tuple(document["groupings"]))
+
+    def to_json(self) -> dict[str, Any]:
+        return {"options": dict(self.options), "groupings": list(self.groupings)}
+
+    def states_of(self, labels: Sequence[str]) -> list[str]:
         """The state that each label of a raw log stands for."""
-        if self.kept_states is None:
-            return labels
-        kept = set(self.kept_states)
-        other = OTHER
-        while other in kept:
-            other = f"({other})"
-        return [label if label in kept else other for label in labels]
+        states = list(labels)
+        for grouping in self.groupings:
+            states = grouped(grouping, states)
+        return states
+
+    def then(self, later: "Preparation") -> "Preparation":
+        """The preparation of counts that were made with this one and then relabelled by `later`."""
+        return Preparation({**self.options, **later.options}, self.groupings + later.groupings)
+
+
+def prepare(options: ReadOptions, visits: Mapping[str, int]) -> Preparation:
+    """Applies --map and then --top-states to labels with these numbers of visits."""
+    preparation = Preparation(options.shaping())
+    if options.map is not None:
+        preparation = preparation.then(Preparation({"map": True}, (read_map(options.map, options.encoding),)))
+    if options.top_states is None:
+        return preparation
+    totals: Counter[str] = Counter()
+    for state, number in zip(preparation.states_of(list(visits)), visits.values(), strict=True):
+        totals[state] += number
+    if options.map is not None:
+        del totals[OTHER]
+    commonest = sorted(totals, key=lambda state: (-totals[state], state))[: options.top_states]
+    return preparation.then(Preparation({}, ({"keep": sorted(commonest)},)))

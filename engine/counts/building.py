@@ -5,14 +5,14 @@ from dataclasses import replace
 from typing import Any
 
 from trailchain.engine.backends.duck import Database
-from trailchain.engine.counts.account import Account, Preparation
+from trailchain.engine.counts.account import Account, Preparation, prepare
 from trailchain.engine.counts.cutting import Cut, cut, nothing_left
 from trailchain.engine.counts.rows import FOLDS
 from trailchain.engine.counts.trails import FoldBy, Trails, state_type
 from trailchain.engine.errors import TrailchainError
-from trailchain.engine.logs.options import ReadOptions, flag
+from trailchain.engine.logs.options import SHAPING, ReadOptions, flag
 from trailchain.engine.logs.reading import read_log
-from trailchain.engine.logs.relations import Events
+from trailchain.engine.logs.relations import Events, Paths
 from trailchain.engine.logs.times import instant, iso
 from trailchain.engine.progress import stage
 
@@ -28,6 +28,17 @@ def trails(log: Any, **options: Any) -> Trails:
     return log
 
 
+def trails_prepared_like(log: Any, preparation: Preparation, options: ReadOptions) -> Trails:
+    """Reads a new log as an earlier one was prepared. `options` name its columns and override the earlier filters."""
+    options.refuse(("map", "top_states"), "states are grouped as they were in the earlier log")
+    if not isinstance(log, Trails):
+        earlier = {name: value for name, value in preparation.options.items() if name in SHAPING - {"top_states"}}
+        return build_trails(log, ReadOptions.of(earlier | options.given()), preparation)
+    if log.preparation != preparation:
+        raise TrailchainError("These trails were prepared in another way than the earlier log. Pass the log itself.")
+    return trails(log, **options.given())
+
+
 def build_trails(
     log: Any, options: ReadOptions, preparation: Preparation | None = None, *, windows: bool = False
 ) -> Trails:
@@ -35,17 +46,16 @@ def build_trails(
     db = Database(options.memory_limit, options.threads)
     stage("reading")
     source = read_log(db, log, options)
-    row_is_event = isinstance(source, Events)
-    has_users = isinstance(source, Events) or source.has_users
+    has_users = source.has_users
     if (options.since or options.until) and not source.timed:
         raise TrailchainError("--since and --until need times. Name the time column with --time.")
 
-    raw = cut(db, source, options, windows=windows)
+    raw = cut(db, source, options, windows=windows or source.tagged or source.valued)
     [(tied_share,)] = db.rows("trails/tied_share", trails=raw.table)
     fold_by: FoldBy = "user" if has_users and not source.weighted and _users_fill_folds(db, raw.table) else "trail"
     kept = _in_range(db, raw, options)
-    preparation = preparation or _prepare(db, kept, options)
-    kept = _filter(db, _relabel(db, kept, preparation.states_of(kept.labels)), options, row_is_event)
+    preparation = preparation or prepare(options, _visits(db, kept) if options.top_states else {})
+    kept = _filter(db, _relabel(db, kept, preparation.states_of(kept.labels)), options, source)
     if kept.dropped != raw.dropped:
         visited = _visits(db, kept)
         kept = _relabel(db, kept, [label if label in visited else None for label in kept.labels])
@@ -65,14 +75,6 @@ def _users_fill_folds(db: Database, table: str) -> bool:
     return any(
         db.rows("trails/filled_folds", trails=table, folds=FOLDS, limit=limit) == [(FOLDS,)] for limit in (2000, None)
     )
-
-
-def _prepare(db: Database, trails: Cut, options: ReadOptions) -> Preparation:
-    if options.top_states is None:
-        return Preparation(options.shaping())
-    visits = _visits(db, trails)
-    commonest = sorted(visits, key=lambda label: (-visits[label], label))[: options.top_states]
-    return Preparation(options.shaping(), tuple(sorted(commonest)))
 
 
 def _visits(db: Database, trails: Cut) -> dict[str, int]:
@@ -97,9 +99,10 @@ def _in_range(db: Database, trails: Cut, options: ReadOptions) -> Cut:
     return _step(db, trails, "trails/in_range", "outside --since and --until", since=since, until=until)
 
 
-def _filter(db: Database, trails: Cut, options: ReadOptions, row_is_event: bool) -> Cut:
+def _filter(db: Database, trails: Cut, options: ReadOptions, source: Events | Paths) -> Cut:
     if options.drop_self_loops:
-        trails = _step(db, trails, "trails/without_self_loops", "self-loop", row_is_event=row_is_event)
+        shape = {"row_is_event": isinstance(source, Events), "tagged": source.tagged, "valued": source.valued}
+        trails = _step(db, trails, "trails/without_self_loops", "self-loop", **shape)
     if options.min_length:
         trails = _step(db, trails, "trails/long_enough", "short trail", min_length=options.min_length)
     return trails

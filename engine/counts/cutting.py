@@ -73,6 +73,8 @@ def _cut_with_windows(db: Database, log: Events, options: ReadOptions, gap: int 
         "gap": gap,
         "has_referrer": bool(options.referrer),
         "outside": options.outside,
+        "tagged": log.tagged,
+        "valued": log.valued,
     }
     paths = db.table_in_parts("trails/cut", [values | shard for shard in _shards(db, 3 * rows)])
     encoded = _encode(db, paths, (), has_ties=log.timed, dropped_before=dropped)

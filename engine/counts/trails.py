@@ -19,6 +19,11 @@ class Trails:
 
     The first three are unique together. `states` lists numbers from 1, which index `labels`; labels[0], the reset
     state, is None. Without users, user_id is null and one row stands for `weight` identical trails.
+
+    Read with the option `tag`, it also has `tag`: text or null, from the trail's first event. Read with `value`, it
+    has `event_values`: a double or null for each of `states`, for one copy of the trail. A run of repeats that
+    --drop-self-loops joins keeps its first value. A row of an attribution table is two trails; the converting one
+    ends in the state "(conversion)", which holds the row's value divided by its conversions.
     """
 
     db: Database

@@ -22,7 +22,7 @@ USUAL_NAMES = {
 def read_events(db: Database, table: str, files: tuple[Path, ...], options: ReadOptions) -> Events:
     columns = {name.lower(): name for name in db.columns(table) if name != "_position"}
     chosen = {}
-    for role in ("user", "session", "time", "state", "referrer", "weight", "where"):
+    for role in ("user", "session", "time", "state", "referrer", "weight", "where", "tag", "value"):
         given = getattr(options, role)
         if given is None and (given := next((n for n in USUAL_NAMES.get(role, ()) if n in columns), None)):
             note(f"Using {flag(role)} {given}")
@@ -35,7 +35,9 @@ def read_events(db: Database, table: str, files: tuple[Path, ...], options: Read
     order_by = [_expression(db, table, columns, "order_by", key) for key in keys]
     time_type = chosen["time"] and db.columns(f"select {chosen['time']} as t from {table}")["t"]
     relation = db.view("logs/events", table=table, order_by=order_by, time_type=time_type, **chosen)
-    return Events(relation, files, bool(time_type), len(order_by), weighted=bool(options.weight))
+    return Events(
+        relation, files, bool(time_type), len(order_by), bool(options.weight), bool(options.tag), bool(options.value)
+    )
 
 
 def _expression(db: Database, table: str, columns: Mapping[str, str], role: str, given: str) -> str:

@@ -1,11 +1,14 @@
 """The reading options, declared once for the command line and for Python."""
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
 from trailchain.engine.errors import TrailchainError
 from trailchain.engine.text import listing
+
+FORMATS = ("events", "trails", "spmf", "access-log", "ga4", "snowplow")
 
 
 def option(metavar: str | None, help: str, default: Any = None, *, shapes_trails: bool = False) -> Any:
@@ -22,12 +25,27 @@ class ReadOptions:
     order_by: str | None = option("COLUMNS", "Orders events with equal times, or all events when there is no time.")
     where: str | None = option("SQL", "Keep only the rows that meet this condition.")
     weight: str | None = option("COLUMN", "How many copies of its trail a row stands for.")
-    format: str | None = option("NAME", "events, or trails for text with one trail a line.")
+    unique: str | None = option("COLUMNS", "Rows that agree on this key are one event.")
+    tag: str | None = option("COLUMN", "Labels each trail with this value of its first event.")
+    value: str | None = option("COLUMN", "What an event is worth, such as its revenue.")
+    format: str | None = option("NAME", f"{', '.join(FORMATS)}. trails is text with one trail a line.")
+    path: str | None = option("COLUMN", "For a table with one trail a row: the trail, as text or as a list.")
     separator: str | None = option("TEXT", "What stands between the states of a trail.")
+    trailing_count: bool = option(None, "The last item of each line says how many copies of the trail it is.", False)
+    time_format: str | None = option("FORMAT", "A unit (s, ms, us, ns), day-first, month-first or a strptime pattern.")
+    encoding: str | None = option("NAME", "The encoding of text files, such as cp1252. The default is UTF-8.")
+    skip_bad_rows: bool = option(None, "Drop and count the rows that cannot be read.", False)
     gap: str | None = option("DURATION", "A longer pause, such as 30m, starts a new trail.", shapes_trails=True)
     referrer: str | None = option("COLUMN", "Break a trail where this is not the previous state.", shapes_trails=True)
     outside: Sequence[str] = option("STATE", "Break a trail at this state. May be repeated.", (), shapes_trails=True)
+    map: str | None = option("FILE", "Group states by a CSV of state,group or of pattern,group rules.")
     top_states: int | None = option("N", "Keep the N commonest states and group the rest.", shapes_trails=True)
+    grid: str | None = option("ROWSxCOLUMNS", "States are the cells of a grid, such as 2x4.", shapes_trails=True)
+    x: str | None = option("COLUMN", "For --grid: the distance from the left edge.", shapes_trails=True)
+    y: str | None = option("COLUMN", "For --grid: the distance from the top edge.", shapes_trails=True)
+    screen: str | None = option("WIDTHxHEIGHT", "For --grid: the screen, such as 1024x768.", shapes_trails=True)
+    min_dwell: str | None = option("DURATION", "Drop shorter stays in an area, such as 100ms.", shapes_trails=True)
+    dwell: str | None = option("COLUMN", "For --min-dwell: the milliseconds that a row lasts.", shapes_trails=True)
     drop_self_loops: bool = option(None, "Count repeats of a state as one visit.", False, shapes_trails=True)
     min_length: int | None = option("N", "Drop trails of fewer events.", shapes_trails=True)
     since: str | None = option("TIME", "Keep trails that start at or after this time (UTC).")
@@ -43,7 +61,21 @@ class ReadOptions:
         return cls(**{name: value for name, value in options.items() if value is not None})
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "outside", (self.outside,) if isinstance(self.outside, str) else tuple(self.outside))
+        outside = [self.outside] if isinstance(self.outside, str | int) else self.outside
+        object.__setattr__(self, "outside", tuple(map(str, outside)))
+        if isinstance(self.map, os.PathLike):
+            object.__setattr__(self, "map", os.fspath(self.map))
+        for name in ("order_by", "unique"):
+            if isinstance(keys := getattr(self, name), list | tuple):
+                object.__setattr__(self, name, ", ".join(keys))
+        for item in fields(self):
+            if not isinstance(value := getattr(self, item.name), tuple if item.name == "outside" else item.type):  # type: ignore[arg-type]
+                kind = "a whole number" if item.metadata["metavar"] == "N" else "text"
+                raise TrailchainError(
+                    f"{item.name} takes {kind if item.metadata['metavar'] else 'True or False'}, not {value!r}."
+                )
+        if self.format not in (None, *FORMATS):
+            raise TrailchainError(f"Unknown --format {self.format!r}. Choose from {', '.join(FORMATS)}.")
         for name in ("top_states", "min_length"):
             if (number := getattr(self, name)) is not None and number < 1:
                 raise TrailchainError(f"{flag(name)} must be at least 1, not {number}.")
@@ -53,8 +85,17 @@ class ReadOptions:
         return {item.name: value for item in fields(self) if (value := getattr(self, item.name)) != item.default}
 
     def shaping(self) -> dict[str, Any]:
-        names = {item.name for item in fields(self) if item.metadata["shapes_trails"]}
-        return {name: value for name, value in self.given().items() if name in names}
+        """The given options that shape trails, in JSON's types."""
+        given = {name: value for name, value in self.given().items() if name in SHAPING}
+        return {name: list(value) if isinstance(value, tuple) else value for name, value in given.items()}
+
+    def refuse(self, names: Iterable[str], reason: str) -> None:
+        """An option that would be ignored is an error."""
+        if unusable := [flag(name) for name in names if name in self.given()]:
+            raise TrailchainError(f"{', '.join(unusable)} cannot apply: {reason}.")
+
+
+SHAPING = frozenset(item.name for item in fields(ReadOptions) if item.metadata["shapes_trails"])
 
 
 def flag(name: str) -> str:

@@ -15,6 +15,7 @@ class Events:
     state, referrer      text
     weight               copies of the trail, as given by its first event
     dropped              why the row is left out, or null
+    tag, event_value     text and a number; present only if `tagged` and `valued`
     """
 
     relation: str
@@ -22,6 +23,9 @@ class Events:
     timed: bool
     order_keys: int = 0
     weighted: bool = False
+    tagged: bool = False
+    valued: bool = False
+    has_users: bool = True
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,7 @@ class Paths:
     weight                     copies of the trail
     source_rows                rows read that it stands for
     dropped                    why it is left out, or null
+    tag, event_values          text, and a number for each state; present only if `tagged` and `valued`
     """
 
     relation: str
@@ -41,4 +46,6 @@ class Paths:
     timed: bool = False
     has_users: bool = False
     weighted: bool = False
+    tagged: bool = False
+    valued: bool = False
     names: tuple[str, ...] = ()  # a legend: state "1" is called names[0]

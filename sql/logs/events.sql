@@ -19,6 +19,12 @@ select
     {{ state }}::varchar as state,
     {{ referrer or "null" }}::varchar as referrer,
     {{ weight or 1 }}::bigint as weight,
+{% if tag %}
+    {{ tag }}::varchar as tag,
+{% endif %}
+{% if value %}
+    {{ value }}::double as event_value,
+{% endif %}
     case
 {% if where %}
         when {{ where }} is not true then 'filtered by --where'

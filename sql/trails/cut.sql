@@ -1,8 +1,9 @@
 {# Events to trails with window functions. trails/cut_packed.sql is DuckDB's faster spelling of the common case. #}
 {% set outside_states %}({{ outside | map("literal") | join(", ") }}){% endset %}
+{% set tagged, valued = tagged | default(false), valued | default(false) %}
 with ordered as (
     select
-        user_id, session_id, event_time, state, referrer, weight,
+        user_id, session_id, event_time, state, referrer, weight,{{ " tag," if tagged }}{{ " event_value," if valued }}
         row_number() over visits as place,
         lag(event_time) over visits as previous_time,
         lag(state) over visits as previous_state
@@ -48,6 +49,12 @@ gathered as (
         {{ d.ordered_list("state", "place") }} as states,
         max(case when starts_trail = 1 then referrer end) as first_referrer,
         max(case when starts_trail = 1 then weight end) as weight,
+{% if tagged %}
+        max(case when starts_trail = 1 then tag end) as tag,
+{% endif %}
+{% if valued %}
+        {{ d.ordered_list("event_value", "place") }} as event_values,
+{% endif %}
         count(*) as source_rows,
         count(case when event_time = previous_time then 1 end) as ties,
         {{ "max(case when state in %s then 'outside' end)" % outside_states if outside else d.text("null") }} as dropped
@@ -55,15 +62,21 @@ gathered as (
     group by user_id, session_id, part
 )
 
-select
-    user_id, session_id, cast(part as bigint) as part, start_time, end_time,
+{% macro after_referrer(first, list) %}
 {% if has_referrer %}
     case
-        when first_referrer is null{{ " or first_referrer in " ~ outside_states if outside }} then states
-        else {{ d.prepend("first_referrer", "states") }}
-    end as states,
-{% else %}
-    states,
+        when first_referrer is null{{ " or first_referrer in " ~ outside_states if outside }} then {{ list }}
+        else {{ d.prepend(first, list) }}
+    end as {{ list }},
+{%- else %}
+    {{ list }},
+{%- endif %}
+{% endmacro %}
+select
+    user_id, session_id, cast(part as bigint) as part, start_time, end_time,
+{{ after_referrer("first_referrer", "states") }}
+{% if valued %}
+{{ after_referrer("null", "event_values") }}
 {% endif %}
-    weight, source_rows, ties, dropped
+    {{ "tag, " if tagged }}weight, source_rows, ties, dropped
 from gathered
