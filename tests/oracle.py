@@ -22,7 +22,7 @@ def by_context(trails, order):
 
 
 def log_likelihood(distributions):
-    return sum(n * math.log(n / counts.total()) for counts in distributions for n in counts.values())
+    return sum(n * math.log(n / total) for c in distributions for total in [c.total()] for n in c.values())
 
 
 def random_trails(rng, states, trails, longest=8):

@@ -56,11 +56,11 @@ class Database:
 
     @contextmanager
     def running(self, sql: str) -> Iterator[duckdb.DuckDBPyConnection]:
-        """Runs SQL text and yields its open result."""
+        """Lends the connection to run this SQL, and turns its failures into the errors that users see."""
         logger.debug("%s;", sql)
         with self._busy:
             try:
-                yield self.connection.execute(sql)
+                yield self.connection
             except duckdb.OutOfMemoryException as error:
                 cause = _cause(error).partition("\n")[0]
                 raise TrailchainError(f"Out of room: {cause}. Raise --memory-limit or lower --threads.") from error
@@ -73,15 +73,16 @@ class Database:
                 raise
 
     def execute(self, sql: str) -> list[tuple[Any, ...]]:
-        with self.running(sql) as result:
-            return result.fetchall()
+        with self.running(sql) as connection:
+            return connection.execute(sql).fetchall()
 
     def rows(self, template: str, /, **values: Any) -> list[tuple[Any, ...]]:
         return self.execute(render(template, **values))
 
     def arrays(self, template: str, /, **values: Any) -> dict[str, Any]:
-        with self.running(render(template, **values)) as result:
-            return dict(result.fetchnumpy())
+        with self.running(sql := render(template, **values)) as connection:
+            # A relation is fetched by all threads; the result of execute() is streamed by one.
+            return dict(connection.sql(sql).fetchnumpy())
 
     def name(self, template: str) -> str:
         return f"{template.rpartition('/')[2]}_{next(self._numbers)}"

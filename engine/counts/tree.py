@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from trailchain.engine.arrays import Ints, group, n_log_n, run_starts, sort_order, totals
+from trailchain.engine.arrays import Ints, n_log_n, sort_order, totals
+from trailchain.engine.counts.roll_up import RollUp
 from trailchain.engine.counts.rows import CountRows
 
 
@@ -45,32 +46,17 @@ class ContextTree:
 
 
 def grow_tree(rows: CountRows) -> ContextTree:
-    """Rolls the rows up to every lower order. One sort by history numbers the contexts of all of them."""
-    order = sort_order([*rows.history, rows.next])
-    starts = np.arange(len(rows)) == 0
-    context: Ints = np.zeros(len(rows), np.int64)
-    parents: list[Ints] = [np.zeros(1, np.int64)]
-    states: list[Ints] = [np.zeros(1, np.int64)]
-    for column in rows.history:
-        state = column[order]
-        starts |= run_starts(state)
-        first = np.flatnonzero(starts)
-        parents.append(context[first])
-        states.append(state[first].astype(np.int64))
-        context = np.cumsum(starts) - 1
-
-    following = rows.next[order]
-    starts |= run_starts(following)
-    first = np.flatnonzero(starts)
-    transition_of_row = np.empty(len(rows), np.int64)
-    transition_of_row[order] = np.cumsum(starts) - 1
-    context, following = context[first], following[first].astype(np.int64)
-    n = totals(transition_of_row, rows.n, len(first))
-
-    levels = []
-    for parent, state in zip(reversed(parents), reversed(states), strict=True):
-        shorter_context = parent[context]
-        shorter = group(shorter_context, following)
-        levels.append(Level(parent, state, context, following, n, shorter.of_row))
-        context, following, n = shorter_context[shorter.first_row], following[shorter.first_row], shorter.total(n)
-    return ContextTree(tuple(reversed(levels)), transition_of_row)
+    """Every level, with its transitions put in order of context."""
+    roll_up = RollUp(rows)
+    levels: list[Level] = []
+    place: Ints = np.arange(0)
+    for level in reversed(list(roll_up.orders())):
+        order = sort_order([level.context])
+        shorter = place[level.shorter()[order]] if levels else order
+        following = level.next[order].astype(np.int64)
+        levels.append(
+            Level(level.parent, level.state.astype(np.int64), level.context[order], following, level.n[order], shorter)
+        )
+        place = np.empty_like(order)
+        place[order] = np.arange(len(order))
+    return ContextTree(tuple(levels), place[roll_up.transition_of_row()])
