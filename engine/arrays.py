@@ -91,5 +91,5 @@ def group(*columns: Ints) -> Groups:
 
 def n_log_n(counts: Ints | Floats) -> float:
     """Σ n·ln n, with 0·ln 0 = 0."""
-    repeated = counts[counts > 0].astype(np.float64)
+    repeated = counts.compress(counts > (1 if counts.dtype.kind in "iu" else 0)).astype(np.float64)
     return float((repeated * np.log(repeated)).sum())

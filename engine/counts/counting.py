@@ -4,8 +4,9 @@ import math
 from typing import Any
 
 from trailchain.engine.counts.building import trails
-from trailchain.engine.counts.counts import Counts
-from trailchain.engine.counts.rows import FOLDS, RESET
+from trailchain.engine.counts.counts import Counts, packed_name
+from trailchain.engine.counts.packing import layout
+from trailchain.engine.counts.rows import RESET
 from trailchain.engine.counts.trails import Trails, state_type
 from trailchain.engine.errors import TrailchainError
 from trailchain.engine.logs.options import ReadOptions, flag
@@ -13,7 +14,7 @@ from trailchain.engine.progress import stage
 
 DEFAULT_MAX_ORDER = 5
 HIGHEST_ORDER = 32
-WORD_BITS = 63
+BYTES_PER_GROUP = 50
 
 
 def count(log: Any, *, max_order: int | None = None, **options: Any) -> Counts:
@@ -46,28 +47,15 @@ def count_trails(trails: Trails, max_order: int, *, folded: bool = True, windows
     if windows:
         table = db.table("counts/counts", reset=RESET, **values)
     else:
-        words = _words(max_order, account.states, folded)
-        values |= {"words": words, "folded": folded, "state_type": state_type(account.states)}
+        fields = layout(max_order, account.states)
+        values |= {"fields": fields, "state_type": state_type(account.states)}
         values["weighted"] = trails.weighted or fold_by == "trail"
-        shards = 1 if trails.weighted else math.ceil(account.events * (40 + 8 * len(words)) / db.memory)
+        [(steps,)] = db.execute(f"select sum(len(states) + 1) from {trails.relation}")
+        shards = math.ceil(steps * (BYTES_PER_GROUP + 8 * fields[-1].word) / db.memory)
         parts = [values | {"shards": shards, "shard": shard} for shard in range(shards)]
-        table = db.table_in_parts("counts/counts_packed", parts)
+        packed = db.table_in_parts("counts/counts_packed", parts)
+        table = db.view("counts/unpacked", packed=packed, **values)
+        db.execute(f"create view {packed_name(table)} as from {packed}")
     return Counts(
         db, table, max_order, trails.labels, account, trails.options, trails.preparation, fold_by, trails.files
     )
-
-
-def _words(order: int, states: int, folded: bool) -> list[list[tuple[str, int, int]]]:
-    """Lays the columns out in words, each column as (name, shift, bits)."""
-    widths = dict.fromkeys([*(f"h{back}" for back in range(1, order + 1)), "next"], states.bit_length())
-    if folded:
-        widths["fold"] = (FOLDS - 1).bit_length()
-    words: list[list[tuple[str, int, int]]] = []
-    used = WORD_BITS
-    for name, bits in widths.items():
-        if used + bits > WORD_BITS:
-            words.append([])
-            used = 0
-        words[-1].append((name, used, bits))
-        used += bits
-    return words

@@ -3,13 +3,17 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
+from trailchain.engine.arrays import Ints
 from trailchain.engine.backends.duck import Database
+from trailchain.engine.backends.templates import render
 from trailchain.engine.counts.account import Account, Preparation
+from trailchain.engine.counts.packing import Field, layout, unpack
 from trailchain.engine.counts.rows import CountRows
 from trailchain.engine.counts.trails import FoldBy
 from trailchain.engine.counts.tree import ContextTree, grow_tree
@@ -18,9 +22,9 @@ from trailchain.engine.logs.options import ReadOptions
 
 T = TypeVar("T")
 
-# Small blocks stay in the processor's cache, but each costs a scan of the table.
-SMALLEST_BLOCK = 100_000
-BLOCKS = 24
+# Rows are fetched a slab at a time, which bounds memory, and worked on in blocks, which stay in the cache.
+SLAB_BYTES = 250_000_000
+BLOCK_ROWS = 150_000
 
 
 @dataclass(frozen=True, repr=False)
@@ -59,11 +63,8 @@ class Counts:
         table = self.db.table("counts/rolled_up", counts=self.table, order=order)
         return replace(self, table=table, max_order=order)
 
-    def rows(self, current_states: tuple[int, int] | None = None) -> CountRows:
-        """The table as arrays: all of it, or the rows whose current state lies in a closed range."""
-        columns = self.db.arrays("counts/rows", counts=self.table, order=self.max_order, current_states=current_states)
-        *history, following, fold, n = columns.values()
-        return CountRows(tuple(history), following, fold, n)
+    def rows(self) -> CountRows:
+        return unpack(self._fields, self._slab(None))
 
     def tree(self) -> ContextTree:
         return grow_tree(self.rows())
@@ -74,18 +75,58 @@ class Counts:
         A block holds all the rows of some current states, and so everything about their contexts at every order
         from 1 up. Only order 0 needs all blocks. Results come in order of state.
         """
+        fields = self._fields
         pool = ThreadPoolExecutor(self.db.threads)
         try:
-            yield from pool.map(lambda states: work(self.rows(states)), self._block_ranges())
+            for current_states in self._slab_ranges():
+                columns = self._slab(current_states)
+                blocks = _blocks(fields[0].read(columns)) if self.max_order else [np.arange(len(columns[0]))]
+                yield from pool.map(partial(_work_on, work, fields, columns), blocks)
+                del columns, blocks
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
-    def _block_ranges(self) -> Sequence[tuple[int, int] | None]:
-        if not self.max_order:
+    @property
+    def _fields(self) -> list[Field]:
+        return layout(self.max_order, self.states)
+
+    def _slab(self, current_states: tuple[int, int] | None) -> list[Ints]:
+        packed, fields = packed_name(self.table), self._fields
+        view = render("counts/packed", counts=self.table, fields=fields)
+        self.db.execute(f"create view if not exists {packed} as {view}")
+        values = {"packed": packed, "state_bits": fields[0].bits, "current_states": current_states}
+        return list(self.db.arrays("counts/rows", **values).values())
+
+    def _slab_ranges(self) -> Sequence[tuple[int, int] | None]:
+        [(rows,)] = self.db.execute(f"select count(*) from {self.table}")
+        slab_rows = min(SLAB_BYTES, self.db.memory // 8) // (8 * (self._fields[-1].word + 2))
+        if rows <= slab_rows or not self.max_order:
             return [None]
         state, size = self.db.arrays("counts/rows_by_state", counts=self.table).values()
-        block = (np.cumsum(size) - size // 2) // max(SMALLEST_BLOCK, size.sum() // BLOCKS)
-        return [(int(part[0]), int(part[-1])) for part in np.split(state, np.flatnonzero(np.diff(block)) + 1)]
+        cuts = np.flatnonzero(np.diff(_batches(size, slab_rows))) + 1
+        return [(int(part[0]), int(part[-1])) for part in np.split(state, cuts)]
 
     def __repr__(self) -> str:
         return f"<Counts to order {self.max_order}: {self.account.sentences()}>"
+
+
+def packed_name(table: str) -> str:
+    """A count table's packed form. Counting leaves one behind; for other tables it is a view made on first use."""
+    return f"{table}_packed"
+
+
+def _batches(sizes: Ints, target: int) -> Ints:
+    """Numbers neighbouring items so that those with one number add up to about `target`."""
+    return (np.cumsum(sizes) - sizes // 2) // target
+
+
+def _blocks(current_state: Ints) -> list[Ints]:
+    """The rows of each block."""
+    block_of_state = _batches(np.bincount(current_state), BLOCK_ROWS)
+    block = block_of_state.astype(np.min_scalar_type(block_of_state[-1])).take(current_state)
+    rows = np.argsort(block, kind="stable")
+    return [part for part in np.split(rows, np.cumsum(np.bincount(block))) if len(part)]
+
+
+def _work_on(work: Callable[[CountRows], T], fields: Sequence[Field], columns: Sequence[Ints], rows: Ints) -> T:
+    return work(unpack(fields, [column.take(rows) for column in columns]))

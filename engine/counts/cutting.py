@@ -44,7 +44,6 @@ def _cut_packed(db: Database, log: Events, gap: int | None) -> Cut:
     census = db.table("trails/event_census", events=log.relation)
     rows, dropped = _tally(db, census)
     states, labels = _dictionary(db, census, lists=False)
-    [(first_time,)] = db.execute(f"select min(first_time) from {census} where dropped is null")
     stage("ordering events")
     events = log.relation
     if log.order_keys:
@@ -54,7 +53,7 @@ def _cut_packed(db: Database, log: Events, gap: int | None) -> Cut:
         "states": states,
         "state_bits": STATE_BITS,
         "state_type": state_type(len(labels)),
-        "first_time": first_time,
+        "timed": log.timed,
         "gap": gap,
         "tie_sampling": math.ceil(rows / EVENTS_SAMPLED_FOR_TIES),
     }

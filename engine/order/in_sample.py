@@ -1,11 +1,13 @@
 """How well each order fits the data that was counted."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from trailchain.engine.arrays import Ints, n_log_n, run_starts, totals
+from trailchain.engine.arrays import Ints, n_log_n, totals
+from trailchain.engine.counts.roll_up import Order, RollUp
+from trailchain.engine.counts.rows import CountRows
 from trailchain.engine.counts.tree import ContextTree, Level
 
 
@@ -19,9 +21,12 @@ class Fit:
     hits: int
 
     @classmethod
-    def of(cls, level: Level) -> "Fit":
-        hits = np.maximum.reduceat(level.n, np.flatnonzero(run_starts(level.context))).sum()
-        return cls(level.log_likelihood, level.contexts, len(level.n), int(hits))
+    def of(cls, level: Level | Order) -> "Fit":
+        likeliest = np.ones(len(level.support), np.int64)
+        repeated = np.flatnonzero(level.n > 1)
+        n = level.n.take(repeated)
+        np.maximum.at(likeliest, level.context.take(repeated), n)
+        return cls(n_log_n(n) - n_log_n(level.support), len(level.support), len(level.n), int(likeliest.sum()))
 
     def __add__(self, other: "Fit") -> "Fit":
         return Fit(*(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True)))
@@ -35,7 +40,19 @@ class BlockFits:
 
     @classmethod
     def of(cls, tree: ContextTree) -> "BlockFits":
-        return cls([Fit.of(level) for level in tree.levels[1:]], tree.levels[0].next, tree.levels[0].n)
+        return cls._from_top(reversed(tree.levels))
+
+    @classmethod
+    def of_rows(cls, rows: CountRows) -> "BlockFits":
+        """Quicker than growing a tree that nothing else needs."""
+        return cls._from_top(RollUp(rows).orders())
+
+    @classmethod
+    def _from_top(cls, levels: Iterable[Level | Order]) -> "BlockFits":
+        fits = []
+        for level in levels:
+            fits.append(Fit.of(level))
+        return cls(fits[-2::-1], level.next, level.n)
 
 
 def total_fits(blocks: Sequence[BlockFits], states: int) -> list[Fit]:

@@ -5,7 +5,6 @@ from typing import Any
 
 from trailchain.engine.counts.account import Account
 from trailchain.engine.counts.counting import counts_of
-from trailchain.engine.counts.tree import grow_tree
 from trailchain.engine.order.in_sample import BlockFits, total_fits
 from trailchain.engine.progress import stage
 from trailchain.engine.results import Result, Table
@@ -45,7 +44,7 @@ def sweep(log: Any, *, max_order: int | None = None, holdout: bool = True, **opt
     """Fits every order up to `max_order`. `log` is Counts, or anything that `count` reads."""
     counts = counts_of(log, max_order, options, folded=holdout)
     stage("fitting each order")
-    fits = total_fits(list(counts.map_blocks(lambda rows: BlockFits.of(grow_tree(rows)))), counts.states)
+    fits = total_fits(list(counts.map_blocks(BlockFits.of_rows)), counts.states)
     first = fits[1].log_likelihood if counts.max_order else None
     orders = tuple(
         OrderRow(

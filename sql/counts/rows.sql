@@ -1,5 +1,6 @@
-select {% for back in range(1, order + 1) %}h{{ back }}, {% endfor %}next, fold, n
-from {{ counts }}
+{# The current state is in the lowest bits of the first word. #}
+select *
+from {{ packed }}
 {% if current_states %}
-where h1 between {{ current_states[0] }} and {{ current_states[1] }}
+where (word_0 & {{ 2 ** state_bits - 1 }}) between {{ current_states[0] }} and {{ current_states[1] }}
 {% endif %}

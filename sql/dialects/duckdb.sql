@@ -9,3 +9,10 @@
 {% macro numbers(stop, number) %}cross join lateral unnest(range({{ stop }})) as numbers({{ number }}){% endmacro %}
 
 {% macro without_repeats(list) %}list_filter({{ list }}, lambda x, i: i = 1 or x != {{ list }}[i - 1]){% endmacro %}
+
+{# The words word_0, word_1, … that hold these fields, each followed by a comma. #}
+{% macro packed(fields) %}
+{% for word, parts in fields | groupby("word") %}
+({% for field in parts %}{{ " | " if not loop.first }}({{ field.name }}::ubigint << {{ field.shift }}){% endfor %})::bigint as word_{{ word }},
+{% endfor %}
+{% endmacro %}

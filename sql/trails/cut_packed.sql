@@ -1,18 +1,28 @@
 {# Each event becomes one integer, time ‖ position ‖ state, so that ordering a user's events is sorting a list of
    numbers. Ties are counted for one user in `tie_sampling`. #}
+{% set earliest = 2 ** 62 %}
 with users as (
     select
         user_id,
         session_id,
-        list_sort(list(
-{% if first_time is not none %}
-            ((event_time - {{ first_time }})::uhugeint << 64) |
+        list(
+{% if timed %}
+            ((event_time + {{ earliest }})::uhugeint << 64) |
 {% endif %}
             ((position::ubigint << {{ state_bits }}) | states.id::ubigint)
-        )) as packed
+        ) as arrived
     from {{ events }} as events join {{ states }} as states on events.state = states.label
     where dropped is null{{ " and hash(user_id) %% %d = %d" % (shards, shard) if shards > 1 }}
     group by user_id, session_id
+),
+
+{# Most logs are written in time order, and checking costs less than half of sorting. #}
+ordered as (
+    select
+        user_id,
+        session_id,
+        case when list_filter(arrived[2:], lambda e, i: e < arrived[i]) = [] then arrived else list_sort(arrived) end as packed
+    from users
 ),
 
 unpacked as (
@@ -21,18 +31,18 @@ unpacked as (
         session_id,
         packed,
         list_transform(packed, lambda e: (e & {{ 2 ** state_bits - 1 }})::{{ state_type }}) as states,
-{% if first_time is none %}
+{% if not timed %}
         null::bigint as ties
 {% else %}
         case when (hash(user_id) >> 32) % {{ tie_sampling }} = 0
             then len(packed) - list_unique(list_transform(packed, lambda e: (e >> 64)::bigint))
         end as ties
 {% endif %}
-    from users
+    from ordered
 )
 
 {% macro time_of(event) %}
-{{ "null::bigint" if first_time is none else "(%s >> 64)::bigint + %d" % (event, first_time) }}
+{{ "(%s >> 64)::bigint - %d" % (event, earliest) if timed else "null::bigint" }}
 {%- endmacro %}
 {% if gap is none %}
 select

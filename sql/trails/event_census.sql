@@ -1,3 +1,3 @@
-select dropped, case when dropped is null then state end as label, count(*) as source_rows, min(event_time) as first_time
+select dropped, case when dropped is null then state end as label, count(*) as source_rows
 from {{ events }}
 group by all

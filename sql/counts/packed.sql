@@ -1,0 +1,1 @@
+select {{ d.packed(fields) }} n from {{ counts }}
