@@ -23,7 +23,7 @@ from trailchain.engine.logs.options import ReadOptions
 T = TypeVar("T")
 
 # Rows are fetched a slab at a time, which bounds memory, and worked on in blocks, which stay in the cache.
-SLAB_BYTES = 250_000_000
+SLAB_BYTES = 130_000_000
 BLOCK_ROWS = 150_000
 
 

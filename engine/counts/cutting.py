@@ -41,9 +41,8 @@ def cut(db: Database, log: Events | Paths, options: ReadOptions, *, windows: boo
 
 
 def _cut_packed(db: Database, log: Events, gap: int | None) -> Cut:
-    census = db.table("trails/event_census", events=log.relation)
-    rows, dropped = _tally(db, census)
-    states, labels = _dictionary(db, census, lists=False)
+    rows, dropped = _tally(db, log.relation, lists=False)
+    states, labels = _dictionary(db, log.relation, lists=False)
     stage("ordering events")
     events = log.relation
     if log.order_keys:
@@ -64,7 +63,7 @@ def _cut_packed(db: Database, log: Events, gap: int | None) -> Cut:
 
 
 def _cut_with_windows(db: Database, log: Events, options: ReadOptions, gap: int | None) -> Cut:
-    rows, dropped = _tally(db, db.table("trails/event_census", events=log.relation))
+    rows, dropped = _tally(db, log.relation, lists=False)
     stage("ordering events")
     values = {
         "events": log.relation,
@@ -84,7 +83,7 @@ def _cut_with_windows(db: Database, log: Events, options: ReadOptions, gap: int 
 def _encode(
     db: Database, paths: str, names: tuple[str, ...], *, has_ties: bool, dropped_before: dict[str, int] | None = None
 ) -> Cut:
-    rows, dropped = _tally(db, paths, dropped_before)
+    rows, dropped = _tally(db, paths, dropped_before, lists=True)
     states, labels = _dictionary(db, paths, lists=True)
     enum = db.name("state")
     db.execute(f"create type {enum} as enum (select label from {states} order by id)")
@@ -93,9 +92,11 @@ def _encode(
     return Cut(table, [legend.get(label, label) for label in labels], rows, dropped)
 
 
-def _tally(db: Database, relation: str, dropped_before: dict[str, int] | None = None) -> tuple[int, dict[str, int]]:
+def _tally(
+    db: Database, relation: str, dropped_before: dict[str, int] | None = None, *, lists: bool
+) -> tuple[int, dict[str, int]]:
     """Rows read, and rows dropped by reason."""
-    tally = dict(db.rows("trails/dropped", relation=relation))
+    tally = dict(db.rows("trails/dropped", relation=relation, lists=lists))
     rows = sum(tally.values())
     kept = tally.pop(None, 0)
     dropped = (dropped_before or {}) | tally

@@ -1,0 +1,70 @@
+"""Races `trailchain sweep` against baselines on large logs, and against KenLM on MSNBC."""
+
+import argparse
+import gzip
+import math
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from benchmarks.harness import REPEATS, TRAILCHAIN, Command, Run, public_log, race, show, work_file
+from benchmarks.logs import click_log
+
+ORDER = 5
+SHAPES = [(60, 46), (100_000, 9)]  # states, mean trail length
+LEAN, FULL = "trailchain sweep --no-holdout", "trailchain sweep"
+
+
+def sweeps(*arguments: str | Path) -> dict[str, Command]:
+    full = [*TRAILCHAIN, "sweep", *arguments, "--max-order", ORDER, "--json"]
+    return {LEAN: [*full, "--no-holdout"], FULL: full}
+
+
+def check_agreement(name: str, baseline: Run, ours: Run) -> None:
+    theirs = {int(order): float(value) for order, value in map(str.split, baseline.output.splitlines())}
+    for row in ours.json()["orders"]:
+        if not math.isclose(theirs[row["order"]], row["log_likelihood"], rel_tol=1e-9):
+            raise SystemExit(
+                f"{name} gives {theirs[row['order']]} at order {row['order']}, not {row['log_likelihood']}"
+            )
+
+
+def against_baselines(log: Path, scripts: list[Path]) -> None:
+    baselines = {script.name: [sys.executable, script, log, ORDER] for script in scripts}
+    runs = race(sweeps(log) | baselines)
+    for name in baselines:
+        check_agreement(name, runs[name], runs[LEAN])
+    read = runs[LEAN].json()["input"]
+    show(f"{read['events']:,} events, {read['states']:,} states, {read['trails']:,} trails; answers agree", runs)
+
+
+def against_kenlm() -> None:
+    log, text, arpa = work_file("msnbc.seq"), work_file("msnbc.txt"), work_file("msnbc.arpa")
+    log.write_bytes(gzip.decompress(public_log("msnbc990928.seq.gz").read_bytes()))
+    text.write_text("".join(line for line in log.read_text().splitlines(keepends=True) if line[0].isdigit()))
+    lmplz = ["lmplz", "-o", ORDER + 1, "-S", "1G", "--discount_fallback", "--text", text, "--arpa", arpa]
+    runs = race(sweeps(log, "--format", "trails") | {"lmplz": lmplz}, 3 * REPEATS)
+    # KenLM pads a trail with one start mark, not five, so only the first-order tables are the same.
+    if f"ngram 2={runs[LEAN].json()['orders'][1]['transitions']}\n" not in arpa.read_text()[:200]:
+        raise SystemExit("lmplz found another number of first-order transitions")
+    show("MSNBC; first-order transitions agree", runs)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--events", type=int, default=20_000_000, help="size of the generated logs")
+    parser.add_argument("--log", type=Path, action="append", help="a Parquet log of user_id, ts, page to use instead")
+    parser.add_argument("--baseline", type=Path, action="append", help="a script that takes LOG K, to use instead")
+    options = parser.parse_args(arguments)
+    scripts = options.baseline or sorted(Path(__file__).with_name("baselines").glob("in_*.py"))
+    for log in options.log or [click_log(options.events, *shape) for shape in SHAPES]:
+        against_baselines(log, scripts)
+    if shutil.which("lmplz") and "TRAILCHAIN_DATA" in os.environ:
+        against_kenlm()
+    else:
+        print("\nKenLM was not run: it needs lmplz on the PATH and MSNBC in TRAILCHAIN_DATA.")
+
+
+if __name__ == "__main__":
+    main()
