@@ -1,0 +1,127 @@
+"""Leave-one-fold-out counts for chosen rows of a block. Each is a total less the fold's own part of it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from trailchain.engine.arrays import Bools, Floats, Ints, group
+from trailchain.engine.counts.rows import FOLDS, RESET, CountRows
+from trailchain.engine.counts.tree import ContextTree, Level
+from trailchain.engine.smoothing.formula import root
+
+
+@dataclass(frozen=True)
+class Cells:
+    """How often transitions of a level occur in single folds, sorted by (transition, fold)."""
+
+    level: Level
+    transition: Ints
+    fold: Ints
+    n: Floats
+
+    @classmethod
+    def of(cls, level: Level, transition: Ints, fold: Ints, n: Floats) -> "Cells":
+        key = transition.astype(np.int64, copy=False) * FOLDS + fold
+        if len(level.n) * FOLDS < 4 * len(key):  # few enough for a full table, which saves the sort
+            table = np.bincount(key, n)
+            key = np.flatnonzero(table)
+            sums = table[key]
+        else:
+            cells = group(key)
+            key, sums = key[cells.first_row], np.bincount(cells.of_row, n)
+        transition = key // FOLDS
+        return cls(level, transition, key - transition * FOLDS, np.asarray(sums, np.float64))
+
+    @cached_property
+    def context(self) -> Ints:
+        return self.level.context[self.transition]
+
+    @cached_property
+    def shorter(self) -> Ints:
+        return self.level.shorter[self.transition]
+
+    @cached_property
+    def total(self) -> Floats:
+        return self.level.n[self.transition].astype(np.float64)
+
+    @cached_property
+    def alone(self) -> Floats:
+        """1 where the transition occurs in no other fold."""
+        return np.asarray(self.n == self.total, np.float64)
+
+    @cached_property
+    def lost_root(self) -> Floats:
+        return root(self.total) - root(self.total - self.n)
+
+
+class Places:
+    """Numbers the (index, fold) pairs that are asked about, so that sums over them need only a small table."""
+
+    def __init__(self, index: Ints, fold: Ints, size: int) -> None:
+        self._base = np.zeros(size, np.int64)  # the first FOLDS places take whatever nobody asked about
+        self._base[index] = np.arange(1, len(index) + 1) * FOLDS
+        self.size = (len(index) + 1) * FOLDS
+        self.asked = self.of(index, fold)
+
+    def of(self, index: Ints, fold: Ints) -> Ints:
+        return self._base[index] + fold
+
+    def sums(self, index: Ints, fold: Ints, *values: Floats) -> list[Floats]:
+        """For each pair asked about, the sum of each of `values` over the same pair."""
+        places = self.of(index, fold)
+        return [np.asarray(np.bincount(places, value, self.size)[self.asked], np.float64) for value in values]
+
+    def holds(self, index: Ints, fold: Ints) -> Bools:
+        asked = np.zeros(self.size, np.bool_)
+        asked[self.asked] = True
+        return asked[self.of(index, fold)]
+
+
+@dataclass(frozen=True)
+class Visit:
+    """The chosen rows that reach one level, with what the other folds hold about their contexts."""
+
+    order: int
+    cells: Cells
+    rows: Ints  # positions among the chosen rows
+    fold: Ints
+    transition: Ints
+    context: Ints
+    c: Floats
+    n: Floats
+    t: Floats
+    inner: Bools  # the other folds know the context, and it does not begin with the trail's start
+
+
+def visits(rows: CountRows, tree: ContextTree, chosen: Ints) -> Iterator[Visit]:
+    """Follows the chosen rows from order 1 up, each until its context is unknown or reaches the trail's start."""
+    transitions = [tree.transition_of_row]
+    for level in tree.levels[:1:-1]:
+        transitions.insert(0, level.shorter[transitions[0]])
+    alive = np.arange(len(chosen))
+    near: Ints | None = None  # the rows that share a context and a fold with a chosen row; at first, all
+    fold, n = rows.fold, rows.n.astype(np.float64)
+    for order, (level, of_row) in enumerate(zip(tree.levels[1:], transitions, strict=False), 1):
+        transition = of_row if near is None else of_row[near]
+        cells = Cells.of(level, transition, fold, n)
+        visit = _visit(order, cells, alive, of_row[chosen[alive]], rows.fold[chosen[alive]])
+        yield visit
+        alive = alive[visit.inner]
+        if not len(alive) or level is tree.levels[-1]:
+            return
+        wanted = Places(visit.context[visit.inner], visit.fold[visit.inner], level.contexts)
+        kept = np.flatnonzero(wanted.holds(level.context[transition], fold))
+        near, fold, n = kept if near is None else near[kept], fold[kept], n[kept]
+
+
+def _visit(order: int, cells: Cells, rows: Ints, transition: Ints, fold: Ints) -> Visit:
+    level = cells.level
+    context = level.context[transition]
+    [own] = Places(transition, fold, len(level.n)).sums(cells.transition, cells.fold, cells.n)
+    steps, alone = Places(context, fold, level.contexts).sums(cells.context, cells.fold, cells.n, cells.alone)
+    t = np.bincount(level.context)[context] - alone
+    inner = (t > 0) & (level.state[context] != RESET)
+    c, n = level.n[transition] - own, level.support[context] - steps
+    return Visit(order, cells, rows, fold, transition, context, c, n, t, inner)
