@@ -2,11 +2,12 @@
 
 import typer
 
-from trailchain.engine.commands import order
+from trailchain.engine.commands import models, order
 from trailchain.engine.commands.frame import Command, framed
 
 COMMANDS: list[Command] = [
     order.sweep,
+    models.fit,
 ]
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)

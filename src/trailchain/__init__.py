@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Any
 # Names load on first use, so that the command line starts without DuckDB or NumPy.
 _HOMES = {
     "Counts": "counts.counts",
+    "Model": "models.model",
     "TrailchainError": "errors",
     "Trails": "counts.trails",
     "count": "counts.counting",
+    "fit": "models.fitting",
     "sweep": "order.sweep",
     "trails": "counts.building",
 }
@@ -20,6 +22,8 @@ if TYPE_CHECKING:
     from trailchain.engine.counts.counts import Counts as Counts
     from trailchain.engine.counts.trails import Trails as Trails
     from trailchain.engine.errors import TrailchainError as TrailchainError
+    from trailchain.engine.models.fitting import fit as fit
+    from trailchain.engine.models.model import Model as Model
     from trailchain.engine.order.sweep import sweep as sweep
 else:
 

@@ -1,0 +1,89 @@
+"""The contexts of a model, matched by longest suffix."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from trailchain.engine.arrays import Bools, Ints
+
+ROOT = 0
+NONE = -1
+
+
+@dataclass(frozen=True)
+class Contexts:
+    """A tree, sorted by (parent, state). A context is its `parent`, one step shorter, preceded by `state`.
+
+    The root is the empty context. A context that begins with the reset state, a trail's start, has no longer one.
+    `distribution` serves the histories whose longest match is the context. `overall` holds the counts of all steps
+    after the context; the two differ only where longer contexts take some of those steps but not all.
+    """
+
+    parent: Ints
+    state: Ints
+    distribution: Ints
+    overall: Ints
+    width: int  # more than any state's number
+
+    def __len__(self) -> int:
+        return len(self.parent)
+
+    @cached_property
+    def level_starts(self) -> list[int]:
+        """The first context of each length from 0, and then the number of contexts."""
+        starts = [ROOT, 1]
+        while starts[-1] < len(self):
+            starts.append(int(np.searchsorted(self.parent, self.parent.dtype.type(starts[-1]))))
+        return starts
+
+    @property
+    def order(self) -> int:
+        return len(self.level_starts) - 2
+
+    @cached_property
+    def keys(self) -> Ints:
+        return pair_keys(self.parent, self.state, self.width)
+
+    def match(self, history: Sequence[Ints], size: int) -> Ints:
+        """The longest context that ends each of `size` histories. `history[0]` holds their current states."""
+        matched = np.full(size, ROOT, np.int64)
+        going = np.arange(size)
+        for column in history[: self.order]:
+            longer, found = find(self.keys, pair_keys(matched[going], column[going], self.width))
+            going = going[found]
+            matched[going] = longer[found]
+        return matched
+
+    def extend(self, matched: Ints, older: Ints, length: int) -> Ints:
+        """The matches of histories of this length, from those of their suffixes and their oldest states."""
+        longer, found = find(self.keys, pair_keys(matched, older, self.width))
+        return np.where(found & (matched >= self.level_starts[length - 1]), longer, matched)
+
+    def histories(self, contexts: Ints, length: int) -> list[Ints]:
+        """The states of contexts that all have this length, the current state first."""
+        columns = []
+        for _ in range(length):
+            columns.append(self.state[contexts])
+            contexts = self.parent[contexts]
+        return columns[::-1]
+
+
+def pair_keys(major: Ints, minor: Ints, width: int) -> Ints:
+    keys = major.astype(np.int64)
+    keys *= width
+    keys += minor
+    return keys
+
+
+def find(keys: Ints, wanted: Ints) -> tuple[Ints, Bools]:
+    """Where each wanted key is among the sorted `keys`, and whether it is there at all."""
+    place = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
+    return place, keys[place] == wanted if len(keys) else np.zeros(len(wanted), np.bool_)
+
+
+def spans(starts: Ints, sizes: Ints) -> Ints:
+    """The ranges of these starts and sizes, end to end."""
+    offsets: Ints = np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
+    return np.arange(len(offsets)) + offsets

@@ -1,0 +1,88 @@
+"""Model files. Reading one copies its plain tables and checks them; its views and macros never run."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from trailchain.engine.arrays import Ints
+from trailchain.engine.backends.duck import Database
+from trailchain.engine.backends.templates import render
+from trailchain.engine.counts.account import Preparation
+from trailchain.engine.files import PathLike
+from trailchain.engine.models.checks import check_tables
+from trailchain.engine.models.contexts import Contexts
+from trailchain.engine.models.distributions import Distributions
+from trailchain.engine.models.estimates import Estimator
+from trailchain.engine.models.tables import Links, ModelTables
+from trailchain.engine.store.container import Saved, save_file
+
+COLUMNS = {
+    "state_table": {"id": "integer", "label": "varchar", "log_likelihood": "double"},
+    "link_table": {"state": "integer", "next": "integer", "n": "bigint"},
+    "context_table": dict.fromkeys(("id", "parent", "state", "distribution", "overall"), "integer"),
+    "distribution_table": {"id": "integer", "parent": "integer", "backoff": "double", "support": "bigint"},
+    "transition_table": {"distribution": "integer", "next": "integer", "n": "bigint", "probability": "double"},
+}
+
+
+def table_queries(db: Database, arrays: ModelTables) -> dict[str, str]:
+    """A SELECT on `db` for each plain table of the model."""
+    fit = db.register({"id": np.arange(len(arrays.labels)), "log_likelihood": arrays.state_log_likelihood})
+    labels = db.constants(arrays.labels, "varchar")
+    relations = {"state_table": f"(select *, value as label from {labels} join {fit} using (id) order by id)"}
+    sources = {
+        "link_table": arrays.links,
+        "context_table": arrays.contexts,
+        "distribution_table": arrays.distributions,
+        "transition_table": arrays.distributions,
+    }
+    for table, source in sources.items():
+        columns = {name: getattr(source, name) for name in COLUMNS[table] if name != "id"}
+        if "id" in COLUMNS[table]:
+            columns["id"] = np.arange(len(columns["parent"]), dtype=np.int32)
+        relations[table] = db.register(columns)
+    return {table: render("store/copied", relation=relations[table], columns=COLUMNS[table]) for table in COLUMNS}
+
+
+def sql_shape(arrays: ModelTables) -> dict[str, int]:
+    """What sql/models/probabilities.sql needs besides the names of its tables."""
+    distributions = arrays.distributions
+    return {"order": arrays.contexts.order, "depth": len(distributions.generations), "slots": distributions.width}
+
+
+def write_model(arrays: ModelTables, about: Mapping[str, Any], output: PathLike, inputs: Iterable[PathLike]) -> None:
+    db = Database()
+    metadata = {**about, "preparation": arrays.preparation.to_json(), "smoothing": arrays.estimator.to_json()}
+    views = render("models/views", **sql_shape(arrays))
+    save_file(db, output, "model", metadata, table_queries(db, arrays), views, inputs)
+
+
+def read_model(saved: Saved) -> ModelTables:
+    db = Database()
+    with saved.reading():
+        states, links, contexts, distributions, transitions = (_columns(db, saved, table) for table in COLUMNS)
+        labels = states["label"].tolist()
+        arrays = ModelTables(
+            labels,
+            Contexts(**contexts, width=len(labels) + 1),
+            Distributions(**distributions, **transitions, width=len(labels) + 1),
+            Links(**links),
+            states["log_likelihood"],
+            Estimator.from_json(saved.metadata["smoothing"]),
+            Preparation.from_json(saved.metadata["preparation"]),
+        )
+        check_tables(arrays)
+    return arrays
+
+
+def _columns(db: Database, saved: Saved, table: str) -> dict[str, Any]:
+    copy = saved.copy(db, table, COLUMNS[table])
+    columns = db.arrays("models/table", table=copy)
+    db.drop(copy)
+    if any(np.ma.is_masked(column) for name, column in columns.items() if name != "label"):
+        raise ValueError(f"{table} has missing values")
+    ids: Ints | None = columns.pop("id", None)
+    if ids is not None and not np.array_equal(ids, np.arange(len(ids))):
+        raise ValueError(f"{table} is not numbered from 0")
+    return columns
