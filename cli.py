@@ -2,12 +2,14 @@
 
 import typer
 
-from trailchain.engine.commands import models, order
+from trailchain.engine.commands import models, order, warehouse
 from trailchain.engine.commands.frame import Command, framed
 
 COMMANDS: list[Command] = [
     order.sweep,
     models.fit,
+    warehouse.count,
+    warehouse.merge,
 ]
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)

@@ -25,6 +25,7 @@ class Account:
     last_time: str | None = None
     tied_share: float | None = None
     unmapped_share: float | None = None
+    input_span: tuple[str, str] | None = None  # the first and last time before --since and --until
 
     def sentences(self) -> str:
         text = (
@@ -33,7 +34,7 @@ class Account:
         )
         if self.first_time and self.last_time:
             text += f", {self.first_time[:10]} to {self.last_time[:10]}"
-        text += f". The longest trail has {plural(self.longest_trails[0], 'event')}."
+        text += f". The longest trail has {plural(self.longest_trails[0], 'event')}." if self.longest_trails else "."
         if self.dropped:
             text += f" Dropped {', '.join(f'{rows:,} ({reason})' for reason, rows in self.dropped.items())}."
         if self.tied_share:

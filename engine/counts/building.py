@@ -15,6 +15,7 @@ from trailchain.engine.logs.reading import read_log
 from trailchain.engine.logs.relations import Events, Paths
 from trailchain.engine.logs.times import instant, iso
 from trailchain.engine.progress import stage
+from trailchain.engine.store.finding import require_trails
 
 MOST_STEPS = 2**53  # counts stay exact as floating-point numbers
 
@@ -43,6 +44,7 @@ def build_trails(
     log: Any, options: ReadOptions, preparation: Preparation | None = None, *, windows: bool = False
 ) -> Trails:
     """With a `preparation`, states are grouped as they were for an earlier log."""
+    require_trails(log, options)
     db = Database(options.memory_limit, options.threads)
     stage("reading")
     source = read_log(db, log, options)
@@ -53,6 +55,7 @@ def build_trails(
     raw = cut(db, source, options, windows=windows or source.tagged or source.valued)
     [(tied_share,)] = db.rows("trails/tied_share", trails=raw.table)
     fold_by: FoldBy = "user" if has_users and not source.weighted and _users_fill_folds(db, raw.table) else "trail"
+    input_span = _span(db, raw) if options.since or options.until else None
     kept = _in_range(db, raw, options)
     preparation = preparation or prepare(options, _visits(db, kept) if options.top_states else {})
     kept = _filter(db, _relabel(db, kept, preparation.states_of(kept.labels)), options, source)
@@ -65,7 +68,9 @@ def build_trails(
         raise TrailchainError(f"The weights add up to {events:,} events; the limit is {MOST_STEPS:,}.")
     account = Account(raw.rows, rows, events, number, len(kept.labels), kept.dropped, tuple(longest))
     if source.timed:
-        account = replace(account, first_time=iso(first), last_time=iso(last), tied_share=tied_share)
+        account = replace(
+            account, first_time=iso(first), last_time=iso(last), tied_share=tied_share, input_span=input_span
+        )
     labels = [None, *kept.labels]
     return Trails(db, kept.table, labels, account, options, preparation, source.files, fold_by, has_users, heaviest > 1)
 
@@ -89,6 +94,11 @@ def _relabel(db: Database, trails: Cut, new_labels: Sequence[str | None]) -> Cut
     numbers: dict[str | None, int] = {label: number for number, label in enumerate(labels, 1)}
     mapping = db.constants([0, *(numbers.get(label, 0) for label in new_labels)], state_type(len(labels)))
     return replace(_step(db, trails, "trails/relabelled", mapping=mapping), labels=labels)
+
+
+def _span(db: Database, trails: Cut) -> tuple[str, str]:
+    [(first, last)] = db.execute(f"select min(start_time), max(end_time) from {trails.table}")
+    return iso(first), iso(last)
 
 
 def _in_range(db: Database, trails: Cut, options: ReadOptions) -> Cut:

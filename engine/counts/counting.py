@@ -5,22 +5,25 @@ from typing import Any
 
 from trailchain.engine.counts.building import trails
 from trailchain.engine.counts.counts import Counts, packed_name
+from trailchain.engine.counts.merging import read_counts
 from trailchain.engine.counts.packing import layout
-from trailchain.engine.counts.rows import RESET
+from trailchain.engine.counts.relabelling import with_options
+from trailchain.engine.counts.rows import HIGHEST_ORDER, RESET
 from trailchain.engine.counts.trails import Trails, state_type
 from trailchain.engine.errors import TrailchainError
-from trailchain.engine.logs.options import ReadOptions, flag
+from trailchain.engine.logs.options import ReadOptions
 from trailchain.engine.progress import stage
+from trailchain.engine.store.finding import saved_files
 
 DEFAULT_MAX_ORDER = 5
-HIGHEST_ORDER = 32
 BYTES_PER_GROUP = 50
 
 
 def count(log: Any, *, max_order: int | None = None, **options: Any) -> Counts:
     """Counts every history of up to `max_order` states (5 by default) and what followed it.
 
-    `log` is files, a glob, a folder, a frame, a list of lists, Trails or Counts. `options` are the reading options.
+    `log` is files, a glob, a folder, a frame, a list of lists, Trails, Counts or saved counts.
+    `options` are the reading options.
     """
     return counts_of(log, max_order, options)
 
@@ -29,13 +32,13 @@ def counts_of(log: Any, max_order: int | None, options: dict[str, Any], *, folde
     """What every analysis that needs only counts calls. Counts keep their own order unless a lower one is asked."""
     if max_order is not None and not 0 <= max_order <= HIGHEST_ORDER:
         raise TrailchainError(f"The order must be between 0 and {HIGHEST_ORDER}, not {max_order}.")
-    if not isinstance(log, Counts):
-        return count_trails(
-            trails(log, **options), DEFAULT_MAX_ORDER if max_order is None else max_order, folded=folded
-        )
-    if given := ReadOptions.of(options).given():
-        raise TrailchainError(f"This log is already counted, so {', '.join(map(flag, given))} cannot apply.")
-    return log if max_order is None else log.at_order(max_order)
+    reading = ReadOptions.of(options)
+    if files := saved_files(log):
+        log = read_counts(files, reading)
+    if isinstance(log, Counts):
+        return with_options(log if max_order is None else log.at_order(max_order), reading)
+    order = DEFAULT_MAX_ORDER if max_order is None else max_order
+    return count_trails(trails(log, **options), order, folded=folded)
 
 
 def count_trails(trails: Trails, max_order: int, *, folded: bool = True, windows: bool = False) -> Counts:

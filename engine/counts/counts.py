@@ -14,11 +14,14 @@ from trailchain.engine.backends.duck import Database
 from trailchain.engine.backends.templates import render
 from trailchain.engine.counts.account import Account, Preparation
 from trailchain.engine.counts.packing import Field, layout, unpack
+from trailchain.engine.counts.provenance import Provenance
 from trailchain.engine.counts.rows import CountRows
 from trailchain.engine.counts.trails import FoldBy
 from trailchain.engine.counts.tree import ContextTree, grow_tree
 from trailchain.engine.errors import TrailchainError
+from trailchain.engine.files import PathLike
 from trailchain.engine.logs.options import ReadOptions
+from trailchain.engine.store.counts_file import save_counts
 
 T = TypeVar("T")
 
@@ -44,6 +47,7 @@ class Counts:
     preparation: Preparation
     fold_by: FoldBy | None
     files: tuple[Path, ...] = ()
+    provenance: Provenance | None = None  # worked out on demand until the counts are saved, merged or relabelled
 
     @property
     def states(self) -> int:
@@ -62,6 +66,10 @@ class Counts:
             )
         table = self.db.table("counts/rolled_up", counts=self.table, order=order)
         return replace(self, table=table, max_order=order)
+
+    def save(self, file: PathLike) -> None:
+        """Writes a DuckDB file that holds no user's id. `load` reads it, and it can stand for the log."""
+        save_counts(self, file)
 
     def rows(self) -> CountRows:
         return unpack(self._fields, self._slab(None))

@@ -6,6 +6,7 @@ from trailchain.engine.arrays import Ints
 
 RESET = 0
 FOLDS = 10
+HIGHEST_ORDER = 32
 
 
 @dataclass(frozen=True)

@@ -52,6 +52,7 @@ class ReadOptions:
     until: str | None = option("TIME", "Keep trails that start before this time (UTC).")
     memory_limit: str | None = option("SIZE", "Such as 2GB. Larger work spills to a temporary folder.")
     threads: int | None = option("N", "Threads to use. The default is one for each core.")
+    engine: str | None = option("NAME", "What reads and counts the log: duckdb, the default, or spark.")
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> "ReadOptions":
@@ -76,6 +77,8 @@ class ReadOptions:
                 )
         if self.format not in (None, *FORMATS):
             raise TrailchainError(f"Unknown --format {self.format!r}. Choose from {', '.join(FORMATS)}.")
+        if self.engine not in (None, "duckdb", "spark"):
+            raise TrailchainError(f"Unknown --engine {self.engine!r}. Choose duckdb or spark.")
         for name in ("top_states", "min_length"):
             if (number := getattr(self, name)) is not None and number < 1:
                 raise TrailchainError(f"{flag(name)} must be at least 1, not {number}.")

@@ -3,8 +3,7 @@
 import numpy as np
 
 from trailchain.engine.arrays import Floats, Ints, totals
-from trailchain.engine.counts.counting import HIGHEST_ORDER
-from trailchain.engine.counts.rows import RESET
+from trailchain.engine.counts.rows import HIGHEST_ORDER, RESET
 from trailchain.engine.models.contexts import NONE, Contexts, pair_keys
 from trailchain.engine.models.distributions import Distributions
 from trailchain.engine.models.tables import ModelTables

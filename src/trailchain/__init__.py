@@ -11,6 +11,8 @@ _HOMES = {
     "Trails": "counts.trails",
     "count": "counts.counting",
     "fit": "models.fitting",
+    "load": "store.loading",
+    "merge": "counts.merging",
     "sweep": "order.sweep",
     "trails": "counts.building",
 }
@@ -20,11 +22,13 @@ if TYPE_CHECKING:
     from trailchain.engine.counts.building import trails as trails
     from trailchain.engine.counts.counting import count as count
     from trailchain.engine.counts.counts import Counts as Counts
+    from trailchain.engine.counts.merging import merge as merge
     from trailchain.engine.counts.trails import Trails as Trails
     from trailchain.engine.errors import TrailchainError as TrailchainError
     from trailchain.engine.models.fitting import fit as fit
     from trailchain.engine.models.model import Model as Model
     from trailchain.engine.order.sweep import sweep as sweep
+    from trailchain.engine.store.loading import load as load
 else:
 
     def __getattr__(name: str) -> Any:
