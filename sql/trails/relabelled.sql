@@ -1,2 +1,2 @@
-select * replace (list_select(new_ids, states) as states)
-from {{ trails }}, (select list(value order by id) as new_ids from {{ mapping }} where id > 0)
+select trails.* replace (list_select(new_ids, states) as states)
+from {{ trails }} as trails, (select list(value order by id) as new_ids from {{ mapping }} where id > 0)
