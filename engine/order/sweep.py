@@ -1,15 +1,23 @@
-"""The order sweep: a row for each order from 0 up."""
+"""The order sweep: a row for each order from 0 up, and the verdict."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from trailchain.engine.counts.account import Account
 from trailchain.engine.counts.counting import counts_of
-from trailchain.engine.order.in_sample import BlockFits, total_fits
+from trailchain.engine.counts.counts import Counts
+from trailchain.engine.counts.trails import FoldBy
+from trailchain.engine.errors import TrailchainError
+from trailchain.engine.order.criteria import SecondOpinions, second_opinions
+from trailchain.engine.order.evaluation import Evaluation
+from trailchain.engine.order.in_sample import BlockFits, Fit, total_fits
+from trailchain.engine.order.survey import survey
+from trailchain.engine.order.verdict import Verdict, judge
 from trailchain.engine.progress import stage
 from trailchain.engine.results import Result, Table
 
-FORMATS = {
+IN_SAMPLE = {
     "order": "d",
     "log_likelihood": ",.1f",
     "gain": "+.2%",
@@ -18,10 +26,13 @@ FORMATS = {
     "support_ratio": ".3g",
     "prefetch_accuracy": ".2%",
 }
+HELD_OUT = {"order": "d", "held_out_bits": ".4f", "held_out_gain": "+.2%", "held_out_accuracy": ".2%"}
 
 
 @dataclass(frozen=True)
 class OrderRow:
+    """The fields from `held_out_bits` on are None without held-out evaluation."""
+
     order: int
     log_likelihood: float
     gain: float | None
@@ -29,25 +40,75 @@ class OrderRow:
     transitions: int
     support_ratio: float
     prefetch_accuracy: float
+    held_out_bits: float | None = None
+    held_out_gain: float | None = None
+    held_out_accuracy: float | None = None
+    p_value: float | None = None
+    aic: float | None = None
+    bic: float | None = None
+    log_evidence: float | None = None
+    fluctuation: float | None = None
+
+
+@dataclass(frozen=True)
+class Holdout:
+    """How the held-out figures were made."""
+
+    folds: int
+    fold_by: FoldBy
+    sampled: bool
+    scored_rows: int
+
+    def sentence(self) -> str:
+        text = f"Held out in {self.folds} folds by {self.fold_by}"
+        if self.fold_by == "trail":
+            text += ", as the log has no users, too few of them, or weights"
+        if self.sampled:
+            text += f". Trained on every step; scored on a weighted sample of {self.scored_rows:,} count rows"
+        return text + "."
 
 
 @dataclass(frozen=True, repr=False)
 class Sweep(Result):
+    """`evaluation` has the held-out losses by fold and by state."""
+
     input: Account
     orders: tuple[OrderRow, ...]
+    verdict: Verdict | None = None
+    second_opinions: SecondOpinions | None = None
+    holdout: Holdout | None = None
+    evaluation: Evaluation | None = field(default=None, repr=False, compare=False)
 
     def parts(self) -> list[str | Table]:
-        return [self.input.sentences(), Table.of("", self.orders, FORMATS)]
+        if not (self.verdict and self.second_opinions and self.holdout):
+            table = Table.of("", self.orders, IN_SAMPLE)
+            return [self.input.sentences(), replace(table, columns={name: table.columns[name] for name in IN_SAMPLE})]
+        return [
+            self.input.sentences(),
+            Table.of("On the data that was counted", self.orders, IN_SAMPLE),
+            Table.of("On data that each order did not see", self.orders, HELD_OUT),
+            f"{self.holdout.sentence()} {self.second_opinions.sentence()}",
+            self.verdict.text,
+        ]
 
 
 def sweep(log: Any, *, max_order: int | None = None, holdout: bool = True, **options: Any) -> Sweep:
-    """Fits every order up to `max_order`. `log` is Counts, or anything that `count` reads."""
+    """Fits every order up to `max_order` and judges them. `log` is Counts, or anything that `count` reads.
+
+    Without `holdout` there are only the in-sample columns, and no verdict.
+    """
     counts = counts_of(log, max_order, options, folded=holdout)
     stage("fitting each order")
+    if holdout:
+        return _judged(counts)
     fits = total_fits(list(counts.map_blocks(BlockFits.of_rows)), counts.states)
+    return Sweep(counts.account, tuple(_in_sample(fits, counts)))
+
+
+def _in_sample(fits: Sequence[Fit], counts: Counts) -> Iterator[OrderRow]:
     first = fits[1].log_likelihood if counts.max_order else None
-    orders = tuple(
-        OrderRow(
+    for order, fit in enumerate(fits):
+        yield OrderRow(
             order,
             fit.log_likelihood,
             (fit.log_likelihood - first) / abs(first) if first else None,
@@ -56,6 +117,27 @@ def sweep(log: Any, *, max_order: int | None = None, holdout: bool = True, **opt
             fit.transitions / (counts.states + 1) ** (order + 1),
             fit.hits / counts.steps,
         )
-        for order, fit in enumerate(fits)
+
+
+def _judged(counts: Counts) -> Sweep:
+    if counts.fold_by is None:
+        raise TrailchainError("These counts have no folds to hold out. Count the log again, or use --no-holdout.")
+    found = survey(counts)
+    evaluation, verdict = found.evaluation, judge(found, counts)
+    likelihoods, bits = [fit.log_likelihood for fit in found.fits], evaluation.bits.tolist()
+    opinions, scores = second_opinions(
+        likelihoods, found.log_evidence, found.fluctuations, found.link_parameters, counts.states, counts.steps
     )
-    return Sweep(counts.account, orders)
+    orders = tuple(
+        replace(
+            row,
+            held_out_bits=bits[order],
+            held_out_gain=1 - bits[order] / bits[1] if counts.max_order else None,
+            held_out_accuracy=evaluation.accuracy[order],
+            p_value=found.p_values[order] if order else None,
+            **vars(scores[order]),
+        )
+        for order, row in enumerate(_in_sample(found.fits, counts))
+    )
+    holdout = Holdout(verdict.folds, counts.fold_by, evaluation.sampled, len(evaluation.weight))
+    return Sweep(counts.account, orders, verdict, opinions, holdout, evaluation)

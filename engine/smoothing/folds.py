@@ -17,6 +17,7 @@ class Cells:
     """How often transitions of a level occur in single folds, sorted by (transition, fold)."""
 
     level: Level
+    key: Ints
     transition: Ints
     fold: Ints
     n: Floats
@@ -32,7 +33,13 @@ class Cells:
             cells = group(key)
             key, sums = key[cells.first_row], np.bincount(cells.of_row, n)
         transition = key // FOLDS
-        return cls(level, transition, key - transition * FOLDS, np.asarray(sums, np.float64))
+        return cls(level, key, transition, key - transition * FOLDS, np.asarray(sums, np.float64))
+
+    def elsewhere(self, transition: Ints, fold: Ints) -> Floats:
+        """How often each transition occurs outside its fold."""
+        key = transition * FOLDS + fold
+        cell = np.minimum(np.searchsorted(self.key, key), len(self.key) - 1)
+        return np.asarray(self.level.n[transition] - np.where(self.key[cell] == key, self.n[cell], 0))
 
     @cached_property
     def context(self) -> Ints:
@@ -119,9 +126,14 @@ def visits(rows: CountRows, tree: ContextTree, chosen: Ints) -> Iterator[Visit]:
 def _visit(order: int, cells: Cells, rows: Ints, transition: Ints, fold: Ints) -> Visit:
     level = cells.level
     context = level.context[transition]
-    [own] = Places(transition, fold, len(level.n)).sums(cells.transition, cells.fold, cells.n)
     steps, alone = Places(context, fold, level.contexts).sums(cells.context, cells.fold, cells.n, cells.alone)
     t = np.bincount(level.context)[context] - alone
     inner = (t > 0) & (level.state[context] != RESET)
-    c, n = level.n[transition] - own, level.support[context] - steps
+    c, n = cells.elsewhere(transition, fold), level.support[context] - steps
     return Visit(order, cells, rows, fold, transition, context, c, n, t, inner)
+
+
+def spans(first: Ints, sizes: Ints) -> tuple[Ints, Ints]:
+    """Every position of the ranges that begin at `first`, after the number of its range."""
+    owner = np.repeat(np.arange(len(sizes)), sizes)
+    return owner, np.arange(len(owner)) + (first - np.cumsum(sizes) + sizes)[owner]

@@ -44,8 +44,12 @@ class HeldOut:
     weight: Floats  # the steps that the row stands for
     lot: Floats  # in [0, 1), for drawing a smaller sample
     origin: Ints  # the row's position among the blocks' chosen rows
-    states: int
+    successors: Floats  # [state, fold]: the steps to each state in the other folds
     threshold: float
+
+    @property
+    def states(self) -> int:
+        return len(self.successors) - 1
 
     def reaching(self, reach: int) -> int:
         return int(np.count_nonzero(self.reach >= reach))
@@ -73,8 +77,17 @@ class HeldOutBlock:
     fold: Ints
     weight: Floats
     lot: Floats
-    successors: Ints
-    order_zero: Floats  # [steps, contexts or roots; successor; the fold left out]
+    order_zero: "_OrderZero"
+
+
+@dataclass(frozen=True)
+class _OrderZero:
+    """A block's part of the steps, longer contexts and roots behind each state, and what each fold has of them."""
+
+    state: Ints
+    totals: Sequence[Floats]
+    cell: Ints  # state · FOLDS + fold
+    in_fold: Sequence[Floats]
 
 
 def hold_out(counts: Counts, wanted: int) -> HeldOut:
@@ -100,7 +113,7 @@ def hold_out_block(rows: CountRows, tree: ContextTree, threshold: float) -> tupl
     weight = np.maximum(n, threshold)
     current = rows.history[0][chosen] if rows.history else np.full(len(chosen), RESET)
     columns = reach, current, rows.next[chosen], rows.fold[chosen], weight, lots[chosen] * weight / n
-    return HeldOutBlock(known, *columns, tree.levels[0].next, _order_zero(rows, tree, path)), path
+    return HeldOutBlock(known, *columns, _order_zero(rows, tree, path)), path
 
 
 def _continuations(tree: ContextTree, visit: Visit, longer: Cells) -> list[Floats]:
@@ -115,27 +128,26 @@ def _continuations(tree: ContextTree, visit: Visit, longer: Cells) -> list[Float
     ]
 
 
-def _order_zero(rows: CountRows, tree: ContextTree, path: Sequence[Visit]) -> Floats:
-    totals: list[Ints | Floats] = [tree.levels[0].n]
-    if path:
-        cells = path[0].cells
-        totals += continuation_sums(tree, 0)
-        key, parts = cells.shorter * FOLDS + cells.fold, [cells.n, cells.alone, cells.lost_root]
-    else:  # with no order 1, nothing backs off
-        totals *= 3
-        key, parts = tree.transition_of_row * FOLDS + rows.fold, [rows.n.astype(np.float64)] * 3
-    size = len(totals[0]) * FOLDS
-    lost = [np.bincount(key, part, size).reshape(-1, FOLDS) for part in parts]
-    return np.stack([total[:, None] - part for total, part in zip(totals, lost, strict=True)])
+def _order_zero(rows: CountRows, tree: ContextTree, path: Sequence[Visit]) -> _OrderZero:
+    state, steps = tree.levels[0].next, tree.levels[0].n.astype(np.float64)
+    if not path:  # with no order 1, nothing backs off
+        cell = rows.next.astype(np.int64) * FOLDS + rows.fold
+        return _OrderZero(state, [steps] * 3, cell, [rows.n.astype(np.float64)] * 3)
+    cells = path[0].cells
+    cell = state[cells.shorter] * FOLDS + cells.fold
+    return _OrderZero(state, [steps, *continuation_sums(tree, 0)], cell, [cells.n, cells.alone, cells.lost_root])
 
 
 def gather(blocks: Iterable[HeldOutBlock], states: int, threshold: float) -> HeldOut:
     """Joins the blocks, which come in order of state, and fills in order 0."""
-    order_zero = np.zeros((3, states + 1, FOLDS))
+    totals, order_zero = np.zeros((3, states + 1)), np.zeros((3, states + 1, FOLDS))
     parts = []
     for block in blocks:
-        order_zero[:, block.successors] += block.order_zero
+        totals[:, block.order_zero.state] += block.order_zero.totals
+        for table, in_fold in zip(order_zero, block.order_zero.in_fold, strict=True):
+            np.subtract.at(table.ravel(), block.order_zero.cell, in_fold)
         parts.append((block.known, block.reach, block.current, block.next, block.fold, block.weight, block.lot))
+    order_zero += totals[:, :, None]
     known, *columns = (np.concatenate(column, axis=-1) for column in zip(*parts, strict=True))
     origin = np.argsort(-columns[0], kind="stable")
     reach, current, following, fold, weight, lot = (column[origin] for column in columns)
@@ -143,4 +155,4 @@ def gather(blocks: Iterable[HeldOutBlock], states: int, threshold: float) -> Hel
     levels[0][[Known.C, Known.C_CONTEXTS, Known.C_ROOTS]] = order_zero[:, following, fold]
     levels[0][[Known.N, Known.N_CONTEXTS, Known.N_ROOTS]] = order_zero.sum(axis=1)[:, fold]
     levels[0][Known.T] = np.count_nonzero(order_zero[0], axis=0)[fold]
-    return HeldOut(levels, reach, current, following, fold, weight, lot, origin, states, threshold)
+    return HeldOut(levels, reach, current, following, fold, weight, lot, origin, order_zero[0], threshold)

@@ -1,0 +1,104 @@
+"""Top-1 accuracy on held-out rows.
+
+The likeliest state under smoothing can be any successor of any suffix, and those are gone by the time the smoothing
+is tuned. So each context puts forward its commonest successor in the other folds, and smoothing chooses among these.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from trailchain.engine.arrays import Bools, Floats, Ints, group, run_starts
+from trailchain.engine.counts.rows import FOLDS
+from trailchain.engine.smoothing.folds import Visit, spans
+from trailchain.engine.smoothing.formula import Discount, Smoothing
+from trailchain.engine.smoothing.held_out import HeldOut, Known
+
+
+@dataclass(frozen=True)
+class Favourites:
+    """[order, row]: the commonest successor of a chosen row's context, its count, and its count one order down."""
+
+    state: Ints
+    count: Floats
+    shorter_count: Floats
+
+    @classmethod
+    def of(cls, path: Sequence[Visit], orders: int, rows: int) -> "Favourites":
+        found = cls(np.zeros((orders, rows), np.int32), *np.zeros((2, orders, rows), np.float32))
+        for shorter, visit in zip([None, *path], path, strict=False):
+            known = np.flatnonzero(visit.t > 0)
+            if len(known):
+                columns = _commonest(visit, shorter, visit.context[known], visit.fold[known])
+                for table, column in zip(vars(found).values(), columns, strict=True):
+                    table[visit.order, visit.rows[known]] = column
+        return found
+
+
+def _commonest(visit: Visit, shorter: Visit | None, context: Ints, fold: Ints) -> tuple[Ints, Floats, Floats]:
+    """Ties go to the state that is commoner one order down, and then to the first."""
+    cells, level = visit.cells, visit.cells.level
+    pairs = group(context * FOLDS + fold)
+    context, fold = context[pairs.first_row], fold[pairs.first_row]
+
+    # Only a transition as common as the overall leader is without its largest fold can lead in some fold.
+    contexts = context[run_starts(context)]
+    first = np.searchsorted(level.context, contexts)
+    owner, options = spans(first, np.searchsorted(level.context, contexts, "right") - first)
+    leader = options[_first_largest(owner, level.n[options])]
+    of_pair = np.cumsum(run_starts(context)) - 1
+    bar = np.minimum.reduceat(cells.elsewhere(leader[of_pair], fold), np.flatnonzero(run_starts(context)))
+    close = level.n[options] >= bar[owner]
+    options, sizes = options[close], np.bincount(owner[close])
+
+    pair, option = spans((np.cumsum(sizes) - sizes)[of_pair], sizes[of_pair])
+    option = options[option]
+    count = cells.elsewhere(option, fold[pair])
+    tied = np.flatnonzero(count == count[_first_largest(pair, count)][pair])
+    pair, option, count = pair[tied], option[tied], count[tied]
+    below = shorter.cells.elsewhere(level.shorter[option], fold[pair]) if shorter else np.zeros(len(pair))
+    best = _first_largest(pair, below)[pairs.of_row]
+    return level.next[option[best]], count[best], below[best]
+
+
+def _first_largest(owner: Ints, values: Ints | Floats) -> Ints:
+    """The position of each owner's first largest value. Owners ascend from 0 with no gaps."""
+    largest = np.zeros(owner[-1] + 1, values.dtype)
+    np.maximum.at(largest, owner, values)
+    ties = np.flatnonzero(values == largest[owner])
+    return ties[run_starts(owner[ties])]
+
+
+def hits(held: HeldOut, blocks: Sequence[Favourites], smoothing: Smoothing) -> Iterator[Bools]:
+    """For each order from 0, the rows whose next state is guessed right."""
+    guess = held.successors.argmax(axis=0)[held.fold]
+    yield guess == held.next
+    share = held.successors.max(axis=0)[held.fold]
+    chance = _split(held, 0, smoothing, share)[0]  # of the guess so far
+    for order in range(1, len(held.known)):
+        rows = held.origin[: held.known[order].shape[1]]
+        state, count, below = (
+            np.concatenate([getattr(block, name)[order] for block in blocks])[rows]
+            for name in ("state", "count", "shorter_count")
+        )
+        if order == 1:
+            below = held.successors[state, held.fold[: len(rows)]]
+        own, weight = _split(held, order, smoothing, count)
+        kept = weight * chance[: len(rows)] + own * (state == guess[: len(rows)])
+        rival = own + weight * _split(held, order - 1, smoothing, below)[0]
+        np.copyto(guess[: len(rows)], state, where=rival > kept)
+        chance = np.maximum(rival, kept)
+        yield guess == held.next
+
+
+def _split(held: HeldOut, order: int, smoothing: Smoothing, count: Floats) -> tuple[Floats, Floats]:
+    """What the raw counts of the first rows earn at an order, and the weight left for the order below."""
+    n, t = held.known[order][[Known.N, Known.T], : len(count)]
+    inner = held.reaching(2 * order + 1)
+    parts: list[tuple[Discount, slice]] = [
+        (smoothing[order].top, slice(inner)),
+        (smoothing[order].start, slice(inner, None)),
+    ]
+    own, weight, _ = np.hstack([discount.split(count[rows], n[rows], t[rows]) for discount, rows in parts])
+    return own, weight

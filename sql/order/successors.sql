@@ -1,0 +1,1 @@
+select next, cast(sum(n) as bigint) as n from {{ counts }} group by next
