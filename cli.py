@@ -1,5 +1,8 @@
 """The `trailchain` command."""
 
+import gc
+import signal
+
 import typer
 
 from trailchain.engine.commands import models, order, warehouse
@@ -25,7 +28,14 @@ for command in COMMANDS:
 
 
 def main() -> None:
-    app(prog_name="trailchain")
+    # Ending as Ctrl-C does lets a terminated run remove its spill files and drafts.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Imports make many objects and no garbage. Collecting them less often, and not at exit, saves a tenth of a second.
+    gc.set_threshold(200_000)
+    try:
+        app(prog_name="trailchain")
+    finally:
+        gc.freeze()
 
 
 if __name__ == "__main__":

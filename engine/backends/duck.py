@@ -13,6 +13,7 @@ from typing import Any
 
 import duckdb
 
+from trailchain.engine.backends.interrupts import interruptible
 from trailchain.engine.backends.templates import literal, render
 from trailchain.engine.errors import TrailchainError
 from trailchain.engine.progress import logger
@@ -58,7 +59,7 @@ class Database:
     def running(self, sql: str) -> Iterator[duckdb.DuckDBPyConnection]:
         """Lends the connection to run this SQL, and turns its failures into the errors that users see."""
         logger.debug("%s;", sql)
-        with self._busy:
+        with self._busy, interruptible(self.connection.interrupt):
             try:
                 yield self.connection
             except duckdb.OutOfMemoryException as error:
@@ -66,11 +67,6 @@ class Database:
                 raise TrailchainError(f"Out of room: {cause}. Raise --memory-limit or lower --threads.") from error
             except _USER_ERRORS as error:
                 raise TrailchainError(_cause(error)) from error
-            except RuntimeError as error:
-                if "interrupted" in str(error):
-                    self.connection.interrupt()
-                    raise KeyboardInterrupt from None
-                raise
 
     def execute(self, sql: str) -> list[tuple[Any, ...]]:
         with self.running(sql) as connection:
