@@ -16,6 +16,7 @@ from trailchain.engine.progress import stage
 METHODS = {
     "best": "best:fit_best",
     "fixed": "fixed:fit_fixed",
+    "budget": "budget:fit_budget",
 }
 SMOOTHINGS = ("tuned", "none")
 
