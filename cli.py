@@ -5,12 +5,13 @@ import signal
 
 import typer
 
-from trailchain.engine.commands import models, order, warehouse
+from trailchain.engine.commands import mining, models, order, warehouse
 from trailchain.engine.commands.frame import Command, framed
 
 COMMANDS: list[Command] = [
     order.sweep,
     models.fit,
+    mining.mine,
     warehouse.count,
     warehouse.merge,
 ]

@@ -13,7 +13,9 @@ _HOMES = {
     "fit": "models.fitting",
     "load": "store.loading",
     "merge": "counts.merging",
+    "mine": "journeys.mining",
     "sweep": "order.sweep",
+    "trail_probability": "journeys.mining",
     "trails": "counts.building",
 }
 __all__ = sorted(_HOMES)
@@ -25,6 +27,8 @@ if TYPE_CHECKING:
     from trailchain.engine.counts.merging import merge as merge
     from trailchain.engine.counts.trails import Trails as Trails
     from trailchain.engine.errors import TrailchainError as TrailchainError
+    from trailchain.engine.journeys.mining import mine as mine
+    from trailchain.engine.journeys.mining import trail_probability as trail_probability
     from trailchain.engine.models.fitting import fit as fit
     from trailchain.engine.models.model import Model as Model
     from trailchain.engine.order.sweep import sweep as sweep
