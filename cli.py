@@ -5,7 +5,7 @@ import signal
 
 import typer
 
-from trailchain.engine.commands import mining, models, order, warehouse
+from trailchain.engine.commands import journeys, mining, models, order, warehouse
 from trailchain.engine.commands.frame import Command, framed
 
 COMMANDS: list[Command] = [
@@ -14,6 +14,7 @@ COMMANDS: list[Command] = [
     mining.mine,
     warehouse.count,
     warehouse.merge,
+    journeys.attribute,
 ]
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)

@@ -9,6 +9,7 @@ _HOMES = {
     "Model": "models.model",
     "TrailchainError": "errors",
     "Trails": "counts.trails",
+    "attribute": "journeys.attribution",
     "count": "counts.counting",
     "fit": "models.fitting",
     "load": "store.loading",
@@ -21,6 +22,7 @@ _HOMES = {
 __all__ = sorted(_HOMES)
 
 if TYPE_CHECKING:
+    from trailchain.engine.journeys.attribution import attribute as attribute
     from trailchain.engine.counts.building import trails as trails
     from trailchain.engine.counts.counting import count as count
     from trailchain.engine.counts.counts import Counts as Counts

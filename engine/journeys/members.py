@@ -1,0 +1,48 @@
+"""The independent units of a log, and their steps.
+
+A member is a user, or a user's trails in one cohort. Without users it is a distinct trail, with its copies.
+"""
+
+from dataclasses import dataclass
+
+from trailchain.engine.backends.duck import Database
+from trailchain.engine.counts.packing import Field, layout, unpack
+from trailchain.engine.counts.rows import CountRows
+from trailchain.engine.counts.trails import Trails, state_type
+
+
+@dataclass(frozen=True)
+class Members:
+    """`table` has (member, unit, cohort, states, weight) for each trail, and user_id if `by_user`."""
+
+    db: Database
+    table: str
+    states: int
+    by_user: bool
+
+    @classmethod
+    def of(cls, trails: Trails, *, by_user: bool = True, cohort: str = "0", valued: bool = False) -> "Members":
+        """`cohort` is a SQL expression. The copies of a weighted trail come from different users."""
+        by_user = by_user and trails.has_users and not trails.weighted
+        values = {"trails": trails.relation, "by_user": by_user, "cohort": cohort, "valued": valued}
+        return cls(trails.db, trails.db.table("journeys/members", **values), len(trails.labels) - 1, by_user)
+
+    @property
+    def noun(self) -> str:
+        return "user" if self.by_user else "trail"
+
+    def count(self, trails: str, order: int) -> CountRows:
+        """The steps of a relation of (states, fold, weight) whose folds may be any numbers below 2**31."""
+        *fields, _ = layout(order, self.states)
+        last = fields[-1]
+        shift = last.shift + last.bits
+        fields.append(Field("fold", last.word, shift, 31) if shift <= 32 else Field("fold", last.word + 1, 0, 31))
+        values = {"trails": trails, "order": order, "fields": fields, "state_type": state_type(self.states)}
+        return unpack(fields, list(self.db.arrays("counts/counts_packed", weighted=True, shards=1, **values).values()))
+
+    def steps(self, order: int, stride: int = 1) -> CountRows:
+        """The steps of one copy of every `stride`th member. A row's `fold` is its member."""
+        return self.count(self.db.view("journeys/each_member", members=self.table, stride=stride), order)
+
+    def drop(self) -> None:
+        self.db.drop(self.table)
