@@ -112,7 +112,9 @@ class Attribution(Result):
             self._summary(),
             self.states,
             self._reading(),
-            replace(self.states, title="The chance of reaching the goal from each state", formats=chances | {"steps": ".1f"}),
+            replace(
+                self.states, title="The chance of reaching the goal from each state", formats=chances | {"steps": ".1f"}
+            ),
             *([self.histories] if len(self.histories) else [self._no_histories()]),
             *([self.asked.sentence()] if self.asked else []),
         ]

@@ -55,7 +55,9 @@ class Walk:
                 return x, residual
             first, scale = power == POWERS[0], np.where(left > 0, left, 1)
             enough = np.maximum(tolerance * size / scale / 2, SINGLE_PRECISION)
-            x += scale * self._iterate(np.divide(residual, scale, dtype="f4" if first else "f8"), enough, power, blocked)
+            x += scale * self._iterate(
+                np.divide(residual, scale, dtype="f4" if first else "f8"), enough, power, blocked
+            )
             residual = self._residual(x, b, blocked)
             left = _lengths(residual)
         for column in np.flatnonzero(left > tolerance * size):

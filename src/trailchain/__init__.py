@@ -22,13 +22,13 @@ _HOMES = {
 __all__ = sorted(_HOMES)
 
 if TYPE_CHECKING:
-    from trailchain.engine.journeys.attribution import attribute as attribute
     from trailchain.engine.counts.building import trails as trails
     from trailchain.engine.counts.counting import count as count
     from trailchain.engine.counts.counts import Counts as Counts
     from trailchain.engine.counts.merging import merge as merge
     from trailchain.engine.counts.trails import Trails as Trails
     from trailchain.engine.errors import TrailchainError as TrailchainError
+    from trailchain.engine.journeys.attribution import attribute as attribute
     from trailchain.engine.journeys.mining import mine as mine
     from trailchain.engine.journeys.mining import trail_probability as trail_probability
     from trailchain.engine.models.fitting import fit as fit
