@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 REPLICATES = 64
+SCALE = 1024  # signed weights are whole numbers of this part of one, so that their sums never vary
 COLUMNS = 16  # solved together: a row of them fills a cache line
 MOST_WORK = 50_000_000_000  # states × links
 EXACT, ROUGH = 1e-12, 1e-3
@@ -63,7 +64,7 @@ class GoalChain:
     def steps(self) -> Floats:
         """The mean number of steps to the goal of the walks that reach it."""
         total = self._exact(np.where(self.at_goal, 0, self.chance))
-        return np.divide(total, self.chance, out=np.full(len(total), np.nan), where=self.chance > 0)
+        return total / np.where(self.chance > 0, self.chance, np.nan)
 
     def _exact(self, b: Floats) -> Floats:
         return self.walk.solve(b[:, None], EXACT)[0][:, 0]
@@ -83,7 +84,7 @@ class GoalChain:
             parts.append((rows.n[own], rows.fold[own], link))
         n, replicate, link = map(np.concatenate, zip(*parts, strict=True))
         signed = _sparse(n.astype(np.float64), replicate, link, (REPLICATES, len(keys)))
-        signed.data /= self.support[chain.source[signed.indices]]
+        signed.data /= self.support[chain.source[signed.indices]] * float(SCALE)
         return signed
 
     @cached_property
@@ -116,7 +117,7 @@ class GoalChain:
         states = states[np.argsort(np.bincount(core.state, core.visits)[states], kind="stable")]
         blocks = np.array_split(states, math.ceil(len(states) / COLUMNS))
         # The error in an effect is the product of two solves' errors, times at most the length of a walk.
-        tolerance = 3e-5 / math.sqrt(max(np.nanmax(self.steps), 1))
+        tolerance = 3e-5 / math.sqrt(max(float(np.nanmax(self.steps)), 1))
         pool = ThreadPoolExecutor(self.threads)
         try:
             for block, found in zip(blocks, pool.map(partial(core.remove, tolerance), blocks), strict=True):

@@ -1,7 +1,6 @@
 """`attribute`: what leads to a goal."""
 
 import math
-from dataclasses import replace
 from statistics import NormalDist
 from typing import Any
 
@@ -11,7 +10,7 @@ from trailchain.engine.arrays import Floats, Ints
 from trailchain.engine.counts.counting import DEFAULT_MAX_ORDER, count_trails
 from trailchain.engine.counts.rows import HIGHEST_ORDER, RESET
 from trailchain.engine.errors import TrailchainError
-from trailchain.engine.journeys.absorption import REPLICATES, GoalChain
+from trailchain.engine.journeys.absorption import REPLICATES, SCALE, GoalChain
 from trailchain.engine.journeys.attribution_result import RULES, Attribution, Outlooks, history_table, state_table
 from trailchain.engine.journeys.goals import Goal, GoalTrails, cut_at_goals
 from trailchain.engine.journeys.members import Members
@@ -22,7 +21,6 @@ from trailchain.engine.order.tails import student_quantile
 from trailchain.engine.progress import stage
 from trailchain.engine.results import Table
 
-SCALE = 1024  # signed weights are whole numbers, so that their sums never vary
 FEWEST_VISITS = 30
 LISTED_HISTORIES = 8  # that raise the chance, and as many that lower it
 
@@ -53,7 +51,7 @@ def _attribute(found: GoalTrails, members: Members, given_order: int | None) -> 
     replicates = db.view("journeys/replicates", members=members.table, replicates=REPLICATES, scale=SCALE)
     signed = members.count(replicates, order)
     support = model.arrays.distributions.support[model.chain.nodes.distribution[1:]]
-    chain = GoalChain(model.chain, support, found.goals, replace(signed, n=signed.n / SCALE), db.threads)
+    chain = GoalChain(model.chain, support, found.goals, signed, db.threads)
     margin = _Margin(len(np.unique(signed.fold)))
 
     seen = model.arrays.visits > 0

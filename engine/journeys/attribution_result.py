@@ -18,6 +18,7 @@ from trailchain.engine.text import listing, plural
 
 RULES = ("first_touch", "last_touch", "linear")
 CREDIT = ("conversions", "conversions_low", "conversions_high")
+CHANCES = {"state": "", "visits": ",d", "chance": ".1%", "chance_low": ".1%", "chance_high": ".1%", "steps": ".1f"}
 FEW_CONVERSIONS = 30
 
 
@@ -106,15 +107,12 @@ class Attribution(Result):
         return self.outlooks.after(history, mid_trail)
 
     def parts(self) -> list[str | Table]:
-        chances = {"state": "", "visits": ",d", "chance": ".1%", "chance_low": ".1%", "chance_high": ".1%"}
         return [
             self.input.sentences(),
             self._summary(),
             self.states,
             self._reading(),
-            replace(
-                self.states, title="The chance of reaching the goal from each state", formats=chances | {"steps": ".1f"}
-            ),
+            replace(self.states, title="The chance of reaching the goal from each state", formats=CHANCES),
             *([self.histories] if len(self.histories) else [self._no_histories()]),
             *([self.asked.sentence()] if self.asked else []),
         ]
@@ -140,7 +138,7 @@ class Attribution(Result):
             "Conversions are credited in proportion to it. That describes paths; it does not prove cause."
         )
         if direct := sum(goal.direct for goal in self.goals):
-            text += f" First-touch, last-touch and linear credit leave out {plural(direct, 'trail')} that began at the goal."
+            text += f" The last three columns leave out {plural(direct, 'trail')} that began at the goal."
         return text
 
     def _no_histories(self) -> str:

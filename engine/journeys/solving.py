@@ -33,12 +33,14 @@ class Walk:
 
     @cached_property
     def _single(self) -> "csr_array":
-        return self.matrix.astype(np.float32)
+        single: csr_array = self.matrix.astype(np.float32)
+        return single
 
     def step(self, x: Floats, blocked: Cells = NO_CELLS) -> Floats:
         matrix = self._single if x.dtype == np.float32 else self.matrix
+        moved: Floats
         if not self.forward:
-            moved: Floats = matrix @ x
+            moved = matrix @ x
             moved[blocked] = 0
             return moved
         held, x[blocked] = x[blocked], 0
@@ -55,9 +57,8 @@ class Walk:
                 return x, residual
             first, scale = power == POWERS[0], np.where(left > 0, left, 1)
             enough = np.maximum(tolerance * size / scale / 2, SINGLE_PRECISION)
-            x += scale * self._iterate(
-                np.divide(residual, scale, dtype="f4" if first else "f8"), enough, power, blocked
-            )
+            scaled = np.divide(residual, scale, dtype=np.float32 if first else np.float64)
+            x += scale * self._iterate(scaled, enough, power, blocked)
             residual = self._residual(x, b, blocked)
             left = _lengths(residual)
         for column in np.flatnonzero(left > tolerance * size):
