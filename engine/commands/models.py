@@ -1,3 +1,6 @@
+import json
+import sys
+import tempfile
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -6,6 +9,14 @@ import typer
 import trailchain as tc
 from trailchain.engine.commands.frame import Logs, MaxOrder
 from trailchain.engine.results import Result
+
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `fit -o` wrote.", show_default=False)]
+
+
+def _open(file: Path) -> "tc.Model":
+    from trailchain.engine.models.model import open_model
+
+    return open_model(file)
 
 
 def _option(metavar: str, help: str) -> Any:
@@ -49,3 +60,58 @@ def fit(
     if output:
         model.save(output)
     return model
+
+
+def predict(
+    model: ModelFile,
+    states: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[STATE...]", help="The trail so far, oldest first.", show_default=False),
+    ] = None,
+    top: Annotated[int, typer.Option(metavar="N", help="How many states to list.")] = 5,
+    mid_trail: Annotated[bool, typer.Option("--mid-trail", help="What came before these states is unknown.")] = False,
+) -> Result:
+    """List the likeliest next states of a trail."""
+    return _open(model).predict(states or [], top=top, mid_trail=mid_trail)
+
+
+def score(
+    model: ModelFile,
+    log: Logs,
+    per_trail: Annotated[
+        bool, typer.Option("--per-trail", help="List each trail's surprise, strangest first.")
+    ] = False,
+    **reading: Any,
+) -> Result:
+    """Measure a model's loss and accuracy on a log, prepared as its training log was."""
+    return _open(model).score(log, per_trail=per_trail, **reading)
+
+
+def simulate(
+    model: ModelFile,
+    trails: Annotated[int, typer.Option(metavar="N", help="How many trails to draw.")] = 1000,
+    seed: Annotated[int, typer.Option(metavar="S", help="The same seed draws the same log.")] = 0,
+    max_length: Annotated[int, typer.Option(metavar="N", help="Cut a trail at this many events.")] = 100_000,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", "--table", metavar="FILE", help="Write the log: .csv or .parquet.")
+    ] = None,
+    in_json: Annotated[bool, typer.Option("--json", help="Print one JSON document.")] = False,
+) -> str:
+    """Draw a synthetic log from a model. Piped or redirected, it comes as CSV."""
+    from trailchain.engine.table_files import write_table
+
+    simulation = _open(model).simulate(trails, seed=seed, max_length=max_length)
+    if output:
+        write_table(simulation.to_table(), output)
+    if in_json:
+        return json.dumps(simulation.to_dict())
+    if output or sys.stdout.isatty():
+        return simulation.summary() if output else repr(simulation)
+    with tempfile.TemporaryDirectory(prefix="trailchain-") as folder:
+        write_table(simulation.to_table(), log := Path(folder, "log.csv"))
+        return log.read_bytes().decode().removesuffix("\n")
+
+
+def states(model: ModelFile) -> Result:
+    """Describe each state: visits, exits, gain from memory and PageRank."""
+    return _open(model).states()

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from trailchain.engine.arrays import Bools, Floats, Ints, group, totals
-from trailchain.engine.models.contexts import NONE, Contexts, find, pair_keys
+from trailchain.engine.models.contexts import NONE, Contexts
 from trailchain.engine.models.distributions import Distributions
 from trailchain.engine.models.estimates import Estimate, Estimator
+from trailchain.engine.models.lookups import find, pair_keys
 from trailchain.engine.models.maps import ALONE, ContextMap, Layer, layers_of
 
 

@@ -10,8 +10,9 @@ import numpy as np
 from trailchain.engine.arrays import Floats, Ints, group, totals
 from trailchain.engine.counts.rows import RESET
 from trailchain.engine.errors import TrailchainError
-from trailchain.engine.models.contexts import Contexts, find, pair_keys, spans
+from trailchain.engine.models.contexts import Contexts
 from trailchain.engine.models.distributions import Distributions
+from trailchain.engine.models.lookups import find, pair_keys, spans
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

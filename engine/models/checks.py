@@ -4,11 +4,14 @@ import numpy as np
 
 from trailchain.engine.arrays import Floats, Ints, totals
 from trailchain.engine.counts.rows import HIGHEST_ORDER, RESET
-from trailchain.engine.models.contexts import NONE, Contexts, pair_keys
+from trailchain.engine.models.contexts import NONE, Contexts
 from trailchain.engine.models.distributions import Distributions
+from trailchain.engine.models.histories import Histories
+from trailchain.engine.models.lookups import in_chunks, pair_keys
 from trailchain.engine.models.tables import ModelTables
 
 TOLERANCE = 1e-7
+CHECKED_TOGETHER = 2**15
 
 
 def check_tables(arrays: ModelTables) -> None:
@@ -25,8 +28,10 @@ def check_tables(arrays: ModelTables) -> None:
         "its first-order counts do not match its states",
     )
     _check_contexts(arrays.contexts, len(arrays.distributions))
-    _check_distributions(arrays.distributions)
-    arrays.preparation.states_of([""])
+    _check_distributions(arrays.distributions, arrays.ranking.rank)
+    smoothing = arrays.estimator.smoothing
+    _require(smoothing is None or len(smoothing) > arrays.contexts.order, "its smoothing lacks some orders")
+    Histories(arrays.preparation).prepared([""], mid_trail=False)
 
 
 def _check_contexts(contexts: Contexts, distributions: int) -> None:
@@ -50,7 +55,7 @@ def _check_contexts(contexts: Contexts, distributions: int) -> None:
     )
 
 
-def _check_distributions(table: Distributions) -> None:
+def _check_distributions(table: Distributions, rank: Ints) -> None:
     _require(
         _within(table.parent, NONE, np.arange(len(table)) - 1)
         and _within(table.distribution, 0, len(table) - 1)
@@ -59,19 +64,26 @@ def _check_distributions(table: Distributions) -> None:
         and table.generations,
         "its transitions do not match its distributions",
     )
+    _require(len(table.shorter) == len(rank) and _within(rank, 0, table.width - 2), "its ranks are out of range")
+    in_chunks(lambda some: _check_sums(table, some), len(table), CHECKED_TOGETHER)
+
+
+def _check_sums(table: Distributions, some: slice) -> None:
+    rows = slice(table.starts[some.start], table.starts[some.stop])
+    backoff, parent, support, n = table.backoff[some], table.parent[some], table.support[some], table.n[rows]
+    member = table.distribution[rows] - some.start
     _require(
-        (table.n > 0).all()
-        and (table.support > 0).all()
-        and (totals(table.distribution, table.n, len(table)) <= table.support).all(),
+        (n > 0).all() and (support > 0).all() and (totals(member, n, len(support)) <= support).all(),
         "its counts do not add up",
     )
-    own = table.probability - table.backoff[table.distribution] * table.inherited
-    mass = np.bincount(table.distribution, own, len(table)) + table.backoff
+    own = table.probability[rows] - backoff[member] * table.inherited(rows)
+    mass = np.bincount(member, own, len(backoff)) + backoff
     _require(
-        _within(table.backoff, 0, 1 + TOLERANCE)
+        _within(backoff, 0, 1 + TOLERANCE)
+        and ((table.shorter[rows] == NONE) == (parent[member] == NONE)).all()
         and _within(own, -TOLERANCE, 1 + TOLERANCE)
         and _within(mass, 1 - TOLERANCE, 1 + TOLERANCE)
-        and (table.parent[table.backoff == 0] == NONE).all(),
+        and (parent[backoff == 0] == NONE).all(),
         "its probabilities do not add up to 1",
     )
 

@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from trailchain.engine.arrays import Bools, Ints
+from trailchain.engine.arrays import Ints
+from trailchain.engine.models.lookups import find, pair_keys
 
 ROOT = 0
 NONE = -1
@@ -68,22 +69,3 @@ class Contexts:
             columns.append(self.state[contexts])
             contexts = self.parent[contexts]
         return columns[::-1]
-
-
-def pair_keys(major: Ints, minor: Ints, width: int) -> Ints:
-    keys = major.astype(np.int64)
-    keys *= width
-    keys += minor
-    return keys
-
-
-def find(keys: Ints, wanted: Ints) -> tuple[Ints, Bools]:
-    """Where each wanted key is among the sorted `keys`, and whether it is there at all."""
-    place = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
-    return place, keys[place] == wanted if len(keys) else np.zeros(len(wanted), np.bool_)
-
-
-def spans(starts: Ints, sizes: Ints) -> Ints:
-    """The ranges of these starts and sizes, end to end."""
-    offsets: Ints = np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
-    return np.arange(len(offsets)) + offsets

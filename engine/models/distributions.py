@@ -1,14 +1,26 @@
 """The next-state distributions of a model: sparse probabilities, a back-off weight and a parent."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from trailchain.engine.arrays import Floats, Ints
-from trailchain.engine.models.contexts import NONE, find, pair_keys
+from trailchain.engine.models.contexts import NONE
+from trailchain.engine.models.lookups import find, in_chunks, pair_keys
 
 MOST_GENERATIONS = 64
+
+
+class BackOff(NamedTuple):
+    """One round of a search: the rows whose state was listed, and where; the others, and what lacked it."""
+
+    listed: Ints
+    transition: Ints
+    unlisted: Ints
+    lacking: Ints
 
 
 @dataclass(frozen=True)
@@ -56,25 +68,37 @@ class Distributions:
         return generations
 
     @cached_property
-    def inherited(self) -> Floats:
-        """For each transition, the probability of its state under the parent."""
-        parent = self.parent[self.distribution]
-        transition, found = find(self.keys, pair_keys(parent, self.next, self.width))
-        if not (found | (parent == NONE)).all():
-            raise ValueError("a distribution lists a state that its parent does not")
-        return np.where(found, self.probability[transition], 1 / self.width)
+    def shorter(self) -> Ints:
+        """For each transition, the one to the same state in the parent distribution, or NONE."""
+        shorter = np.empty(len(self.next), np.int32)
+
+        def fill(rows: slice) -> None:
+            parent = self.parent[self.distribution[rows]]
+            transition, found = find(self.keys, pair_keys(parent, self.next[rows], self.width))
+            shorter[rows] = np.where(found, transition, NONE)
+
+        in_chunks(fill, len(self.keys))
+        return shorter
+
+    def inherited(self, rows: slice) -> Floats:
+        """For these transitions, the probability of their state under the parent."""
+        return np.where(self.shorter[rows] == NONE, 1 / self.width, self.probability[self.shorter[rows]])
+
+    def back_off(self, distribution: Ints, following: Ints) -> Iterator[BackOff]:
+        """Looks for each next state in its distribution, then in the parent, until it is listed or none is left."""
+        rows = np.arange(len(following))
+        while len(rows):
+            transition, found = find(self.keys, pair_keys(distribution, following[rows], self.width))
+            listed, unlisted = np.flatnonzero(found), np.flatnonzero(~found)
+            step = BackOff(rows[listed], transition[listed], rows[unlisted], distribution[unlisted])
+            yield step
+            parent = self.parent[step.lacking]
+            rows, distribution = step.unlisted[parent != NONE], parent[parent != NONE]
 
     def probabilities(self, distribution: Ints, following: Ints) -> Floats:
         """The probability of each next state under the distribution beside it."""
-        result = np.ones(len(following))
-        rows = np.arange(len(following))
-        while len(rows):
-            uniform = distribution == NONE
-            result[rows[uniform]] /= self.width
-            rows, distribution = rows[~uniform], distribution[~uniform]
-            transition, found = find(self.keys, pair_keys(distribution, following[rows], self.width))
-            result[rows[found]] *= self.probability[transition[found]]
-            rows, distribution = rows[~found], distribution[~found]
-            result[rows] *= self.backoff[distribution]
-            distribution = self.parent[distribution]
-        return result
+        probability = np.full(len(following), 1 / self.width)
+        for step in reversed(list(self.back_off(distribution, following))):
+            probability[step.listed] = self.probability[step.transition]
+            probability[step.unlisted] *= self.backoff[step.lacking]
+        return probability

@@ -1,4 +1,4 @@
-"""Model files. Reading one copies its plain tables and checks them; its views and macros never run."""
+"""Model files. Reading one fetches its plain tables and checks them; its views and macros never run."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -15,14 +15,20 @@ from trailchain.engine.models.contexts import Contexts
 from trailchain.engine.models.distributions import Distributions
 from trailchain.engine.models.estimates import Estimator
 from trailchain.engine.models.tables import Links, ModelTables
-from trailchain.engine.store.container import Saved, save_file
+from trailchain.engine.store.container import Saved, open_sealed, save_file
 
 COLUMNS = {
     "state_table": {"id": "integer", "label": "varchar", "log_likelihood": "double"},
     "link_table": {"state": "integer", "next": "integer", "n": "bigint"},
     "context_table": dict.fromkeys(("id", "parent", "state", "distribution", "overall"), "integer"),
     "distribution_table": {"id": "integer", "parent": "integer", "backoff": "double", "support": "bigint"},
-    "transition_table": {"distribution": "integer", "next": "integer", "n": "bigint", "probability": "double"},
+    "transition_table": {
+        "distribution": "integer",
+        "next": "integer",
+        "n": "bigint",
+        "probability": "double",
+        "rank": "integer",
+    },
 }
 
 
@@ -32,13 +38,13 @@ def table_queries(db: Database, arrays: ModelTables) -> dict[str, str]:
     labels = db.constants(arrays.labels, "varchar")
     relations = {"state_table": f"(select *, value as label from {labels} join {fit} using (id) order by id)"}
     sources = {
-        "link_table": arrays.links,
-        "context_table": arrays.contexts,
-        "distribution_table": arrays.distributions,
-        "transition_table": arrays.distributions,
+        "link_table": vars(arrays.links),
+        "context_table": vars(arrays.contexts),
+        "distribution_table": vars(arrays.distributions),
+        "transition_table": vars(arrays.distributions) | {"rank": arrays.ranking.rank},
     }
     for table, source in sources.items():
-        columns = {name: getattr(source, name) for name in COLUMNS[table] if name != "id"}
+        columns = {name: source[name] for name in COLUMNS[table] if name != "id"}
         if "id" in COLUMNS[table]:
             columns["id"] = np.arange(len(columns["parent"]), dtype=np.int32)
         relations[table] = db.register(columns)
@@ -60,9 +66,10 @@ def write_model(arrays: ModelTables, about: Mapping[str, Any], output: PathLike,
 
 def read_model(saved: Saved) -> ModelTables:
     db = Database()
+    saved = open_sealed(db, saved.path, "model")
     with saved.reading():
         states, links, contexts, distributions, transitions = (_columns(db, saved, table) for table in COLUMNS)
-        labels = states["label"].tolist()
+        labels, rank = states["label"].tolist(), transitions.pop("rank")
         arrays = ModelTables(
             labels,
             Contexts(**contexts, width=len(labels) + 1),
@@ -71,15 +78,16 @@ def read_model(saved: Saved) -> ModelTables:
             states["log_likelihood"],
             Estimator.from_json(saved.metadata["smoothing"]),
             Preparation.from_json(saved.metadata["preparation"]),
+            rank,
         )
         check_tables(arrays)
     return arrays
 
 
 def _columns(db: Database, saved: Saved, table: str) -> dict[str, Any]:
-    copy = saved.copy(db, table, COLUMNS[table])
-    columns = db.arrays("models/table", table=copy)
-    db.drop(copy)
+    if table not in saved.tables:
+        raise ValueError(f"it has no plain table called {table}")
+    columns = db.arrays("store/copied", relation=table, columns=COLUMNS[table])
     if any(np.ma.is_masked(column) for name, column in columns.items() if name != "label"):
         raise ValueError(f"{table} has missing values")
     ids: Ints | None = columns.pop("id", None)

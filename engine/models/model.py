@@ -1,6 +1,6 @@
 """The one shape that every method fits."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,9 +10,13 @@ from trailchain.engine.counts.account import Account
 from trailchain.engine.files import PathLike
 from trailchain.engine.models.chain import Chain, chain_of
 from trailchain.engine.models.files import read_model, write_model
+from trailchain.engine.models.predicting import Prediction, Predictor
+from trailchain.engine.models.scoring import Score, score
+from trailchain.engine.models.simulating import LONGEST_TRAIL, Simulation, draw
+from trailchain.engine.models.states import States, describe_states
 from trailchain.engine.models.tables import ModelTables
 from trailchain.engine.results import Result, Table, plain
-from trailchain.engine.store.container import Saved
+from trailchain.engine.store.container import Saved, open_file
 from trailchain.engine.text import plural
 
 
@@ -62,6 +66,26 @@ class Model(Result):
     def chain(self) -> Chain:
         return chain_of(self.arrays.contexts, self.arrays.distributions)
 
+    @cached_property
+    def _predictor(self) -> Predictor:
+        return Predictor(self.arrays)
+
+    def predict(self, history: Iterable[Any] = (), *, top: int = 5, mid_trail: bool = False) -> Prediction:
+        """What follows a trail that began with these states, or with `mid_trail`, one whose start is unknown."""
+        return self._predictor.predict(history, top, mid_trail)
+
+    def score(self, log: Any, *, per_trail: bool = False, **options: Any) -> Score:
+        """Loss and accuracy on Counts, or on a log, which is prepared as the training log was."""
+        return score(self.arrays, log, per_trail, options)
+
+    def simulate(self, trails: int, *, seed: int = 0, max_length: int = LONGEST_TRAIL) -> Simulation:
+        """Draws trails along observed transitions only."""
+        return Simulation(seed, *draw(self.chain, trails, seed, max_length), self.labels)
+
+    def states(self) -> States:
+        whole_order = self.method in ("best", "fixed") and "min_count" not in self.details
+        return describe_states(self.arrays, self.chain, whole_order=whole_order)
+
     def save(self, file: PathLike) -> None:
         """Writes a DuckDB file, which holds no user ids and no paths."""
         remarks = [remark for remark in self.remarks if isinstance(remark, str)]
@@ -83,10 +107,15 @@ class Model(Result):
         return [self.input.sentences(), summary, *self.remarks]
 
 
+def open_model(file: PathLike) -> Model:
+    return load_model(open_file(file, "model"))
+
+
 def load_model(saved: Saved) -> Model:
     arrays, about = read_model(saved), saved.metadata
     with saved.reading():
         account = Account(**about["input"] | {"longest_trails": tuple(about["input"]["longest_trails"])})
-        model = Model(arrays, str(about["method"]), dict(about["details"]), list(map(str, about["remarks"])), account)
+        remarks = list(map(str, about["remarks"]))
+        model = Model(arrays, str(about["method"]), dict(about["details"]), remarks, account)
         model.parts()
     return model

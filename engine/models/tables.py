@@ -11,6 +11,7 @@ from trailchain.engine.counts.account import Preparation
 from trailchain.engine.models.contexts import Contexts
 from trailchain.engine.models.distributions import Distributions
 from trailchain.engine.models.estimates import Estimator
+from trailchain.engine.models.ranking import Ranking, rank_transitions
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,12 @@ class ModelTables:
     state_log_likelihood: Floats  # unsmoothed, of the training steps out of each state
     estimator: Estimator
     preparation: Preparation
+    saved_rank: Ints | None = None  # files keep each transition's rank, which is slow to work out
+
+    @cached_property
+    def ranking(self) -> Ranking:
+        rank = rank_transitions(self.distributions) if self.saved_rank is None else self.saved_rank
+        return Ranking(self.distributions, rank)
 
     @cached_property
     def numbers(self) -> dict[str | None, int]:

@@ -1,0 +1,87 @@
+"""A row for each state: how much it is visited, how much it gains from memory, and its PageRank."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from trailchain.engine.arrays import Floats, Ints, totals
+from trailchain.engine.counts.rows import RESET
+from trailchain.engine.models.chain import START, Chain
+from trailchain.engine.models.tables import ModelTables
+from trailchain.engine.results import Result, Table
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+JUMP = 0.15
+TOLERANCE = 1e-11
+MOST_RESTARTS = 100
+FORMATS = {
+    "state": "",
+    "visits": ",d",
+    "stationary_share": ".2%",
+    "exit_rate": ".1%",
+    "memory_gain": ".3f",
+    "pagerank": ".2%",
+    "pagerank_with_memory": ".2%",
+}
+
+
+@dataclass(frozen=True, repr=False)
+class States(Result):
+    states: Table
+
+    def parts(self) -> list[str | Table]:
+        gain = (
+            "Memory gain is the bits a visit that the model saves over order 1 on its training log, unsmoothed; "
+            "it flatters states with few visits."
+        )
+        return [self.states, gain]
+
+
+def describe_states(arrays: ModelTables, chain: Chain, *, whole_order: bool) -> States:
+    """`whole_order` says that the model is one unpruned order, whose stationary shares are those of its log."""
+    from scipy.sparse import csr_array
+
+    links, visits, size = arrays.links, arrays.visits, len(arrays.labels)
+    probability = links.n / visits[links.state]
+    first_order = np.bincount(links.state, links.n * np.log(probability), size)
+    numbers = np.arange(size)
+    matrix = csr_array((probability, (links.state, links.next)), shape=(size, size))
+    columns = {
+        "state": np.array(arrays.labels, object),
+        "visits": visits,
+        "stationary_share": visits / visits.sum() if whole_order else _stationary_shares(chain, size),
+        "exit_rate": totals(links.state, links.n * (links.next == RESET), size) / visits,
+        "memory_gain": np.round((arrays.state_log_likelihood - first_order) / visits / np.log(2), 12) + 0.0,
+        "pagerank": _pagerank(matrix, numbers, numbers),
+        "pagerank_with_memory": _pagerank(chain.matrix(), chain.entry, chain.state),
+    }
+    order = 1 + np.argsort(-visits[1:], kind="stable")
+    return States(Table("", {name: column[order] for name, column in columns.items()}, FORMATS))
+
+
+def _pagerank(matrix: "csr_array", entry: Ints, state: Ints) -> Floats:
+    """Every jump lands alike, so the walk's stationary mass is in proportion to the visits between two jumps."""
+    moving = np.zeros(len(state))
+    moving[entry[1:]] = 1 / (len(entry) - 1)
+    visits, forward = moving.copy(), matrix.T
+    while moving.sum() > TOLERANCE:
+        moving = forward @ moving
+        moving *= 1 - JUMP
+        moving[START] = 0
+        visits += moving
+    return np.asarray(np.bincount(state, visits, len(entry)) / visits.sum())
+
+
+def _stationary_shares(chain: Chain, size: int) -> Floats:
+    """In proportion to the expected visits in one trail. NaN when some trails never end."""
+    from scipy.sparse import csr_array, eye_array
+    from scipy.sparse.linalg import lgmres
+
+    going_on = csr_array((chain.probability * (chain.next != RESET), chain.target, chain.starts), (len(chain),) * 2)
+    start = (np.arange(len(chain)) == START).astype(np.float64)
+    system = (eye_array(len(chain)) - going_on).T
+    visits, failed = lgmres(system, start, rtol=TOLERANCE, maxiter=MOST_RESTARTS)
+    return np.full(size, np.nan) if failed else np.asarray(np.bincount(chain.state, visits, size) / visits.sum())

@@ -1,0 +1,6 @@
+{# The trails end to end, each closed by the reset state, in the order of their table. #}
+select unnest(list_append(states, {{ reset }})) as state{{ ", weight" if weighted }}
+from {{ trails }}
+{% if shards > 1 %}
+where hash(states) % {{ shards }} = {{ shard }}
+{% endif %}
