@@ -18,7 +18,7 @@ from trailchain.engine.counts.rows import RESET, CountRows
 from trailchain.engine.errors import TrailchainError
 from trailchain.engine.journeys.solving import Walk
 from trailchain.engine.models.chain import START, Chain
-from trailchain.engine.models.contexts import find, pair_keys
+from trailchain.engine.models.lookups import find, pair_keys
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

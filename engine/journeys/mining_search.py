@@ -13,7 +13,7 @@ from trailchain.engine.arrays import Bools, Floats, Ints
 from trailchain.engine.counts.rows import RESET
 from trailchain.engine.errors import TrailchainError
 from trailchain.engine.models.chain import Chain
-from trailchain.engine.models.contexts import spans
+from trailchain.engine.models.lookups import spans
 
 MOST_PATHS = 1_000_000
 MOST_LINKS_FOLLOWED = 1_000_000_000
