@@ -65,8 +65,10 @@ def random_trial(seed: int, most_events: int = 200_000) -> Trial:
     rng, order = random.Random(seed), ORDERS[seed % len(ORDERS)]
     states = round(_between(4, rng.choice([30, 2000]), rng))
     links = rng.choice([states, min(states, rng.randint(2, 8))])
-    concentration = _between(1, 10, rng) if order > 1 else _between(1, 10_000, rng)
-    source = Source(order, states, links, rng.choice([0, 1, 1.5]), concentration, _between(3, 30, rng))
+    skew = rng.choice([0, 1, 1.5])
+    # A high concentration keeps a distribution near its mean, which tells states apart only when it is skewed.
+    concentration = _between(1, 10 if order > 1 else 10_000 if skew else links, rng)
+    source = Source(order, states, links, skew, concentration, _between(3, 30, rng))
     trails = source.draw(round(_between(3000, most_events, rng)), rng)
     return Trial(f"seed {seed}, {source}", order, _sweep(trails, rng))
 

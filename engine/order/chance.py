@@ -49,7 +49,7 @@ class _Margin:
         """Of the matrix that is 1/(n − 1) where two steps share a line: its sum, and the squared sizes of its
         pairwise part and of its part that single steps explain."""
         lines = np.flatnonzero(self.n > 1)
-        table, n = self.table[lines], self.n[lines].astype(np.float64)
+        table, n = self.table.take(lines), self.n.take(lines).astype(np.float64)
         total, squares = (np.bincount(table, values, tables[-1] + 1)[tables] for values in (n, n / (n - 1)))
         pairwise = squares - 2 * total / (steps - 2) + total**2 / ((steps - 1) * (steps - 2))
         return np.asarray(total, np.float64), pairwise, total * (1 - total / steps)

@@ -5,14 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trailchain.engine.arrays import Ints, totals
-from trailchain.engine.counts.rows import CountRows
+from trailchain.engine.arrays import Ints
+from trailchain.engine.counts.rows import FOLDS, CountRows
 from trailchain.engine.counts.tree import ContextTree
 
 COMMON_TOGETHER = 0.8  # the common states are the most visited that make up this share of the steps
 COMMON_ALONE = 0.01  # and any other with this share
 ENOUGH_STEPS = 20
 ENOUGH_SHARE = 0.2
+SEVERAL = FOLDS
 
 
 @dataclass(frozen=True)
@@ -27,23 +28,27 @@ class Coverage:
 
     @classmethod
     def of(cls, rows: CountRows, tree: ContextTree) -> "Coverage":
-        top = tree.levels[-1]
-        folds = np.zeros(top.contexts, np.uint16)  # a bit for each
-        np.bitwise_or.at(folds, top.context[tree.transition_of_row], np.uint16(1) << rows.fold.astype(np.uint16))
-        repeats: list[Ints] = []
-        for level, shorter in zip(tree.levels[:0:-1], tree.levels[-2::-1], strict=True):
-            repeats.append(np.flatnonzero(np.bitwise_count(folds) > 1))
-            merged = np.zeros(shorter.contexts, np.uint16)
-            np.bitwise_or.at(merged, level.parent, folds)
-            folds = merged
-        steps = tree.levels[min(1, len(repeats))].support
+        levels = tree.levels[1:] or tree.levels
+        steps = levels[0].support
+        firsts = [np.arange(len(steps))]  # each state's first context, at each order
+        for level in levels[1:]:
+            firsts.append(np.searchsorted(level.parent, firsts[-1]))
         through = np.zeros(len(steps), np.int64)
-        for order, contexts in enumerate(reversed(repeats), 1):
-            support = tree.levels[order].support[contexts]
-            for level in tree.levels[order:1:-1]:
-                contexts = level.parent[contexts]
-            through += totals(contexts, support, len(steps)) >= np.maximum(ENOUGH_STEPS, ENOUGH_SHARE * steps)
+        fold: Ints = rows.fold.astype(np.uint8)
+        context = levels[-1].context.take(tree.transition_of_row)
+        for level, first in zip(tree.levels[:0:-1], reversed(firsts), strict=False):
+            fold, context = _only_fold(context, fold, level.contexts), level.parent
+            repeated = np.add.reduceat(level.support * (fold == SEVERAL), first)
+            through += repeated >= np.maximum(ENOUGH_STEPS, ENOUGH_SHARE * steps)
         return cls(steps, through)
+
+
+def _only_fold(index: Ints, fold: Ints, size: int) -> Ints:
+    """The one fold that each index occurs in, or SEVERAL."""
+    only = np.empty(size, np.uint8)
+    only[index] = fold
+    only[index.compress(only.take(index) != fold)] = SEVERAL
+    return only
 
 
 def tested_through(blocks: Sequence[Coverage]) -> int:

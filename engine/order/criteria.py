@@ -87,12 +87,11 @@ def log_evidence(n: Ints, support: Ints, states: int) -> float:
 
 def _log_rising(base: int, n: Ints) -> float:
     """Σ ln(base · (base + 1) ⋯ (base + n − 1))"""
-    sizes = np.bincount(np.minimum(n, TABULATED), minlength=TABULATED + 1)
-    large = n[n >= TABULATED].tolist() if sizes[TABULATED] else []
-    small = float((sizes[:TABULATED] * _log_rising_table(base)).sum())
-    return small + math.fsum(math.lgamma(base + size) - math.lgamma(base) for size in large)
+    small = float(_log_rising_table(base).take(n, mode="clip").sum())
+    return small + math.fsum(math.lgamma(base + size) - math.lgamma(base) for size in n[n >= TABULATED].tolist())
 
 
 @lru_cache(maxsize=4)
 def _log_rising_table(base: int) -> Floats:
-    return np.concatenate([[0.0], np.cumsum(np.log(base + np.arange(TABULATED - 1)))])
+    """For each n below TABULATED, and then 0 for all the others."""
+    return np.concatenate([[0.0], np.cumsum(np.log(base + np.arange(TABULATED - 1))), [0.0]])

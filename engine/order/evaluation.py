@@ -56,6 +56,11 @@ class Evaluation:
         """Bits a step at each order."""
         return np.asarray(self.fold_bits.sum(axis=1) / self.fold_steps.sum())
 
+    @property
+    def folds(self) -> int:
+        """Those that hold any step."""
+        return int(np.count_nonzero(self.fold_steps))
+
     @cached_property
     def fold_steps(self) -> Floats:
         return np.asarray(np.bincount(self.fold, self.weight, FOLDS), np.float64)
@@ -75,11 +80,11 @@ class Evaluation:
         """[order, state]: the bits that all the scored steps out of a state cost."""
         return np.stack([np.bincount(self.current, self.weight * bits, self.states + 1) for bits in self.row_bits])
 
-    def saving(self, order: int, over: int, *, end_share: float = 0.0) -> Saving:
+    def saving(self, order: int, over: int, end_share: float = 0.0) -> Saving:
         """With `end_share`, order 0 is told that a trail's first step is never the end, which has that share."""
         saved = self.row_bits[over] - self.row_bits[order]
         saved += math.log2(1 - end_share) * ((over == 0) - (order == 0)) * (self.current == RESET)
-        steps, folds = self.fold_steps.sum(), int(np.count_nonzero(self.fold_steps))
+        steps, folds = self.fold_steps.sum(), self.folds
         mean = float(np.average(saved, weights=self.weight))
         surplus = self.weight * (saved - mean)
         between_folds = (np.bincount(self.fold, surplus) ** 2).sum() * folds / max(folds - 1, 1)

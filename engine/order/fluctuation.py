@@ -6,7 +6,7 @@ import numpy as np
 
 from trailchain.engine.arrays import Floats, Ints, sort_order
 from trailchain.engine.counts.tree import ContextTree, Level
-from trailchain.engine.smoothing.folds import spans
+from trailchain.engine.smoothing.folds import spans, transitions_of
 
 
 class Fluctuations:
@@ -16,59 +16,58 @@ class Fluctuations:
     Threads may share it: the maximum is the same whichever bound each of them happens to see.
     """
 
-    def __init__(self, shares: Floats, max_order: int) -> None:
-        """`shares` is the whole log's order-0 distribution."""
-        self._shares = shares
-        self._likeliest = np.argsort(-shares, kind="stable")
+    def __init__(self, successors: Ints, max_order: int) -> None:
+        """`successors` has the whole log's steps to each state, since a block's own order 0 is only a part."""
+        states, root = np.arange(len(successors)), np.zeros(1, np.int64)
+        self._order_zero = Level(root, root, np.zeros_like(states), states, successors, states)
         self._found: list[list[float]] = [[0.0] for _ in range(max_order)]
 
     def largest(self) -> list[float]:
         return [max(found) for found in self._found]
 
     def add(self, tree: ContextTree) -> None:
+        levels = [self._order_zero, *tree.levels[1:]]
         for order, found in enumerate(self._found):
             largest = known = max(found)
-            for longer in range(order + 1, len(tree.levels)):
-                contexts = np.flatnonzero(tree.levels[longer].support > largest)
+            for longer in range(order + 1, len(levels)):
+                contexts = np.flatnonzero(levels[longer].support > largest)
                 if not len(contexts):
                     break
-                largest = self._largest(tree.levels[order : longer + 1], contexts, largest, order)
+                largest = _largest(levels[order : longer + 1], contexts, largest, order)
             if largest > known:
                 found.append(largest)
 
-    def _largest(self, levels: Sequence[Level], contexts: Ints, largest: float, order: int) -> float:
-        base, level = levels[0], levels[-1]
-        owner, seen = _transitions(level, contexts)
-        support, shorter, suffix = level.support[contexts], seen, contexts
-        for step in levels[:0:-1]:
-            shorter, suffix = step.shorter[shorter], step.parent[suffix]
-        p = base.n[shorter] / base.support[suffix[owner]] if order else self._shares[level.next[seen]]
-        largest = max(largest, float(np.abs(level.n[seen] - support[owner] * p).max()))
 
-        # Of the states that never follow v, the likeliest is among the first t + 1 that follow its suffix.
-        wanted = np.bincount(owner) + 1
-        shares: Floats
-        if order:
-            bases, suffix = np.unique(suffix, return_inverse=True)
-            of_base, options = _transitions(base, bases)
-            options = options[sort_order([of_base, base.n.max() - base.n[options]])]
-            states, shares = base.next[options], base.n[options] / base.support[bases[of_base]]
-            sizes = np.bincount(of_base)
-            first, wanted = (np.cumsum(sizes) - sizes)[suffix], np.minimum(wanted, sizes[suffix])
-        else:
-            states = self._likeliest[: wanted.max()]
-            shares, first, wanted = self._shares[states], np.zeros_like(wanted), np.minimum(wanted, len(states))
-        asker, option = spans(first, wanted)
-        expected = support[asker] * shares[option]
-        large = np.flatnonzero(expected > largest)
-        width = len(self._shares)
-        missing = ~np.isin(asker[large] * width + states[option[large]], owner * width + level.next[seen])
-        return float(expected[large[missing]].max(initial=largest))
+def _largest(levels: Sequence[Level], contexts: Ints, largest: float, order: int) -> float:
+    """Raises `largest` to the largest fluctuation of these contexts of the last level against the first level."""
+    base, level = levels[0], levels[-1]
+    owner, seen = transitions_of(level, contexts)
+    support, shorter, suffix = level.support[contexts], seen, contexts
+    for step in levels[:0:-1]:
+        shorter, suffix = step.shorter[shorter], step.parent[suffix]
+    if not order:
+        shorter = level.next[seen]
+    scale = support / base.support[suffix]
+    expected = scale[owner] * base.n[shorter]
+    largest = max(largest, float(np.abs(level.n[seen] - expected).max()))
+
+    # A state that never follows v is off by all that is expected of it. If v has t successors that are expected
+    # more often than the largest fluctuation, only the suffix's t + 1 commonest can hide such a state.
+    large = np.flatnonzero(expected > largest)
+    asker, option = _commonest(base, suffix, np.bincount(owner[large], minlength=len(contexts)) + 1, scale, largest)
+    missing = ~np.isin(asker * len(base.n) + option, owner[large] * len(base.n) + shorter[large])
+    return float((scale[asker] * base.n[option])[missing].max(initial=largest))
 
 
-def _transitions(level: Level, contexts: Ints) -> tuple[Ints, Ints]:
-    first = np.searchsorted(level.context, contexts)
-    return spans(first, np.searchsorted(level.context, contexts, "right") - first)
+def _commonest(level: Level, contexts: Ints, most: Ints, scale: Floats, above: float) -> tuple[Ints, Ints]:
+    """Up to `most` of each context's commonest transitions, of those whose scaled count is `above`."""
+    options = np.flatnonzero(level.n * scale.max() > above)
+    options = options[sort_order([level.context[options], level.n.max() - level.n[options]])]
+    owners = level.context[options]
+    first, last = np.searchsorted(owners, contexts), np.searchsorted(owners, contexts, "right")
+    asker, option = spans(first, np.minimum(last - first, most))
+    kept = scale[asker] * level.n[options[option]] > above
+    return asker[kept], options[option[kept]]
 
 
 def sharpest_drop(fluctuations: Sequence[float]) -> int | None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from trailchain.engine.arrays import Bools, Floats, Ints, group, run_starts
 from trailchain.engine.counts.rows import FOLDS
-from trailchain.engine.smoothing.folds import Visit, spans
+from trailchain.engine.smoothing.folds import Visit, spans, transitions_of
 from trailchain.engine.smoothing.formula import Discount, Smoothing
 from trailchain.engine.smoothing.held_out import HeldOut, Known
 
@@ -43,9 +43,7 @@ def _commonest(visit: Visit, shorter: Visit | None, context: Ints, fold: Ints) -
     context, fold = context[pairs.first_row], fold[pairs.first_row]
 
     # Only a transition as common as the overall leader is without its largest fold can lead in some fold.
-    contexts = context[run_starts(context)]
-    first = np.searchsorted(level.context, contexts)
-    owner, options = spans(first, np.searchsorted(level.context, contexts, "right") - first)
+    owner, options = transitions_of(level, context[run_starts(context)])
     leader = options[_first_largest(owner, level.n[options])]
     of_pair = np.cumsum(run_starts(context)) - 1
     bar = np.minimum.reduceat(cells.elsewhere(leader[of_pair], fold), np.flatnonzero(run_starts(context)))

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
-import numpy as np
-
+from trailchain.engine.arrays import totals
 from trailchain.engine.counts.counts import Counts
 from trailchain.engine.counts.rows import CountRows
 from trailchain.engine.counts.tree import grow_tree
@@ -50,7 +49,7 @@ class _Block:
 def survey(counts: Counts) -> Survey:
     threshold = table_threshold(counts, SCORED_ROWS)
     state, n = counts.db.arrays("order/successors", counts=counts.table).values()
-    fluctuations = Fluctuations(np.bincount(state, n, counts.states + 1) / counts.steps, counts.max_order)
+    fluctuations = Fluctuations(totals(state, n, counts.states + 1), counts.max_order)
     blocks: list[_Block] = []
 
     def work(rows: CountRows) -> tuple[_Block, HeldOutBlock]:

@@ -15,7 +15,8 @@ from trailchain.engine.order.in_sample import BlockFits, Fit, total_fits
 from trailchain.engine.order.survey import survey
 from trailchain.engine.order.verdict import Verdict, judge
 from trailchain.engine.progress import stage
-from trailchain.engine.results import Result, Table
+from trailchain.engine.results import Result, Table, plain
+from trailchain.engine.text import plural
 
 IN_SAMPLE = {
     "order": "d",
@@ -60,7 +61,7 @@ class Holdout:
     scored_rows: int
 
     def sentence(self) -> str:
-        text = f"Held out in {self.folds} folds by {self.fold_by}"
+        text = f"Held out in {plural(self.folds, 'fold')} by {self.fold_by}"
         if self.fold_by == "trail":
             text += ", as the log has no users, too few of them, or weights"
         if self.sampled:
@@ -70,7 +71,7 @@ class Holdout:
 
 @dataclass(frozen=True, repr=False)
 class Sweep(Result):
-    """`evaluation` has the held-out losses by fold and by state."""
+    """`evaluation` has the held-out losses by fold and by state. The last four fields are None without holdout."""
 
     input: Account
     orders: tuple[OrderRow, ...]
@@ -78,6 +79,9 @@ class Sweep(Result):
     second_opinions: SecondOpinions | None = None
     holdout: Holdout | None = None
     evaluation: Evaluation | None = field(default=None, repr=False, compare=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() if self.verdict else plain({"input": self.input, "orders": self.tables()[0]})
 
     def parts(self) -> list[str | Table]:
         if not (self.verdict and self.second_opinions and self.holdout):
@@ -139,5 +143,5 @@ def _judged(counts: Counts) -> Sweep:
         )
         for order, row in enumerate(_in_sample(found.fits, counts))
     )
-    holdout = Holdout(verdict.folds, counts.fold_by, evaluation.sampled, len(evaluation.weight))
+    holdout = Holdout(evaluation.folds, counts.fold_by, evaluation.sampled, len(evaluation.weight))
     return Sweep(counts.account, orders, verdict, opinions, holdout, evaluation)

@@ -4,78 +4,80 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from trailchain.engine.counts.counts import Counts
-from trailchain.engine.counts.trails import FoldBy
 from trailchain.engine.logs.options import flag
+from trailchain.engine.order.evaluation import Evaluation
 from trailchain.engine.order.survey import Survey
 from trailchain.engine.text import plural
 
+Limit = Literal["data", "max_order"]
+
 CHANCE = 0.001  # an order that chance explains more often than this is not considered
 CONFIDENCE = 0.99  # one-sided, that an order is worse than the best
+UNSETTLED_SHARE = 0.01  # a gain this large that the folds cannot confirm means that data is short
 PRACTICAL_SHARE = 0.9
 MAKE_MEMORY = ("map", "top_states", "grid", "min_dwell", "drop_self_loops", "min_length")
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """`gain` is the share of order 1's held-out loss that `best_order` saves, and its interval has 95% confidence."""
+    """`gain` is the share of order 1's held-out loss that the best order saves, with its 95% interval.
+
+    Both are 0 when no memory was found. `filters` are the options in use that can make memory of their own.
+    """
 
     order: int
     practical_order: int
-    markovian: bool | None
-    tested_through: int
-    limited_by: Literal["data", "max_order"] | None
-    best_order: int
     gain: float
     gain_interval: tuple[float, float]
+    markovian: bool | None
+    tested_through: int
+    limited_by: Limit | None
     filters: tuple[str, ...]
-    fold_by: FoldBy | None
     max_order: int = field(repr=False)
     folds: int = field(repr=False)
     text: str = field(init=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "text", " ".join(filter(None, [self._finding(), self._limit(), self._filters()])))
+        sentences = self._memory() if self.order > 1 else self._no_memory()
+        object.__setattr__(self, "text", " ".join(sentences))
 
     def __str__(self) -> str:
         return self.text
 
-    def _finding(self) -> str:
-        if self.order > 1:
-            low, high = map(_percent, self.gain_interval)
-            text = (
-                f"Not Markovian: the next step depends on the last {self.order} states. Memory cuts held-out loss by "
-                f"{_percent(self.gain)} against order 1 (95% interval {low} to {high})"
-            )
-            if self.practical_order < self.order:
-                text += f", and order {self.practical_order} gives at least {PRACTICAL_SHARE:.0%} of that"
-            return text + "."
+    def _memory(self) -> list[str]:
+        low, high = map(_percent, self.gain_interval)
+        gain = f"Memory cuts held-out loss by {_percent(self.gain)} against order 1 (95% interval {low} to {high})"
+        if self.practical_order < self.order:
+            gain += f", and order {self.practical_order} gives at least {PRACTICAL_SHARE:.0%} of that"
+        extent = "at least " if self.limited_by and self.order == self.tested_through else ""
+        sentences = [f"Not Markovian: the next step depends on {extent}the last {self.order} states.", f"{gain}."]
+        if self.limited_by == "max_order":
+            sentences.append(f"The gain has not stopped, so try a --max-order above {self.max_order}.")
+        elif self.limited_by:
+            sentences.append(self._too_little_data())
+        if self.filters:
+            sentences.append(f"Some or all of this memory may be an effect of {' and '.join(self.filters)}.")
+        return sentences
+
+    def _no_memory(self) -> list[str]:
+        if self.folds < 2:
+            return [
+                "No verdict: all the trails fall in one fold, so nothing can be held out.",
+                "Add trails, or cut them with --gap.",
+            ]
+        if self.limited_by == "max_order":
+            return ["Memory was not tested: that takes a --max-order of at least 2."]
         if self.markovian:
             finding = (
-                "depends on the current state alone" if self.order else "does not even depend on the current state"
+                "depends on the current state alone" if self.order else "does not depend even on the current state"
             )
-            return f"Markovian: the next step {finding}. No memory was found through order {self.tested_through}."
-        if self.tested_through > 1:
-            return f"No memory found through order {self.tested_through}: order {self.order} predicts as well as any."
-        return f"Memory could not be tested. Order {self.order} predicts as well as any that was tried."
+            return [f"Markovian: the next step {finding}.", f"No memory was found through order {self.tested_through}."]
+        finding = f"No memory found through order {self.tested_through}" if self.tested_through > 1 else "Undecided"
+        return [f"{finding}: no order is clearly better than order {self.order}.", self._too_little_data()]
 
-    def _limit(self) -> str:
-        if self.limited_by == "max_order":
-            reason = "The gain has not stopped" if self.order > 1 else "Memory begins at order 2"
-            return f"{reason}, so try a --max-order above {self.max_order}."
-        if self.limited_by is None:
-            return ""
-        if self.folds < 2:
-            return "All the trails fall in one fold, so nothing can be held out. Add trails, or cut them with --gap."
-        return (
-            f"Histories of more than {plural(self.tested_through, 'state')} repeat too rarely in this log to be judged."
-        )
-
-    def _filters(self) -> str:
-        if self.order < 2 or not self.filters:
-            return ""
-        return (
-            f"Some or all of this memory may come from {' and '.join(self.filters)}, which can make memory of its own."
-        )
+    def _too_little_data(self) -> str:
+        longer = f"histories of more than {plural(self.tested_through, 'state')}"
+        return f"The log is too small to judge {longer if self.tested_through else 'any history'}."
 
 
 def _percent(share: float) -> str:
@@ -83,30 +85,26 @@ def _percent(share: float) -> str:
 
 
 def judge(survey: Survey, counts: Counts) -> Verdict:
+    """The smallest order whose held-out loss is not significantly worse than the best."""
     evaluation, top = survey.evaluation, counts.max_order
+    candidates = {order for order, p_value in enumerate(survey.p_values) if p_value < CHANCE}
+    candidates.add(min(1, max(candidates)))  # memory always has to beat order 1
     end_share = counts.account.trails / counts.steps
-    candidates = [order for order, p_value in enumerate(survey.p_values) if p_value < CHANCE]
-    best = max(candidates, key=lambda order: evaluation.saving(order, 0, end_share=end_share).bits)
-    savings = {order: evaluation.saving(best, order, end_share=end_share) for order in candidates}
-    order = next(k for k, saving in savings.items() if saving.bits <= saving.margin(CONFIDENCE))
+    best = max(sorted(candidates), key=lambda order: evaluation.saving(order, 0, end_share).bits)
+    savings = {order: evaluation.saving(best, order, end_share) for order in candidates}
+    order = min(order for order, saving in savings.items() if saving.bits <= saving.margin(CONFIDENCE))
 
-    practical, gain, interval = order, 0.0, (0.0, 0.0)
-    if order > 1:
-        saving, first = evaluation.saving(best, 1), float(evaluation.bits[1])
-        gain, margin = saving.bits / first, saving.margin(0.975) / first
-        interval = gain - margin, min(gain + margin, 1.0)
-        enough = (k for k in range(2, order) if first - evaluation.bits[k] >= PRACTICAL_SHARE * saving.bits)
-        practical = next(enough, order)
-
-    tested = max(survey.tested_through, order)
-    limited_by: Literal["data", "max_order"] | None = None
-    if tested < top:
-        limited_by = "data"
-    elif order == top or top < 2:
-        limited_by = "max_order"
+    unsettled = savings[order].bits > UNSETTLED_SHARE * evaluation.bits[order]
+    tested = order if unsettled else max(survey.tested_through, order)
+    limited_by: Limit | None = "data" if tested < top else "max_order" if order == top or top < 2 else None
     markovian = False if order > 1 else None if limited_by else True
+    practical, gain, interval = _gain(evaluation, order, best) if order > 1 else (order, 0.0, (0.0, 0.0))
     filters = tuple(flag(name) for name in MAKE_MEMORY if name in counts.preparation.options)
-    best, folds = best if order > 1 else order, savings[best].folds
-    return Verdict(
-        order, practical, markovian, tested, limited_by, best, gain, interval, filters, counts.fold_by, top, folds
-    )
+    return Verdict(order, practical, gain, interval, markovian, tested, limited_by, filters, top, evaluation.folds)
+
+
+def _gain(evaluation: Evaluation, order: int, best: int) -> tuple[int, float, tuple[float, float]]:
+    saving, first = evaluation.saving(best, 1), float(evaluation.bits[1])
+    gain, margin = saving.bits / first, saving.margin(0.975) / first
+    enough = (k for k in range(2, order) if first - evaluation.bits[k] >= PRACTICAL_SHARE * saving.bits)
+    return next(enough, order), gain, (gain - margin, min(gain + margin, 1.0))

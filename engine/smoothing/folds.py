@@ -6,10 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from trailchain.engine.arrays import Bools, Floats, Ints, group
+from trailchain.engine.arrays import Bools, Floats, Ints, run_starts, sort_order
 from trailchain.engine.counts.rows import FOLDS, RESET, CountRows
 from trailchain.engine.counts.tree import ContextTree, Level
 from trailchain.engine.smoothing.formula import root
+
+NARROW_BELOW = 0.9  # dropping the rows that no chosen row needs pays only when less than this share stays
 
 
 @dataclass(frozen=True)
@@ -27,11 +29,13 @@ class Cells:
         key = transition.astype(np.int64, copy=False) * FOLDS + fold
         if len(level.n) * FOLDS < 4 * len(key):  # few enough for a full table, which saves the sort
             table = np.bincount(key, n)
-            key = np.flatnonzero(table)
+            key = np.flatnonzero(table > 0)
             sums = table[key]
         else:
-            cells = group(key)
-            key, sums = key[cells.first_row], np.bincount(cells.of_row, n)
+            order = sort_order([key])
+            key = key.take(order)
+            first = np.flatnonzero(run_starts(key))
+            key, sums = key.take(first), np.add.reduceat(n.take(order), first)
         transition = key // FOLDS
         return cls(level, key, transition, key - transition * FOLDS, np.asarray(sums, np.float64))
 
@@ -43,15 +47,15 @@ class Cells:
 
     @cached_property
     def context(self) -> Ints:
-        return self.level.context[self.transition]
+        return self.level.context.take(self.transition)
 
     @cached_property
     def shorter(self) -> Ints:
-        return self.level.shorter[self.transition]
+        return self.level.shorter.take(self.transition)
 
     @cached_property
     def total(self) -> Floats:
-        return self.level.n[self.transition].astype(np.float64)
+        return self.level.n.take(self.transition).astype(np.float64)
 
     @cached_property
     def alone(self) -> Floats:
@@ -67,23 +71,25 @@ class Places:
     """Numbers the (index, fold) pairs that are asked about, so that sums over them need only a small table."""
 
     def __init__(self, index: Ints, fold: Ints, size: int) -> None:
-        self._base = np.zeros(size, np.int64)  # the first FOLDS places take whatever nobody asked about
-        self._base[index] = np.arange(1, len(index) + 1) * FOLDS
-        self.size = (len(index) + 1) * FOLDS
-        self.asked = self.of(index, fold)
+        self._base = np.zeros(size, np.int32)  # the first FOLDS places take whatever nobody asked about
+        self._base[index] = 1
+        distinct = np.flatnonzero(self._base > 0)
+        self._base[distinct] = np.arange(1, len(distinct) + 1) * FOLDS
+        self._size = (len(distinct) + 1) * FOLDS
+        self._asked = self._of(index, fold)
 
-    def of(self, index: Ints, fold: Ints) -> Ints:
-        return self._base[index] + fold
+    def _of(self, index: Ints, fold: Ints) -> Ints:
+        return np.asarray(np.add(self._base.take(index), fold, dtype=np.int64))
 
     def sums(self, index: Ints, fold: Ints, *values: Floats) -> list[Floats]:
         """For each pair asked about, the sum of each of `values` over the same pair."""
-        places = self.of(index, fold)
-        return [np.asarray(np.bincount(places, value, self.size)[self.asked], np.float64) for value in values]
+        places = self._of(index, fold)
+        return [np.asarray(np.bincount(places, value, self._size).take(self._asked), np.float64) for value in values]
 
     def holds(self, index: Ints, fold: Ints) -> Bools:
-        asked = np.zeros(self.size, np.bool_)
-        asked[self.asked] = True
-        return asked[self.of(index, fold)]
+        asked = np.zeros(self._size, np.bool_)
+        asked[self._asked] = True
+        return asked.take(self._of(index, fold))
 
 
 @dataclass(frozen=True)
@@ -106,12 +112,12 @@ def visits(rows: CountRows, tree: ContextTree, chosen: Ints) -> Iterator[Visit]:
     """Follows the chosen rows from order 1 up, each until its context is unknown or reaches the trail's start."""
     transitions = [tree.transition_of_row]
     for level in tree.levels[:1:-1]:
-        transitions.insert(0, level.shorter[transitions[0]])
+        transitions.insert(0, level.shorter.take(transitions[0]))
     alive = np.arange(len(chosen))
     near: Ints | None = None  # the rows that share a context and a fold with a chosen row; at first, all
     fold, n = rows.fold, rows.n.astype(np.float64)
     for order, (level, of_row) in enumerate(zip(tree.levels[1:], transitions, strict=False), 1):
-        transition = of_row if near is None else of_row[near]
+        transition = of_row if near is None else of_row.take(near)
         cells = Cells.of(level, transition, fold, n)
         visit = _visit(order, cells, alive, of_row[chosen[alive]], rows.fold[chosen[alive]])
         yield visit
@@ -119,8 +125,9 @@ def visits(rows: CountRows, tree: ContextTree, chosen: Ints) -> Iterator[Visit]:
         if not len(alive) or level is tree.levels[-1]:
             return
         wanted = Places(visit.context[visit.inner], visit.fold[visit.inner], level.contexts)
-        kept = np.flatnonzero(wanted.holds(level.context[transition], fold))
-        near, fold, n = kept if near is None else near[kept], fold[kept], n[kept]
+        if cells.n.compress(wanted.holds(cells.context, cells.fold)).sum() < NARROW_BELOW * cells.n.sum():
+            kept = np.flatnonzero(wanted.holds(level.context.take(transition), fold))
+            near, fold, n = kept if near is None else near.take(kept), fold.take(kept), n.take(kept)
 
 
 def _visit(order: int, cells: Cells, rows: Ints, transition: Ints, fold: Ints) -> Visit:
@@ -137,3 +144,9 @@ def spans(first: Ints, sizes: Ints) -> tuple[Ints, Ints]:
     """Every position of the ranges that begin at `first`, after the number of its range."""
     owner = np.repeat(np.arange(len(sizes)), sizes)
     return owner, np.arange(len(owner)) + (first - np.cumsum(sizes) + sizes)[owner]
+
+
+def transitions_of(level: Level, contexts: Ints) -> tuple[Ints, Ints]:
+    """Every transition of these contexts, after its context's position among them."""
+    first = np.searchsorted(level.context, contexts)
+    return spans(first, np.searchsorted(level.context, contexts, "right") - first)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from trailchain.engine.arrays import Floats, Ints
 from trailchain.engine.counts.counts import Counts
@@ -31,7 +32,13 @@ def tune(counts: Counts, *, every_order: bool = False) -> Smoothing:
 def tune_on(held: HeldOut, *, every_order: bool) -> Smoothing:
     known: list[Floats] = [level.astype(np.float64) for level in held.known]
     held = replace(held, known=known, weight=held.weight / held.threshold)
-    point = _Point(held, np.tile(FIRST_GUESS, (len(known), 1)), every_order)
+    # The matrices are small, and on a busy machine BLAS threads spend seconds waiting for each other.
+    with threadpool_limits(1, "blas"):
+        return _descend(held, every_order)
+
+
+def _descend(held: HeldOut, every_order: bool) -> Smoothing:
+    point = _Point(held, np.tile(FIRST_GUESS, (len(held.known), 1)), every_order)
     enough = ENOUGH * held.weight.sum()
     damping = PULL
     for _ in range(MOST_STEPS):
