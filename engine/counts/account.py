@@ -1,5 +1,6 @@
 """What was read, what was dropped and how it was prepared."""
 
+import itertools
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,6 +8,7 @@ from typing import Any
 
 from trailchain.engine.logs.grouping import OTHER, Grouping, grouped, read_map
 from trailchain.engine.logs.options import ReadOptions
+from trailchain.engine.logs.relations import CONVERSION
 from trailchain.engine.text import plural
 
 
@@ -38,7 +40,8 @@ class Account:
         if self.dropped:
             text += f" Dropped {', '.join(f'{rows:,} ({reason})' for reason, rows in self.dropped.items())}."
         if self.tied_share:
-            text += f" {self.tied_share:.1%} of events have the same time as the one before."
+            share = "Under 0.1%" if self.tied_share < 0.001 else f"{self.tied_share:.1%}"
+            text += f" {share} of events have the same time as the one before."
         if self.unmapped_share is not None:
             text += f" The map leaves {self.unmapped_share:.2%} of events unmapped."
         return text
@@ -67,11 +70,22 @@ class Preparation:
         states = list(labels)
         for grouping in self.groupings:
             states = grouped(grouping, states)
-        return states
+        return [label if label == CONVERSION else state for label, state in zip(labels, states, strict=True)]
 
     def then(self, later: "Preparation") -> "Preparation":
         """The preparation of counts that were made with this one and then relabelled by `later`."""
         return Preparation({**self.options, **later.options}, self.groupings + later.groupings)
+
+    def split(self) -> tuple["Preparation", "Preparation"]:
+        """What comes before the first --top-states, and the rest."""
+        maps = tuple(itertools.takewhile(lambda grouping: "keep" not in grouping, self.groupings))
+        return Preparation(self.options, maps), Preparation({}, self.groupings[len(maps) :])
+
+    def top_states(self, number: int, visits: Mapping[str, int]) -> "Preparation":
+        """The step that keeps the commonest of this preparation's states, which have these numbers of visits."""
+        states = visits.keys() - {CONVERSION} - ({OTHER} if self.groupings else set())
+        commonest = sorted(states, key=lambda state: (-visits[state], state))[:number]
+        return Preparation({"top_states": number}, ({"keep": sorted(commonest)},))
 
 
 def prepare(options: ReadOptions, visits: Mapping[str, int]) -> Preparation:
@@ -84,7 +98,4 @@ def prepare(options: ReadOptions, visits: Mapping[str, int]) -> Preparation:
     totals: Counter[str] = Counter()
     for state, number in zip(preparation.states_of(list(visits)), visits.values(), strict=True):
         totals[state] += number
-    if options.map is not None:
-        del totals[OTHER]
-    commonest = sorted(totals, key=lambda state: (-totals[state], state))[: options.top_states]
-    return preparation.then(Preparation({}, ({"keep": sorted(commonest)},)))
+    return preparation.then(preparation.top_states(options.top_states, totals))

@@ -1,23 +1,28 @@
 """From a log to its trails: read, cut, group the states, filter, and account for every row."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from trailchain.engine.backends.duck import Database
+from trailchain.engine.counts import shaping
 from trailchain.engine.counts.account import Account, Preparation, prepare
-from trailchain.engine.counts.cutting import Cut, cut, nothing_left
+from trailchain.engine.counts.cutting import Cut, cut
 from trailchain.engine.counts.rows import FOLDS
-from trailchain.engine.counts.trails import FoldBy, Trails, state_type
+from trailchain.engine.counts.trails import FoldBy, Trails
 from trailchain.engine.errors import TrailchainError
-from trailchain.engine.logs.options import SHAPING, ReadOptions, flag
+from trailchain.engine.logs.areas import without_short_stays
+from trailchain.engine.logs.grouping import OTHER
+from trailchain.engine.logs.options import SHAPING, ReadOptions, UnusableOptionsError, flag
 from trailchain.engine.logs.reading import read_log
 from trailchain.engine.logs.relations import Events, Paths
-from trailchain.engine.logs.times import instant, iso
-from trailchain.engine.progress import stage
+from trailchain.engine.logs.times import iso
+from trailchain.engine.progress import stage, warn
 from trailchain.engine.store.finding import require_trails
+from trailchain.engine.text import listing
 
 MOST_STEPS = 2**53  # counts stay exact as floating-point numbers
+MANY_STATES = 100
+UNIQUE_SHARE = 0.9
 
 
 def trails(log: Any, **options: Any) -> Trails:
@@ -32,12 +37,20 @@ def trails(log: Any, **options: Any) -> Trails:
 def trails_prepared_like(log: Any, preparation: Preparation, options: ReadOptions) -> Trails:
     """Reads a new log as an earlier one was prepared. `options` name its columns and override the earlier filters."""
     options.refuse(("map", "top_states"), "states are grouped as they were in the earlier log")
-    if not isinstance(log, Trails):
-        earlier = {name: value for name, value in preparation.options.items() if name in SHAPING - {"top_states"}}
-        return build_trails(log, ReadOptions.of(earlier | options.given()), preparation)
-    if log.preparation != preparation:
-        raise TrailchainError("These trails were prepared in another way than the earlier log. Pass the log itself.")
-    return trails(log, **options.given())
+    if isinstance(log, Trails):
+        if log.preparation != preparation:
+            raise TrailchainError("These trails were not prepared as the earlier log was. Pass the log itself.")
+        return trails(log, **options.given())
+    earlier = {name: preparation.options[name] for name in preparation.options.keys() & SHAPING - {"top_states"}}
+    while True:
+        try:
+            return build_trails(log, ReadOptions.of(earlier | options.given()), preparation)
+        except UnusableOptionsError as error:
+            # A log of whole trails needs no cutting, for one.
+            if not set(error.names) <= earlier.keys() - options.given().keys():
+                raise
+            warn(f"The earlier log's {error}")
+            earlier = {name: value for name, value in earlier.items() if name not in error.names}
 
 
 def build_trails(
@@ -47,32 +60,59 @@ def build_trails(
     require_trails(log, options)
     db = Database(options.memory_limit, options.threads)
     stage("reading")
-    source = read_log(db, log, options)
-    has_users = source.has_users
-    if (options.since or options.until) and not source.timed:
-        raise TrailchainError("--since and --until need times. Name the time column with --time.")
+    source, options = read_log(db, log, options)
+    return trails_from(db, source, options, preparation, windows=windows)
 
-    raw = cut(db, source, options, windows=windows or source.tagged or source.valued)
-    [(tied_share,)] = db.rows("trails/tied_share", trails=raw.table)
-    fold_by: FoldBy = "user" if has_users and not source.weighted and _users_fill_folds(db, raw.table) else "trail"
-    input_span = _span(db, raw) if options.since or options.until else None
-    kept = _in_range(db, raw, options)
-    preparation = preparation or prepare(options, _visits(db, kept) if options.top_states else {})
-    kept = _filter(db, _relabel(db, kept, preparation.states_of(kept.labels)), options, source)
-    if kept.dropped != raw.dropped:
-        visited = _visits(db, kept)
-        kept = _relabel(db, kept, [label if label in visited else None for label in kept.labels])
 
-    [(rows, events, number, first, last, longest, heaviest)] = db.rows("trails/totals", trails=kept.table)
-    if events + number > MOST_STEPS:
-        raise TrailchainError(f"The weights add up to {events:,} events; the limit is {MOST_STEPS:,}.")
-    account = Account(raw.rows, rows, events, number, len(kept.labels), kept.dropped, tuple(longest))
-    if source.timed:
-        account = replace(
-            account, first_time=iso(first), last_time=iso(last), tied_share=tied_share, input_span=input_span
-        )
-    labels = [None, *kept.labels]
-    return Trails(db, kept.table, labels, account, options, preparation, source.files, fold_by, has_users, heaviest > 1)
+def trails_from(
+    db: Database,
+    source: Events | Paths,
+    options: ReadOptions,
+    preparation: Preparation | None = None,
+    *,
+    windows: bool = False,
+) -> Trails:
+    """The trails of a log that is already open."""
+    if options.gap and isinstance(source, Events) and source.timed and not source.has_unit:
+        raise TrailchainError("--gap needs to know the times' unit. Give --time-format s, ms, us or ns.")
+    mapping, later = (preparation or prepare(replace(options, top_states=None), {})).split()
+    raw = _cut(db, source, mapping, options, windows)
+    by_user = source.has_users and not source.weighted and _users_fill_folds(db, raw.table)
+    fold_by: FoldBy = "user" if by_user else "trail"
+    facts = _before_filters(db, raw, source, options)
+
+    kept = shaping.relabelled(db, shaping.in_range(db, raw, options), mapping)
+    if mapping.groupings:
+        visits = shaping.visits(db, kept)
+        facts["unmapped_share"] = visits.get(OTHER, 0) / sum(visits.values())
+    if options.grid or options.min_dwell:
+        kept = shaping.without_repeats(db, kept, source, "same area")
+    if preparation is None and options.top_states:
+        later = mapping.top_states(options.top_states, shaping.visits(db, kept))
+    kept = shaping.filtered(db, shaping.relabelled(db, kept, later), source, options)
+    if kept.dropped != raw.dropped or options.outside or options.min_length:
+        kept = shaping.without_unvisited(db, kept)
+
+    account, weighted = _account(db, kept, source, facts)
+    _warn_of_likely_mistakes(account, options)
+    labels, preparation = [None, *kept.labels], preparation or mapping.then(later)
+    return Trails(
+        db, kept.table, labels, account, options, preparation, source.files, fold_by, source.has_users, weighted, source
+    )
+
+
+def _cut(db: Database, source: Events | Paths, mapping: Preparation, options: ReadOptions, windows: bool) -> Cut:
+    """--outside and --min-dwell look at a state's group as well as at the state."""
+    if isinstance(source, Paths):
+        return shaping.split_at_outside(db, cut(db, source, options), source, mapping, options.outside)
+    groups: dict[str, str] = {}
+    if mapping.groupings and (options.outside or options.min_dwell):
+        labels = [label for (label,) in db.rows("trails/raw_labels", events=source.relation)]
+        groups = dict(zip(labels, mapping.states_of(labels), strict=True))
+    if options.min_dwell:
+        source = without_short_stays(db, source, groups, options)
+    outside = (*options.outside, *(label for label, group in groups.items() if group in options.outside))
+    return cut(db, source, replace(options, outside=outside), windows=windows or source.tagged or source.valued)
 
 
 def _users_fill_folds(db: Database, table: str) -> bool:
@@ -82,49 +122,31 @@ def _users_fill_folds(db: Database, table: str) -> bool:
     )
 
 
-def _visits(db: Database, trails: Cut) -> dict[str, int]:
-    return {trails.labels[state - 1]: visits for state, visits in db.rows("trails/visits", trails=trails.table)}
+def _before_filters(db: Database, raw: Cut, source: Events | Paths, options: ReadOptions) -> dict[str, Any]:
+    facts: dict[str, Any] = {}
+    if source.timed:
+        [(facts["tied_share"],)] = db.rows("trails/tied_share", trails=raw.table)
+    if options.since or options.until:
+        [(first, last)] = db.execute(f"select min(start_time), max(end_time) from {raw.table}")
+        facts["input_span"] = iso(first), iso(last)
+    return facts
 
 
-def _relabel(db: Database, trails: Cut, new_labels: Sequence[str | None]) -> Cut:
-    """Renames each state, merging those that get one name. None marks a state that no trail visits."""
-    labels = sorted({label for label in new_labels if label is not None})
-    if labels == new_labels:
-        return replace(trails, labels=labels)
-    numbers: dict[str | None, int] = {label: number for number, label in enumerate(labels, 1)}
-    mapping = db.constants([0, *(numbers.get(label, 0) for label in new_labels)], state_type(len(labels)))
-    return replace(_step(db, trails, "trails/relabelled", mapping=mapping), labels=labels)
+def _account(db: Database, kept: Cut, source: Events | Paths, facts: dict[str, Any]) -> tuple[Account, bool]:
+    """The account, and whether any trail stands for several."""
+    [(rows, events, number, first, last, longest, heaviest)] = db.rows("trails/totals", trails=kept.table)
+    if events + number > MOST_STEPS:
+        raise TrailchainError(f"The weights add up to {events:,} events; the limit is {MOST_STEPS:,}.")
+    if source.dated:
+        facts = facts | {"first_time": iso(first), "last_time": iso(last)}
+    account = Account(kept.rows, rows, events, number, len(kept.labels), kept.dropped, tuple(longest), **facts)
+    return account, heaviest > 1
 
 
-def _span(db: Database, trails: Cut) -> tuple[str, str]:
-    [(first, last)] = db.execute(f"select min(start_time), max(end_time) from {trails.table}")
-    return iso(first), iso(last)
-
-
-def _in_range(db: Database, trails: Cut, options: ReadOptions) -> Cut:
-    if not (options.since or options.until):
-        return trails
-    since = instant(options.since, "--since") if options.since else None
-    until = instant(options.until, "--until") if options.until else None
-    return _step(db, trails, "trails/in_range", "outside --since and --until", since=since, until=until)
-
-
-def _filter(db: Database, trails: Cut, options: ReadOptions, source: Events | Paths) -> Cut:
-    if options.drop_self_loops:
-        shape = {"row_is_event": isinstance(source, Events), "tagged": source.tagged, "valued": source.valued}
-        trails = _step(db, trails, "trails/without_self_loops", "self-loop", **shape)
-    if options.min_length:
-        trails = _step(db, trails, "trails/long_enough", "short trail", min_length=options.min_length)
-    return trails
-
-
-def _step(db: Database, trails: Cut, template: str, reason: str | None = None, **values: Any) -> Cut:
-    """Replaces the table with the template's result, and puts the rows that went missing down to `reason`."""
-    table = db.table(template, trails=trails.table, **values)
-    db.drop(trails.table)
-    [(rows,)] = db.execute(f"select coalesce(sum(source_rows), 0) from {table}")
-    lost = trails.rows - sum(trails.dropped.values()) - rows
-    dropped = trails.dropped | {reason: lost} if reason and lost else trails.dropped
-    if not rows:
-        raise nothing_left(dropped)
-    return replace(trails, table=table, dropped=dropped)
+def _warn_of_likely_mistakes(account: Account, options: ReadOptions) -> None:
+    if account.states >= max(MANY_STATES, UNIQUE_SHARE * account.events):
+        warn("Nearly every state is unique. If --state is an id, choose another column, or group states with --map.")
+    if options.referrer and account.kept >= MANY_STATES and account.trails == account.kept:
+        warn("No referrer is the previous state, so every event starts a trail. Are the two spelt alike?")
+    if account.unmapped_share == 1:
+        warn(f"The map matches no state. For rules, call its first column {listing(['pattern', 'glob', 'prefix'])}.")

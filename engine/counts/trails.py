@@ -9,6 +9,7 @@ from trailchain.engine.backends.duck import Database
 from trailchain.engine.counts.account import Account, Preparation
 from trailchain.engine.counts.rows import FOLDS
 from trailchain.engine.logs.options import ReadOptions
+from trailchain.engine.logs.relations import Events, Paths
 
 FoldBy = Literal["user", "trail"]
 
@@ -36,6 +37,7 @@ class Trails:
     fold_by: FoldBy
     has_users: bool
     weighted: bool
+    source: Events | Paths | None = None  # the log before it was cut
 
     def folded(self, fold_by: FoldBy | None) -> str:
         """A view of (user_id, session_id, part, states, weight, fold). With None, every fold is 0."""

@@ -1,53 +1,174 @@
 """A table with an event in each row, as the events relation."""
 
-from collections.abc import Mapping
+import re
+from collections import Counter
 from pathlib import Path
+from typing import Any
 
-from trailchain.engine.backends.duck import Database
-from trailchain.engine.backends.templates import identifier
+from trailchain.engine.backends.templates import identifier, render
 from trailchain.engine.errors import TrailchainError
+from trailchain.engine.logs.areas import Grid
+from trailchain.engine.logs.clock import Clock, read_clock
+from trailchain.engine.logs.columns import Columns
 from trailchain.engine.logs.options import ReadOptions, flag
 from trailchain.engine.logs.relations import Events
 from trailchain.engine.progress import note
 from trailchain.engine.text import listing
 
-USUAL_NAMES = {
-    "session": ("session_id",),
-    "user": ("user_id", "user"),
-    "time": ("ts", "timestamp", "time"),
-    "state": ("page", "state"),
-}
+NONE = "none"  # turns off the search for a session or time column
+_DATE_AND_TIME = re.compile(r"\[?\d+[-/.]\w+[-/.]\d+[ T:,]+\d+:\d\d")
+_DATE = re.compile(r"\d+[-/.]\w+[-/.]\d+")
+_URL = re.compile(r"[a-z][a-z0-9+.-]*://(?:www\.)?([^/?#]*)([^?#]*)", re.IGNORECASE)
 
 
-def read_events(db: Database, table: str, files: tuple[Path, ...], options: ReadOptions) -> Events:
-    columns = {name.lower(): name for name in db.columns(table) if name != "_position"}
-    chosen = {}
-    for role in ("user", "session", "time", "state", "referrer", "weight", "where", "tag", "value"):
-        given = getattr(options, role)
-        if given is None and (given := next((n for n in USUAL_NAMES.get(role, ()) if n in columns), None)):
-            note(f"Using {flag(role)} {given}")
-        chosen[role] = given and _expression(db, table, columns, role, given)
-    chosen["user"] = chosen["user"] or chosen["session"]
-    for role in ("user", "state"):
-        if not chosen[role]:
-            raise TrailchainError(f"Name the {role} column with {flag(role)}. The log has {listing(columns.values())}.")
-    keys = options.order_by.split(",") if options.order_by else []
-    order_by = [_expression(db, table, columns, "order_by", key) for key in keys]
-    time_type = chosen["time"] and db.columns(f"select {chosen['time']} as t from {table}")["t"]
-    relation = db.view("logs/events", table=table, order_by=order_by, time_type=time_type, **chosen)
-    return Events(
-        relation, files, bool(time_type), len(order_by), bool(options.weight), bool(options.tag), bool(options.value)
+def read_events(
+    columns: Columns, files: tuple[Path, ...], options: ReadOptions, page_view: str | None = None
+) -> Events:
+    """`page_view` is a condition that rows must meet besides --where."""
+    db, source = columns.db, columns.source
+    options.refuse(("separator", "trailing_count"), "this log has an event in each row. Add --path or --format trails")
+    # A window or a subquery may shuffle the rows, so they must be numbered first.
+    if re.search(r"\b(over|select)\b", " ".join(map(str, options.given().values())), re.IGNORECASE):
+        columns = Columns(db, source := source.positioned(db))
+    values = _expressions(columns, options)
+    values["filters"] = [(page_view, "not a page view")] if page_view else []
+    if options.where:
+        values["filters"].append((columns.expression("where", options.where), "filtered by --where"))
+    positioned = "_position" in columns.types
+    values |= {"table": source.relation, "positioned": positioned, "has_dropped": "_dropped" in columns.types}
+    if positioned and not source.from_text:
+        relation = db.view("logs/events", skip=options.skip_bad_rows, **values)
+    else:
+        relation = db.table("logs/events", skip=options.skip_bad_rows, **values)
+        source.add_malformed(db, relation)
+    if not positioned:
+        relation = db.view("logs/positioned", table=relation, name="position")
+    if options.unique:
+        relation = db.table("logs/without_duplicates", events=relation)
+    clock: Clock | None = values["time"]
+    shape = {"weighted": bool(options.weight), "tagged": bool(options.tag), "valued": bool(options.value)}
+    if clock:
+        shape |= {"has_unit": clock.has_unit, "dated": clock.dated}
+    return Events(relation, files, bool(clock), len(values["order_by"]), **shape)
+
+
+def _expressions(columns: Columns, options: ReadOptions) -> dict[str, Any]:
+    grid = Grid.of(options)
+    options.refuse(() if options.min_dwell else ("dwell",), "there is no --min-dwell")
+    chosen = _choose(columns, options, ["user", "session", "time", *(["x", "y"] if grid else ["state"])])
+    user = columns.key("user", chosen.get("user") or chosen["session"])
+    state = None if grid else columns.text("state", chosen["state"])
+    clock = timing(columns, chosen.get("time"), options)
+    order_by = [clock.nanoseconds] if clock and clock.nanoseconds else []
+    for key in columns.expressions("order_by", options.order_by) if options.order_by else []:
+        order_by += _sort_keys(columns, key)
+    numbers = {role: chosen.get(role) or getattr(options, role) for role in ("x", "y", "weight", "value", "dwell")}
+    unique = columns.expressions("unique", options.unique) if options.unique else []
+    return {role: given and columns.text(role, given) for role, given in numbers.items()} | {
+        "user": user,
+        "user_is_text": columns.type_of(user) == "VARCHAR",
+        "session": columns.key("session", chosen["session"]) if "session" in chosen else None,
+        "time": clock,
+        "state": state,
+        "grid": grid,
+        "order_by": order_by,
+        "referrer": state
+        and options.referrer
+        and _referrer(columns, columns.text("referrer", options.referrer), state),
+        "tag": options.tag and columns.text("tag", options.tag),
+        "unique": [f"nullif({columns.label(key)}, '')" for key in unique],
+    }
+
+
+def _choose(columns: Columns, options: ReadOptions, roles: list[str]) -> dict[str, str]:
+    """What was given for each role, or else the column with a usual name that no other role has taken."""
+    given = {role: value for role in roles if (value := getattr(options, role))}
+    taken = {columns.named(value) for value in given.values()} | {columns.named(options.order_by or "")}
+    columns.names, every_name = [name for name in columns.names if name not in taken], columns.names
+    found = {role: name for role in roles if role not in given and (name := columns.usual(role))}
+    if "time" not in given | found and (name := _time_by_content(columns, options)):
+        found["time"] = name
+    columns.names = every_name
+    chosen = {role: value for role, value in (found | given).items() if value.lower() != NONE or columns.named(value)}
+    if "_row" in columns.types:
+        chosen.setdefault("session", "_row")
+    for role in roles:
+        if role not in chosen and role not in ("session", "time") and not (role == "user" and "session" in chosen):
+            raise _not_found(columns, role)
+    if found:
+        note("Using " + " ".join(f"{flag(role)} {shell_word(found[role])}" for role in roles if role in found))
+    if "time" not in chosen and not options.order_by:
+        note("There is no time column, so events are taken in file order. Name one with --time.")
+    return chosen
+
+
+def shell_word(name: str) -> str:
+    return name if re.fullmatch(r"[\w:.-]+", name) else repr(name)
+
+
+def _not_found(columns: Columns, role: str) -> TrailchainError:
+    advice = (
+        " If each file is one user, give --user filename." if role == "user" and "filename" in columns.names else ""
+    )
+    return TrailchainError(
+        f"Name the {role} column with {flag(role)}. The log has {listing(columns.names)}.{advice} "
+        "For one trail a row give --path COLUMN, and for one trail a line with no header, --format trails."
     )
 
 
-def _expression(db: Database, table: str, columns: Mapping[str, str], role: str, given: str) -> str:
-    if column := columns.get(given.strip().lower()):
-        return identifier(column)
-    try:
-        db.columns(f"select ({given}) from {table}")
-    except TrailchainError as error:
+def _time_by_content(columns: Columns, options: ReadOptions) -> str | None:
+    """With no usual name to go by, the column that holds dates with times, or else the usual one for dates."""
+    if options.order_by:
+        return None
+
+    def holds_times(name: str) -> bool:
+        if columns.types[name] != "VARCHAR":
+            return columns.types[name].startswith("TIMESTAMP") and not columns.types[name].endswith("]")
+        return any(map(_DATE_AND_TIME.match, columns.sample(identifier(name))[:1]))
+
+    found = list(filter(holds_times, columns.names))
+    return columns.only("time", found) if found else columns.usual("date")
+
+
+def timing(columns: Columns, time: str | None, options: ReadOptions) -> Clock | None:
+    """The time column's clock, checked against the options that rely on it."""
+    measures = ["gap", *([] if options.dwell else ["min_dwell"])]
+    if time is None:
+        options.refuse([*measures, "since", "until", "time_format"], "the log has no times. Name them with --time")
+        return None
+    clock = read_clock(columns, columns.expression("time", time), options)
+    if not clock.has_unit and (needy := [flag(name) for name in measures if getattr(options, name)]):
         raise TrailchainError(
-            f"{flag(role)} {given!r} is neither a column nor a valid SQL expression. "
-            f"The log has {listing(columns.values())}."
-        ) from error
-    return f"({given})"
+            f"{needy[0]} needs a unit, which the numbers in {time!r} do not show. Give --time-format s, ms, us or ns."
+        )
+    if not clock.dated:
+        options.refuse(("since", "until"), f"the times in {time!r} are not dates. Describe them with --time-format")
+    return clock
+
+
+def _sort_keys(columns: Columns, key: str) -> list[str]:
+    """Text that stands for numbers or times is ordered as those, so that 9 comes before 10."""
+    if columns.type_of(key) not in ("VARCHAR", "JSON"):
+        return [key]
+    text = columns.label(key)
+    if any(map(_DATE.match, columns.sample(text)[:1])):
+        return [read_clock(columns, key, ReadOptions()).microseconds, text]
+    return [f"try_cast({text} as double)", text] if columns.holds_numbers(key) else [text]
+
+
+def _referrer(columns: Columns, referrer: str, state: str) -> str:
+    """Referrers are often whole URLs where states are paths, or URLs without their query."""
+    states = set(columns.sample(state))
+    urls = [match for url in set(columns.sample(referrer)) if (match := _URL.match(url))]
+    hosts = {match[1].lower() for page in states if (match := _URL.match(page))}
+    paths = not hosts and any(page.startswith("/") for page in states)
+    if not urls or not (hosts or paths):
+        return referrer
+    if paths:
+        # Every site has a home page, so that alone does not show which site this is.
+        pages = {page.partition("?")[0] for page in states}
+        links = Counter(host for host, path in sorted({(u[1].lower(), u[2]) for u in urls}) if path in pages - {"/"})
+        hosts = {host for host, _ in links.most_common(1)}
+        note(f"Referrers on {listing(hosts)} are taken to be inside." if hosts else "No referrer is inside the site.")
+    keeps_query = any("?" in page for page in states)
+    return f"({render('logs/referrer', referrer=referrer, hosts=sorted(hosts), paths=paths, keeps_query=keeps_query)})"

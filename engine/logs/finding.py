@@ -32,6 +32,8 @@ def _expand(path: Path) -> list[Path]:
         if not files:
             raise TrailchainError(f"The folder {path} holds no files. Name the folder that holds the log.")
         return files
+    if path.exists() or path.is_symlink():
+        raise TrailchainError(f"{path} is a pipe, a device or a broken link. Save the log as a file.")
     matches = glob.glob(str(path), recursive=True)  # noqa: PTH207 (Path.glob refuses absolute patterns)
     if not matches:
         raise TrailchainError(f"No file matches {path}. Check the name and the working folder.")

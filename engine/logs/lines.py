@@ -1,32 +1,133 @@
-"""Logs that come one trail at a time: lines of text, and Python lists."""
+"""Logs that come one trail at a time: lines of text, SPMF, and Python lists."""
 
-import gzip
 import itertools
-from collections.abc import Sequence
-from pathlib import Path
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any
 
 from trailchain.engine.backends.duck import Database
 from trailchain.engine.errors import TrailchainError
 from trailchain.engine.logs.options import ReadOptions
 from trailchain.engine.logs.relations import Paths
-from trailchain.engine.logs.tables import exact_names
+from trailchain.engine.logs.text_files import TextFiles
+from trailchain.engine.progress import note
+from trailchain.engine.text import listing
 
-SAMPLED_LINES = 1000
+EVENT_OPTIONS = (
+    "session",
+    "state",
+    "order_by",
+    "unique",
+    "gap",
+    "referrer",
+    "grid",
+    "x",
+    "y",
+    "screen",
+    "min_dwell",
+    "dwell",
+)
+TABLE_OPTIONS = ("user", "time", "time_format", "where", "weight", "tag", "value", "path", "since", "until")
+MARKS = ("->", ">", "→", "\t", ",", ";", "|")
+
+# Neither an escape such as %C3%81land nor a route such as #/cart is a comment.
+_COMMENT = r"^(#($|[^/!])|%($|[^0-9A-Fa-f]|.$|.[^0-9A-Fa-f]|(.[a-f]|[a-f].)($|[^%])))"
+_BLANK_OR_PLAIN_COMMENT = r"^([ \t,;\x1a]*$|[#%]+($|[ \t]))"
+_LEGEND = "% Different categories found in input file"
 
 
-def read_lines(db: Database, files: tuple[Path, ...], options: ReadOptions) -> Paths:
-    with (gzip.open if files[0].suffix == ".gz" else open)(files[0], "rt", encoding="utf-8-sig") as file:
-        head = [line.strip() for line in itertools.islice(file, SAMPLED_LINES) if line.strip()]
-    legend = head[1] if len(head) > 1 and head[0].startswith("% Different categories") else None
-    sample = [line for line in head if line[0] not in "%#"]
-    separator = options.separator or next((mark for mark in ">,;" if any(mark in line for line in sample)), " ")
-    table = db.table("logs/lines", files=exact_names(files), separator=separator, legend=legend)
-    return Paths(table, files, names=tuple(legend.split()) if legend else ())
+def read_lines(db: Database, text: TextFiles, options: ReadOptions) -> Paths:
+    spmf = options.format == "spmf"
+    unused = ("separator", "trailing_count") if spmf else ()
+    options.refuse([*EVENT_OPTIONS, *TABLE_OPTIONS, *unused], "each line of this log is a whole trail")
+    heads = [[line for line in text.head(file) if line.strip()] for file in text.files]
+    legend = None if spmf else _legend(heads)
+    names = _item_names(text) if spmf else tuple((legend or "").split())
+    separator = " " if spmf or legend else options.separator or _separator(text, heads)
+    table = db.table(
+        "logs/lines",
+        lines=db.table("logs/distinct_lines", scan=text.scan()),
+        separator=separator,
+        spmf=spmf,
+        legend=legend,
+        counted=options.trailing_count,
+        comment=_COMMENT,
+        ignored=_BLANK_OR_PLAIN_COMMENT + "|^@" * spmf,
+        skip=options.skip_bad_rows,
+    )
+    return Paths(table, text.files, weighted=options.trailing_count, names=names)
 
 
-def read_lists(db: Database, trails: Sequence[Any]) -> Paths:
-    if any(isinstance(trail, str | bytes) for trail in trails):
-        raise TrailchainError("A trail must be a list of states, not a string.")
-    lists = db.constants([[str(state) for state in trail] for trail in trails], "json")
+def _legend(heads: Sequence[Sequence[str]]) -> str | None:
+    legends = {head[1].strip() for head in heads if len(head) > 1 and head[0].startswith(_LEGEND)}
+    if len(legends) > 1:
+        raise TrailchainError("The files number their states differently. Count each alone, and merge the counts.")
+    return next(iter(legends), None)
+
+
+def _item_names(text: TextFiles) -> tuple[str, ...]:
+    """SPMF's converters list the names, as @ITEM=1=home, above the data."""
+    names: dict[int, str] = {}
+    for file in text.files:
+        for number, line in text.lines(file):
+            if line.strip() and line[0] not in "@#%":
+                break
+            match = re.fullmatch(r"@ITEM=([0-9]{1,7})=(.+)", line.strip())
+            if match and names.setdefault(int(match[1]), match[2]) != match[2]:
+                raise TrailchainError(f"{file}, line {number} gives item {match[1]} a second name. Keep one.")
+    return tuple(names.get(item, str(item)) for item in range(1, max(names, default=0) + 1))
+
+
+def _separator(text: TextFiles, heads: Sequence[Sequence[str]]) -> str:
+    sample = [line.strip() for head in heads for line in head if not re.match(_COMMENT, line)]
+    telling = re.compile("|".join(map(re.escape, (" ", *MARKS))))
+    if not any(map(telling.search, sample)):  # a file sorted by length starts with one-event trails
+        later = (line.strip() for file in text.files for _, line in text.lines(file) if not re.match(_COMMENT, line))
+        sample = list(itertools.islice(filter(telling.search, later), 1000))
+    return separator_of(sample)
+
+
+def separator_of(trails: Sequence[str], last_resort: str = " ") -> str:
+    """The mark that most of the trails with several words hold. A close call is an error."""
+    trails = [trail.strip().rstrip(",;\t") for trail in trails]
+    lines = {mark: sum(mark in trail for trail in trails) for mark in MARKS}
+    if lines["->"] == lines[">"]:
+        del lines[">"]
+    else:
+        del lines["->"]
+    standing_alone = [mark for mark in lines if mark not in ",;" and any(f" {mark} " in trail for trail in trails)]
+    best, second, *_ = sorted(lines, key=lambda mark: (mark not in standing_alone, -lines[mark]))
+    spaced = sum(last_resort in trail and best not in trail for trail in trails)
+    if not lines[best] or (best not in standing_alone and lines[best] * 20 < spaced):
+        best = last_resort
+    elif best not in standing_alone and (spaced > lines[best] or 2 * lines[second] > lines[best]):
+        rivals = [best, last_resort if spaced > lines[best] else second]
+        raise TrailchainError(f"The states could be separated by any of {listing(rivals)}. Choose with --separator.")
+    note(f"Using --separator {best!r}")
+    return best
+
+
+def read_lists(db: Database, trails: Iterable[Any], options: ReadOptions) -> Paths:
+    options.refuse([*EVENT_OPTIONS, *TABLE_OPTIONS, "separator", "trailing_count"], "each list is a whole trail")
+    lists = db.constants([labels_of(trail) for trail in trails], "varchar[]")
     return Paths(db.table("logs/lists", lists=lists), ())
+
+
+def labels_of(trail: Any) -> list[str]:
+    """A Python trail's states as text, as any other log would give them. Missing ones are left out."""
+    if isinstance(trail, str | bytes | Mapping | Set) or not isinstance(trail, Iterable):
+        kind = "string" if isinstance(trail, str) else type(trail).__name__
+        raise TrailchainError(f"A trail must be a list of states, not a {kind}: {trail!r:.80}.")
+    return [label for state in trail if (label := state if type(state) is str else _label(state))]
+
+
+def _label(state: Any) -> str | None:
+    state = state.item() if hasattr(state, "item") else state  # NumPy's scalars
+    if state is None or type(state).__name__ == "NAType" or (isinstance(state, float) and math.isnan(state)):
+        return None
+    if isinstance(state, list | tuple | Mapping | Set):
+        raise TrailchainError(f"A state must be text or a number, not {state!r:.80}.")
+    if isinstance(state, bool):
+        return str(state).lower()
+    return str(int(state) if isinstance(state, float) and state.is_integer() and abs(state) < 1e18 else state)

@@ -3,12 +3,19 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from datetime import date
 from typing import Any
 
 from trailchain.engine.errors import TrailchainError
 from trailchain.engine.text import listing
 
 FORMATS = ("events", "trails", "spmf", "access-log", "ga4", "snowplow")
+
+
+class UnusableOptionsError(TrailchainError):
+    def __init__(self, names: Sequence[str], reason: str) -> None:
+        super().__init__(f"{', '.join(map(flag, names))} cannot apply: {reason}.")
+        self.names = names
 
 
 def option(metavar: str | None, help: str, default: Any = None, *, shapes_trails: bool = False) -> Any:
@@ -69,6 +76,9 @@ class ReadOptions:
         for name in ("order_by", "unique"):
             if isinstance(keys := getattr(self, name), list | tuple):
                 object.__setattr__(self, name, ", ".join(keys))
+        for name in ("since", "until"):
+            if isinstance(moment := getattr(self, name), date):
+                object.__setattr__(self, name, moment.isoformat())
         for item in fields(self):
             if not isinstance(value := getattr(self, item.name), tuple if item.name == "outside" else item.type):  # type: ignore[arg-type]
                 kind = "a whole number" if item.metadata["metavar"] == "N" else "text"
@@ -94,8 +104,8 @@ class ReadOptions:
 
     def refuse(self, names: Iterable[str], reason: str) -> None:
         """An option that would be ignored is an error."""
-        if unusable := [flag(name) for name in names if name in self.given()]:
-            raise TrailchainError(f"{', '.join(unusable)} cannot apply: {reason}.")
+        if unusable := [name for name in names if name in self.given()]:
+            raise UnusableOptionsError(unusable, reason)
 
 
 SHAPING = frozenset(item.name for item in fields(ReadOptions) if item.metadata["shapes_trails"])

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+CONVERSION = "(conversion)"  # the state that ends the converting trails of an attribution table
+
 
 @dataclass(frozen=True)
 class Events:
@@ -26,6 +28,8 @@ class Events:
     tagged: bool = False
     valued: bool = False
     has_users: bool = True
+    has_unit: bool = True  # times are not mere step numbers
+    dated: bool = False  # times are dates, not step numbers or offsets
 
 
 @dataclass(frozen=True)
@@ -48,4 +52,5 @@ class Paths:
     weighted: bool = False
     tagged: bool = False
     valued: bool = False
+    dated: bool = False
     names: tuple[str, ...] = ()  # a legend: state "1" is called names[0]

@@ -1,28 +1,49 @@
-"""Files and frames as one table: their own columns, and `_position` for file order."""
+"""Parquet files and frames as sources."""
 
-import glob
+import itertools
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import duckdb
+
 from trailchain.engine.backends.duck import Database
 from trailchain.engine.errors import TrailchainError
+from trailchain.engine.logs.source import Source, name_columns
+from trailchain.engine.logs.text_files import exact_names
 
 
-def exact_names(files: Sequence[Path]) -> list[str]:
-    """DuckDB reads every name as a glob."""
-    return [glob.escape(str(file.absolute())) for file in files]
+def open_parquet(db: Database, files: Sequence[Path]) -> Source:
+    names = exact_names(files)
+    sizes = dict(db.rows("logs/parquet_sizes", files=names))
+    offsets = [0, *itertools.accumulate(sizes[str(file.absolute())] for file in files[:-1])]
+    own = db.columns(db.view("logs/parquet", files=names, offsets=offsets, of_file={}))
+    return Source(db.view("logs/parquet", files=names, offsets=offsets, of_file=name_columns(files, list(own))))
 
 
-def open_files(db: Database, files: Sequence[Path]) -> str:
-    if not any(file.stat().st_size for file in files):
-        raise TrailchainError(f"{files[0]} is empty. Name a log that holds events.")
-    if all(file.suffix.lower() == ".parquet" for file in files):
-        sizes = dict(db.rows("logs/parquet_sizes", files=exact_names(files)))
-        rows = [sizes[str(file.absolute())] for file in files]
-        return db.view("logs/parquet", files=exact_names(files), offsets=[sum(rows[:i]) for i in range(len(rows))])
-    return db.view("logs/positioned", table=db.table("logs/csv", files=exact_names(files)))
+class _Stream:
+    """A relation's rows, as Arrow data. The relation runs on its own connection, where nothing is made or set."""
+
+    def __init__(self, relation: duckdb.DuckDBPyRelation) -> None:
+        self.relation = relation
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
+        return self.relation.__arrow_c_stream__()
 
 
-def open_frame(db: Database, frame: Any) -> str:
-    return db.view("logs/positioned", table=db.table("logs/copy", relation=db.register(frame)))
+def open_frame(db: Database, frame: Any) -> Source:
+    read_once = isinstance(frame, duckdb.DuckDBPyRelation) or hasattr(frame, "read_next_batch")
+    if isinstance(frame, duckdb.DuckDBPyRelation):
+        frame = _Stream(frame)
+    elif "pandas" in sys.modules and isinstance(frame, sys.modules["pandas"].DataFrame):
+        levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+        frame = frame.reset_index(levels) if levels else frame
+    try:
+        source = Source(db.register(frame))
+    except duckdb.Error as error:
+        raise TrailchainError(
+            f"Cannot read this {type(frame).__name__} as a log ({str(error).splitlines()[0]}). "
+            "Pass files, a pandas or Polars frame, an Arrow table, a DuckDB relation or a list of lists."
+        ) from error
+    return source.positioned(db) if read_once else source

@@ -4,12 +4,16 @@ import codecs
 import csv
 import glob
 import gzip
+import itertools
+import mmap
 import shutil
 import sys
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,7 +21,7 @@ from trailchain.engine.backends.duck import Database
 from trailchain.engine.errors import TrailchainError
 
 LONGEST_LINE = 32_000_000  # bytes; a trail of a million events fits
-HEAD_SIZE = 2**18  # characters from which a file's layout is learnt
+HEAD_SIZE = 2**16  # characters from which a file's layout is learnt
 DELIMITERS = ",;\t|"
 COMPRESSED = (".gz", ".zst")
 
@@ -33,7 +37,7 @@ def suffix_of(file: Path) -> str:
 
 
 @contextmanager
-def opened(file: Path, encoding: str | None, newline: str | None = None) -> Iterator[IO[str]]:
+def opened(file: Path, encoding: str | None) -> Iterator[IO[str]]:
     encoding = encoding or "utf-8"
     damage: tuple[type[Exception], ...] = (EOFError, zlib.error, gzip.BadGzipFile)
     opener: Any = gzip.open if file.suffix.lower() == ".gz" else open
@@ -49,7 +53,7 @@ def opened(file: Path, encoding: str | None, newline: str | None = None) -> Iter
         raise TrailchainError(f"Unknown --encoding {encoding!r}. Give one such as cp1252 or utf-16.") from None
     codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
     try:
-        with opener(file, "rt", encoding=codec, newline=newline) as text:
+        with opener(file, "rt", encoding=codec) as text:
             yield text
     except UnicodeError:
         raise not_in_encoding(file, encoding) from None
@@ -69,24 +73,79 @@ def too_long(file: Path, line: int | str) -> TrailchainError:
     )
 
 
-def head(file: Path, encoding: str | None) -> list[str]:
-    """The file's first lines, whole."""
-    with opened(file, encoding) as text:
-        start = text.read(HEAD_SIZE)
-        lines = (start + text.readline(LONGEST_LINE + 1)).split("\n")
-    if "\0" in start:
-        raise not_in_encoding(file, encoding or "utf-8")
-    if len(lines[-1]) > LONGEST_LINE:
-        raise too_long(file, len(lines))
-    return lines if lines[-1] else lines[:-1]
+@dataclass(frozen=True)
+class Scan:
+    """Files that one call of a DuckDB reader takes."""
+
+    files: list[str]
+    longest_line: int
 
 
-def plain_copy(db: Database, file: Path, encoding: str | None) -> Path:
-    """The file's text in the scratch folder, as UTF-8 with one kind of line break."""
-    copy = Path(db.scratch, db.name("text"))
-    with opened(file, encoding) as text, copy.open("w", encoding="utf-8", newline="\n") as target:
-        shutil.copyfileobj(text, target, 2**20)
-    return copy
+class TextFiles:
+    """DuckDB reads plain UTF-8 in place. Other files, or all if `rewritten`, are first copied as that.
+
+    Left to itself, it would take a zstd file that is cut short for a whole one, and pass over a very long line.
+    """
+
+    def __init__(self, db: Database, files: Sequence[Path], encoding: str | None, *, rewritten: bool = False) -> None:
+        self.db, self.files, self.encoding, self.rewritten = db, tuple(files), encoding, rewritten
+        self._originals: dict[str, Path] = {}
+
+    def head(self, file: Path) -> list[str]:
+        """The file's first lines, whole."""
+        with opened(file, self.encoding) as text:
+            start = text.read(HEAD_SIZE)
+            lines = (start + text.readline(LONGEST_LINE + 1)).split("\n")
+        if "\0" in start:
+            raise not_in_encoding(file, self.encoding or "utf-8")
+        if len(lines[-1]) > LONGEST_LINE:
+            raise too_long(file, len(lines))
+        return lines if lines[-1] else lines[:-1]
+
+    def lines(self, file: Path) -> Iterator[tuple[int, str]]:
+        """The file's lines with their numbers. This is slow, and meant for saying where a fault lies."""
+        with opened(file, self.encoding) as text:
+            yield from enumerate(iter(partial(text.readline, LONGEST_LINE), ""), 1)
+
+    def scans(self, layouts: Sequence[Hashable] = ()) -> list[tuple[Scan, slice]]:
+        """A scan for each run of files with one layout, and the run's place in `files`."""
+        readable = [self._readable(file) for file in self.files]
+        scans, start = [], 0
+        for _, alike in itertools.groupby(layouts or [None] * len(readable)):
+            run = slice(start, start := start + len(list(alike)))
+            scans.append((Scan(exact_names(readable[run]), LONGEST_LINE), run))
+        return scans
+
+    def scan(self) -> Scan:
+        return self.scans()[0][0]
+
+    def original(self, scanned: str) -> Path:
+        return self._originals.get(scanned, Path(scanned))
+
+    def _readable(self, file: Path) -> Path:
+        readable = file
+        if self.rewritten or self.encoding or file.suffix.lower() in COMPRESSED:
+            readable = Path(self.db.scratch, self.db.name("text"))
+            with opened(file, self.encoding) as text, readable.open("w", encoding="utf-8", newline="\n") as copy:
+                shutil.copyfileobj(text, copy, 2**20)
+        if line := _overlong_line(readable):
+            raise too_long(file, line)
+        self._originals[str(readable.absolute())] = file
+        return readable
+
+
+def _overlong_line(file: Path) -> int | None:
+    """Hops from line break to line break, as far each time as the limit allows, so it reads very little."""
+    with file.open("rb") as opened_file, mmap.mmap(opened_file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        start = 0
+        while len(data) - start > LONGEST_LINE:
+            end = (
+                data.rfind(b"\n", start, start + LONGEST_LINE) + 1 or data.rfind(b"\r", start, start + LONGEST_LINE) + 1
+            )
+            if not end:
+                return 1 + sum(data[at : min(at + 2**24, start)].count(b"\n") for at in range(0, start, 2**24))
+            start = end
+    return None
 
 
 def delimiter_of(lines: Sequence[str]) -> str:

@@ -1,38 +1,69 @@
+{% import "logs/macros.sql" as m %}
 select
-    {{ user }} as user_id,
-    {{ session or "null" }} as session_id,
-{% if not time %}
-    null::bigint as event_time,
-{% elif time_type == "VARCHAR" %}
-    case when {{ time }} is not null then coalesce(
-        epoch_us(try_cast({{ time }} as timestamptz)),
-        error('Cannot read the time ' || {{ time }} || '. Convert it with an expression in --time.')) end as event_time,
-{% elif time_type.startswith(("TIMESTAMP", "DATE")) %}
-    epoch_us({{ time }}) as event_time,
+    * exclude (_dropped{{ ", _time" if time }}),
+{% if time %}
+    coalesce(_dropped, case when event_time is null then
+        case when nullif(_time, '') is null then 'no time' else {{ m.fault("time", "_time", "Describe it with --time-format", skip) }} end
+    end) as dropped
 {% else %}
-    ({{ time }} * 1000000)::bigint as event_time,
+    _dropped as dropped
+{% endif %}
+from (
+    select
+        {{ user }} as user_id,
+        {{ session or "null" }} as session_id,
+        {{ time.microseconds if time else "null::bigint" }} as event_time,
+{% if time %}
+        {{ time.text }} as _time,
 {% endif %}
 {% for key in order_by %}
-    {{ key }} as order_{{ loop.index }},
+        {{ key }} as order_{{ loop.index }},
 {% endfor %}
-    _position as position,
-    {{ state }}::varchar as state,
-    {{ referrer or "null" }}::varchar as referrer,
-    {{ weight or 1 }}::bigint as weight,
+{% if positioned %}
+        _position as position,
+{% endif %}
+{% if grid %}
+        (try_cast(floor(try_cast({{ y }} as double) * {{ grid.rows }} / {{ grid.height }}) as integer)::bigint * {{ grid.columns }}
+            + try_cast(floor(try_cast({{ x }} as double) * {{ grid.columns }} / {{ grid.width }}) as integer) + 1)::varchar as state,
+{% else %}
+        {{ state }} as state,
+{% endif %}
+        {{ "nullif(%s, '')" % referrer if referrer else "null::varchar" }} as referrer,
+        {{ m.whole(weight) if weight else "1::bigint" }} as weight,
 {% if tag %}
-    {{ tag }}::varchar as tag,
+        nullif({{ tag }}, '') as tag,
 {% endif %}
 {% if value %}
-    {{ value }}::double as event_value,
+        try_cast({{ value }} as double) as event_value,
 {% endif %}
-    case
-{% if where %}
-        when {{ where }} is not true then 'filtered by --where'
+{% if dwell %}
+        try_cast({{ dwell }} as double) * 1000 as dwell,
 {% endif %}
-        when {{ user }} is null then 'no user'
-        when {{ state }} is null then 'no state'
-{% if time %}
-        when {{ time }} is null then 'no time'
+{% if unique %}
+        case when coalesce({{ unique | join(", ") }}) is not null then [{{ unique | join(", ") }}] end as event_key,
 {% endif %}
-    end as dropped
-from {{ table }}
+        case
+{% if has_dropped %}
+            when _dropped is not null then _dropped
+{% endif %}
+{% for condition, reason in filters %}
+            when ({{ condition }}) is not true then {{ reason | literal }}
+{% endfor %}
+            when {{ user }} is null{{ " or %s = ''" % user if user_is_text }} then 'no user'
+{% if grid %}
+            when {{ x }} is null or {{ y }} is null or isnan(try_cast({{ x }} as double) + try_cast({{ y }} as double)) then 'no position'
+{{ m.check_number("position", x, skip) }}
+{{ m.check_number("position", y, skip) }}
+            when least({{ x }}::double, {{ y }}::double) < 0 or {{ x }}::double >= {{ grid.width }} or {{ y }}::double >= {{ grid.height }} then 'off screen'
+{% else %}
+            when {{ state }} is null or {{ state }} = '' then 'no state'
+{% endif %}
+{% if weight %}
+{{ m.check_weight(weight, skip) }}
+            when {{ m.whole(weight) }} = 0 then 'zero weight'
+{% endif %}
+{{ m.check_number("value", value, skip) if value }}
+{{ m.check_number("dwell", dwell, skip) if dwell }}
+        end as _dropped
+    from {{ table }} as log
+)

@@ -1,22 +1,35 @@
-{# Identical lines are grouped before they are split. #}
+{# Distinct lines to trails. #}
+{% import "logs/macros.sql" as m %}
 select
     null::varchar as user_id,
     null::varchar as session_id,
     row_number() over () as part,
     null::bigint as start_time,
     null::bigint as end_time,
-{% if separator == " " %}
-    string_split(trim(line), ' ') as states,
+{% if spmf %}
+    list_filter(items, lambda item: item not in ('-1', '-2') and not starts_with(item, '<')) as states,
 {% else %}
-    list_transform(string_split(line, {{ separator | literal }}), lambda state: trim(state)) as states,
+    items{{ "[:-2]" if counted }} as states,
 {% endif %}
-    copies as weight,
+    copies{{ "::hugeint * " ~ m.whole("items[-1]") if counted }} as weight,
     copies as source_rows,
-    null::varchar as dropped
+    case
+        {# With no space after its mark, a comment may have been meant as a state, so it is counted. #}
+        when is_comment then 'comment'
+{% if spmf %}
+        when regexp_full_match(array_to_string(items, ' ') || ' ', '((<[0-9]+> )?[0-9]+ -1 )*([0-9]+ )?(-2 )?')
+            then case when len(states) = 0 then 'no state' end
+        when regexp_matches(line, '(^|\s)[0-9]+\s+[0-9]')
+            then {{ m.fault("item set", "line", "A set of several items has no order: put -1 after each item", skip) }}
+        else {{ m.fault("SPMF line", "line", "Give whole numbers, with -1 after each and -2 at the end", skip) }}
+{% else %}
+{{ m.check_weight("items[-1]", skip) if counted }}
+        when len(states) = 0 then 'no state'
+        when weight = 0 then 'zero weight'
+{% endif %}
+    end as dropped
 from (
-    select line, count(*) as copies
-    from read_csv({{ files | literal }}, columns = {'line': 'varchar'}, auto_detect = false, header = false,
-                  delim = e'\x01', quote = '', escape = '', hive_partitioning = false)
-    group by line
+    select line, copies, regexp_matches(line, {{ comment | literal }}) as is_comment, {{ m.split("line", separator) }} as items
+    from {{ lines }}
+    where not regexp_matches(line, {{ ignored | literal }}){{ " and trim(line) != %s" % (legend | literal) if legend }}
 )
-where trim(line) != '' and not regexp_matches(line, '^(#|%($|[^0-9A-F]|.[^0-9A-F]))') and trim(line) is distinct from {{ legend | literal }}

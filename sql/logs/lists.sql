@@ -1,11 +1,11 @@
 select
     null::varchar as user_id,
     null::varchar as session_id,
-    id as part,
+    id + 1 as part,
     null::bigint as start_time,
     null::bigint as end_time,
-    value::varchar[] as states,
+    value as states,
     1::bigint as weight,
     1::bigint as source_rows,
-    case when json_array_length(value) = 0 then 'no state' end as dropped
+    case when len(value) = 0 then 'no state' end as dropped
 from {{ lists }}

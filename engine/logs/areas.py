@@ -1,0 +1,51 @@
+"""Gaze and pointer logs: the cells of a grid, and the least time that makes a visit."""
+
+import re
+from dataclasses import dataclass, replace
+
+from trailchain.engine.backends.duck import Database
+from trailchain.engine.errors import TrailchainError
+from trailchain.engine.logs.options import ReadOptions
+from trailchain.engine.logs.relations import Events
+from trailchain.engine.logs.times import duration
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Cells are numbered from 1, row by row from the top left."""
+
+    rows: int
+    columns: int
+    width: int
+    height: int
+
+    @classmethod
+    def of(cls, options: ReadOptions) -> "Grid | None":
+        if options.grid is None:
+            options.refuse(("x", "y", "screen"), "there is no --grid")
+            return None
+        options.refuse(("state", "referrer"), "--grid makes the states")
+        if options.screen is None:
+            raise TrailchainError("--grid needs the screen's size in the units of --x and --y, like --screen 1024x768.")
+        return cls(*_pair(options.grid, "--grid", "2x4"), *_pair(options.screen, "--screen", "1024x768"))
+
+
+def _pair(text: str, flag: str, example: str) -> tuple[int, int]:
+    if match := re.fullmatch(r"\s*([1-9][0-9]{0,5})\s*[xX×]\s*([1-9][0-9]{0,5})\s*", text):
+        return int(match[1]), int(match[2])
+    raise TrailchainError(f"Cannot read {flag} {text!r}. Write it like {example}.")
+
+
+def without_short_stays(db: Database, events: Events, areas: dict[str, str], options: ReadOptions) -> Events:
+    """`areas` gives the area of each state that is not an area itself."""
+    relation = db.table(
+        "logs/short_stays",
+        events=events.relation,
+        order_keys=events.order_keys,
+        labels=db.constants(list(areas), "varchar"),
+        areas=db.constants(list(areas.values()), "varchar"),
+        has_dwell=options.dwell is not None,
+        min_dwell=duration(str(options.min_dwell), "--min-dwell"),
+        gap=None if options.gap is None else duration(options.gap, "--gap"),
+    )
+    return replace(events, relation=relation)

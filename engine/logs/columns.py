@@ -1,0 +1,123 @@
+"""From the column options to SQL: names as typed, expressions, and the usual names when nothing is given."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import duckdb
+
+from trailchain.engine.backends.duck import Database
+from trailchain.engine.backends.templates import identifier, render
+from trailchain.engine.errors import TrailchainError
+from trailchain.engine.logs.names import USUAL_NAMES, simplified
+from trailchain.engine.logs.options import flag
+from trailchain.engine.logs.source import Source
+from trailchain.engine.text import listing
+
+SAMPLED_ROWS = 2000
+NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
+_ARITHMETIC = {"<", ">", "<=", ">=", "+", "-", "*", "/", "//", "%", "between"}
+_INTERNAL = ("_position", "_dropped", "_row")
+
+
+class Columns:
+    def __init__(self, db: Database, source: Source) -> None:
+        self.db, self.source = db, source
+        self.types = db.columns(source.relation)
+        self.names = [name for name in self.types if name not in _INTERNAL]
+
+    def named(self, given: str) -> str | None:
+        return next((name for name in self.types if name.strip().lower() == given.strip().lower()), None)
+
+    def usual(self, role: str) -> str | None:
+        """The column that goes by one of the role's usual names."""
+        for names in USUAL_NAMES[role]:
+            if found := [name for name in self.names if simplified(name) in names]:
+                return self.only(role, found)
+        return None
+
+    def only(self, role: str, found: Sequence[str]) -> str:
+        if len(found) > 1:
+            option = flag("time" if role == "date" else role)
+            raise TrailchainError(f"The {role} could be any of {listing(found)}. Choose with {option}.")
+        return found[0]
+
+    def expression(self, role: str, given: str) -> str:
+        """SQL for an option that is a column, or else an expression."""
+        if name := self.named(given):
+            if name in self.source.flawed:
+                raise TrailchainError(f"The column {name!r} {self.source.flawed[name]}.")
+            return identifier(name)
+        cause = ""
+        for everywhere in (False, True):
+            try:
+                duckdb.SQLExpression(given)  # one expression, not statements
+                sql = f"({self._with_numbers(given, everywhere)}{chr(10) * ('--' in given)})"
+                self.type_of(sql)
+            except (TrailchainError, duckdb.Error) as error:
+                cause = cause or str(error).split("\n")[0].removeprefix("Parser Error: ")
+            else:
+                return sql
+        detail = "" if re.fullmatch(r"[\w ]*", given) else f" ({cause})"
+        raise TrailchainError(
+            f"{flag(role)} {given!r} is neither a column nor a valid SQL expression{detail}. "
+            f"The log has {listing(self.names)}."
+        )
+
+    def _with_numbers(self, expression: str, everywhere: bool) -> str:
+        """Text files give only text, so a column of numbers is cast where it is calculated with or ranked."""
+        if not self.source.from_text:
+            return expression
+        text = expression.encode()
+        starts = [start for start, _ in duckdb.tokenize(expression)]
+        tokens = [text[start:stop].decode() for start, stop in zip(starts, [*starts[1:], len(text)], strict=True)]
+        words = ["", "", *(token.strip().lower() for token in tokens), "", ""]
+        for place, token in enumerate(tokens):
+            far_left, left, word, right, far_right = words[place : place + 5]
+            calculated = (left in _ARITHMETIC and far_left[:1] != "'") or (
+                right in _ARITHMETIC and far_right[:1] != "'"
+            )
+            name = self.named(word.strip('"')) if "." not in (left, right) and right != "(" else None
+            if name and (calculated or everywhere) and self.holds_numbers(identifier(name)):
+                tokens[place] = f"cast({token} as double) "
+        return "".join(tokens)
+
+    def holds_numbers(self, sql: str) -> bool:
+        sample = self.sample(self.label(sql))
+        return 2 * sum(bool(NUMBER.fullmatch(item)) for item in sample) > len(sample)
+
+    def expressions(self, role: str, given: str) -> list[str]:
+        """SQL for each of an option's columns or expressions, which commas separate."""
+        if self.named(given):
+            return [self.expression(role, given)]
+        found, pending = [], []
+        for piece in given.split(","):
+            pending.append(piece)
+            with suppress(TrailchainError):
+                found.append(self.expression(role, ",".join(pending)))
+                pending = []
+        return [*found, self.expression(role, ",".join(pending).strip())] if pending else found
+
+    def type_of(self, sql: str) -> str:
+        return self.db.columns(f"select {sql} as value from {self.source.relation}")["value"]
+
+    def label(self, sql: str) -> str:
+        return render("logs/label", value=sql, type=self.type_of(sql))
+
+    def text(self, role: str, given: str) -> str:
+        """SQL for an option whose values are labels."""
+        sql = self.expression(role, given)
+        if self.type_of(sql).endswith("]"):
+            raise TrailchainError(f"{flag(role)} {given!r} holds lists. For a trail in each row, use --path.")
+        return self.label(sql)
+
+    def key(self, role: str, given: str) -> str:
+        """Like `text`, but whole numbers stay as they are, since they group faster."""
+        sql = self.expression(role, given)
+        return sql if self.type_of(sql).endswith(("INT", "INTEGER")) else self.text(role, given)
+
+    def sample(self, sql: str) -> list[Any]:
+        return [
+            value for (value,) in self.db.rows("logs/sample", table=self.source.relation, value=sql, rows=SAMPLED_ROWS)
+        ]

@@ -1,0 +1,124 @@
+"""Exports whose columns are known: access logs, GA4 and Snowplow."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from trailchain.engine.backends.duck import Database
+from trailchain.engine.errors import TrailchainError
+from trailchain.engine.logs.columns import Columns
+from trailchain.engine.logs.options import ReadOptions
+from trailchain.engine.logs.source import Source, name_columns
+from trailchain.engine.logs.text_files import TextFiles
+from trailchain.engine.progress import note
+from trailchain.engine.text import listing
+
+_QUOTED = r'"((?:[^"\\]|\\.)*)"'
+ACCESS_LINE = (
+    rf"^(?:[^ ]+ )??([^ ]+) [^ ]+ ([^ ]+) \[([^\]]+)\] {_QUOTED} (\d\d\d|-) [^ ]+(?: {_QUOTED} {_QUOTED}(?: .*)?| *)$"
+)
+ASSETS = (
+    r"\.(css|m?js|map|png|jpe?g|gif|svg|ico|webp|avif|bmp|xbm|woff2?|[ot]tf|eot|mp[34]|webm|wasm|webmanifest)$"
+    r"|^/(robots\.txt|sitemap[^/]*\.xml)$"
+)
+# Cubot is a make of phone.
+BOTS = (
+    r"(^|[^u]|[^c]u)bot\b|bot/|crawl|spider|slurp|facebookexternalhit|headless|lighthouse|pingdom|healthcheck|kube-probe"
+    r"|^(curl|wget|python|java/|go-http|libwww|scrapy|apache-httpclient)"
+)
+SNOWPLOW_WIDTH = 131
+SNOWPLOW_FIELDS = {
+    "app_id": 1,
+    "platform": 2,
+    "event": 6,
+    "event_id": 7,
+    "user_id": 13,
+    "domain_userid": 16,
+    "page_url": 30,
+    "page_title": 31,
+    "page_referrer": 32,
+    "page_urlhost": 34,
+    "page_urlpath": 36,
+    "domain_sessionid": 124,
+    "derived_tstamp": 125,
+    "event_name": 127,
+}
+
+
+@dataclass(frozen=True)
+class Preset:
+    """`defaults` fill the options that are not given. `kind` is the column that tells page views from other events."""
+
+    defaults: Mapping[str, str]
+    needs: tuple[str, ...]
+    kind: str | None = None
+    tie_breakers: tuple[str, ...] = ()
+
+
+PRESETS = {
+    "access-log": Preset({"user": "visitor", "time": "time", "state": "page", "gap": "30m"}, ()),
+    "ga4": Preset(
+        {"user": "user_pseudo_id", "session": "ga_session_id", "time": "event_timestamp", "state": "page"},
+        needs=("event_timestamp", "event_name", "event_params", "user_pseudo_id"),
+        kind="event_name",
+        tie_breakers=("batch_page_id", "batch_ordering_id", "batch_event_index"),
+    ),
+    "snowplow": Preset(
+        {
+            "user": "domain_userid",
+            "session": "domain_sessionid",
+            "time": "derived_tstamp",
+            "state": "page_urlpath",
+            "unique": "event_id",
+        },
+        needs=("derived_tstamp", "domain_userid", "domain_sessionid", "page_urlpath", "event_id", "event"),
+        kind="event",
+    ),
+}
+
+
+def open_access_log(db: Database, text: TextFiles, options: ReadOptions) -> Source:
+    of_file = {"filename": name_columns(text.files, [])["filename"]}
+    values = {"pattern": ACCESS_LINE, "assets": ASSETS, "bots": BOTS, "skip": options.skip_bad_rows}
+    return Source(db.view("logs/access_log", scan=text.scan(), of_file=of_file, **values)).positioned(db)
+
+
+def is_enriched_event(line: str) -> bool:
+    """Snowplow's pipeline writes tab-separated files with no header."""
+    return line.count("\t") == SNOWPLOW_WIDTH - 1 and not line.lower().startswith("app_id\t")
+
+
+def open_enriched(db: Database, text: TextFiles, options: ReadOptions) -> Source:
+    values = {"fields": SNOWPLOW_FIELDS, "width": SNOWPLOW_WIDTH, "skip": options.skip_bad_rows}
+    return Source(db.view("logs/snowplow_tsv", scan=text.scan(), **values), from_text=True)
+
+
+def apply_preset(columns: Columns, options: ReadOptions) -> tuple[Columns, ReadOptions, str | None]:
+    """The columns and options that the format implies, and the condition for a page view if only those count."""
+    name = options.format
+    if name is None and not (options.user or options.state):
+        name = next(
+            (n for n, preset in PRESETS.items() if preset.needs and all(map(columns.named, preset.needs))), None
+        )
+        if name:
+            note(f"Using --format {name}")
+    if name not in PRESETS:
+        return columns, options, None
+    preset = PRESETS[name]
+    replaced = {column for role, column in preset.defaults.items() if role in options.given()}
+    if missing := [column for column in preset.needs if column not in replaced and not columns.named(column)]:
+        raise TrailchainError(f"--format {name} needs {listing(missing)}. The log has {listing(columns.names)}.")
+    defaults = dict(preset.defaults)
+    if tie_breakers := ", ".join(filter(columns.named, preset.tie_breakers)):
+        defaults["order_by"] = tie_breakers
+    if name == "ga4":
+        columns = Columns(columns.db, replace(columns.source, relation=_with_parameters(columns)))
+    every_event = re.search(r"\bevent(_name)?\b", options.state or "", re.IGNORECASE)
+    page_view = f"{preset.kind} = 'page_view'" if preset.kind and not every_event else None
+    return columns, ReadOptions.of(defaults | options.given()), page_view
+
+
+def _with_parameters(columns: Columns) -> str:
+    if not columns.type_of("event_params").endswith("]"):
+        raise TrailchainError("GA4's event_params must be nested, which CSV cannot hold. Export Parquet or JSON.")
+    return columns.db.view("logs/ga4", table=columns.source.relation)

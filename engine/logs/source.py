@@ -1,0 +1,49 @@
+"""A log as a table with its own columns, before any of them is given a meaning."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from trailchain.engine.backends.duck import Database
+
+MALFORMED = "malformed row"
+
+
+@dataclass(frozen=True)
+class Source:
+    """Besides its own columns, `relation` may have `_position` (file order) and `_dropped` (a reason, or null).
+
+    Without `_position` it yields its rows in order, and is costly enough to scan that it should be copied once.
+    `from_text` says that every value is text, whatever it stands for. `flawed` says why a column cannot be used.
+    `malformed` is called after that scan: it gives the number of rows that the scan left out, or raises.
+    """
+
+    relation: str
+    from_text: bool = False
+    flawed: Mapping[str, str] = field(default_factory=dict)
+    malformed: Callable[[], int] = lambda: 0
+
+    def positioned(self, db: Database) -> "Source":
+        if "_position" in db.columns(self.relation):
+            return self
+        return replace(self, relation=db.view("logs/positioned", table=db.table("logs/copy", relation=self.relation)))
+
+    def add_malformed(self, db: Database, table: str) -> None:
+        """Gives the table that the scan made a dropped row for each row that it left out."""
+        if rows := self.malformed():
+            has_count = "source_rows" in db.columns(table)
+            db.rows("logs/add_dropped", table=table, rows=rows, reason=MALFORMED, has_count=has_count)
+
+
+def name_columns(files: Sequence[Path], taken: Sequence[str]) -> dict[str, list[str | None]]:
+    """The columns that files' names give, a value for each file: `filename`, and folders such as day=2024-03-01."""
+    paths = [file.absolute() for file in files]
+    root = os.path.commonpath([path.parent for path in paths])
+    keys = [dict(part.split("=", 1) for part in path.parent.parts if "=" in part[1:]) for path in paths]
+    columns: dict[str, list[str | None]] = {"filename": [path.relative_to(root).as_posix() for path in paths]}
+    for name in sorted({name for found in keys for name in found}):
+        values = (found.get(name) for found in keys)
+        columns[name] = [None if value == "__HIVE_DEFAULT_PARTITION__" else value for value in values]
+    own = {name.lower() for name in taken}
+    return {name: values for name, values in columns.items() if name.lower() not in own}

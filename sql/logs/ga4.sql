@@ -1,0 +1,10 @@
+{% import "logs/macros.sql" as m %}
+{% macro parameter(key, type) %}(list_filter(event_params, lambda item: item.key = '{{ key }}')[1].value::json ->> '{{ type }}_value'){% endmacro %}
+select
+    *,
+    coalesce({{ parameter("ga_session_id", "int") }}, {{ parameter("ga_session_id", "string") }}) as ga_session_id,
+    {{ parameter("page_location", "string") }} as page_location,
+    {{ parameter("page_referrer", "string") }} as page_referrer,
+    {{ parameter("page_title", "string") }} as page_title,
+    {{ m.without_query(parameter("page_location", "string")) }} as page
+from {{ table }}

@@ -1,0 +1,8 @@
+{% import "logs/macros.sql" as m %}
+select case when json_type(json) = 'OBJECT' then json end as _object
+{{ m.of_file(of_file) }}
+from read_json_objects(
+    {{ scan.files | literal }}, hive_partitioning = false, compression = 'uncompressed',
+    maximum_object_size = {{ scan.longest_line }},
+    {{ "format = 'array'" if is_array else "format = 'newline_delimited', ignore_errors = true" }}
+)

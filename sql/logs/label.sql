@@ -1,0 +1,2 @@
+{% import "logs/macros.sql" as m %}
+{{ m.label(value, type) }}

@@ -1,0 +1,81 @@
+{# Columns with one value for each file of a scan. #}
+{% macro of_file(columns) %}
+{% for name, values in columns.items() %}
+    , {{ values | literal }}[file_index::bigint + 1]::varchar as {{ name | identifier }}
+{% endfor %}
+{% endmacro %}
+
+{# trim() is slow, and most text has no space at all. #}
+{% macro trimmed(text) %}case when contains({{ text }}, ' ') then nullif(trim({{ text }}), '') else {{ text }} end{% endmacro %}
+
+{# The lines of text files, as the column `line`. #}
+{% macro lines(scan) %}
+read_csv({{ scan.files | literal }}, columns = {'line': 'varchar'}, auto_detect = false, header = false,
+         delim = '', quote = '', escape = '', hive_partitioning = false, compression = 'uncompressed',
+         max_line_size = {{ scan.longest_line }}, buffer_size = {{ scan.longest_line }})
+{%- endmacro %}
+
+{# Stops the run, or with --skip-bad-rows gives the reason for dropping the row. reading.py looks for this wording. #}
+{% macro fault(what, value, remedy, skip) %}
+{% if skip %}
+{{ ("unreadable " ~ what) | literal }}
+{%- else %}
+error({{ ("Cannot read the %s «" % what) | literal }} || left({{ value }}::varchar, 200) || {{ ("». %s, or drop such rows with --skip-bad-rows." % remedy) | literal }})
+{%- endif %}
+{% endmacro %}
+
+{# The branches of a `dropped` column that check a number of copies. #}
+{% macro check_weight(weight, skip) %}
+        when {{ weight }} is null then 'no weight'
+        when (try_cast({{ weight }} as double) between 0 and 2 ** 53 and try_cast({{ weight }} as double) % 1 = 0) is not true
+            then {{ fault("weight", weight, "Give whole numbers from 0 to 2^53", skip) }}
+{% endmacro %}
+
+{% macro whole(weight) %}try_cast(try_cast({{ weight }} as double) as bigint){% endmacro %}
+
+{% macro check_number(what, number, skip) %}
+        when {{ number }} is not null and isfinite(try_cast({{ number }} as double)) is not true
+            then {{ fault(what, number, "Give plain numbers such as 1234.5, with an expression if need be", skip) }}
+{% endmacro %}
+
+{# Text to a list of states. Spaces round a state and empty items are not part of the trail. #}
+{% macro split(text, separator) %}
+{% if separator == " " %}
+case
+    when contains({{ text }}, '  ') or contains({{ text }}, chr(9)) then regexp_extract_all({{ text }}, '[^ \t]+')
+    else string_split(trim({{ text }}), ' ')
+end
+{%- else %}
+list_filter(list_transform(
+{% if separator in (",", ";", "\t") %}
+    case
+        when contains({{ text }}, '"') then list_transform(
+            regexp_extract_all({{ text }}, ' *"(?:[^"]|"")*" *(?:{{ separator }}|$)|[^{{ separator }}]+'),
+            lambda item: case
+                when regexp_full_match(item, ' *"(?:[^"]|"")*" *{{ separator }}?')
+                    then replace(regexp_extract(item, '(?s)"(.*)"', 1), '""', '"')
+                else item
+            end)
+        else string_split({{ text }}, '{{ separator }}')
+    end,
+{% else %}
+    string_split({{ text }}, {{ separator | literal }}),
+{% endif %}
+    lambda state: {{ trimmed("state") }}), lambda state: state != '')
+{%- endif %}
+{% endmacro %}
+
+{# Any value as a label. A whole number is the same label whether it was stored as 1 or as 1.0. #}
+{% macro label(value, type) %}
+{% if type in ("DOUBLE", "FLOAT") %}
+case when isnan({{ value }}) then null when {{ value }} % 1 = 0 and abs({{ value }}) < 1e18 then {{ value }}::bigint::varchar else {{ value }}::varchar end
+{%- elif type == "JSON" %}
+({{ value }} ->> '$')
+{%- elif type == "VARCHAR" %}
+{{ value }}
+{%- else %}
+{{ value }}::varchar
+{%- endif %}
+{% endmacro %}
+
+{% macro without_query(url) %}split_part(split_part({{ url }}, '#', 1), '?', 1){% endmacro %}

@@ -1,0 +1,2 @@
+{# The first rows that have a value. #}
+select * from (select {{ value }} from {{ table }}) as first_rows(value) where value::varchar != '' limit {{ rows }}

@@ -1,0 +1,22 @@
+{# For logs that come as whole trails. A row is accounted for by its first piece. #}
+select
+    * exclude (edges, head, tail)
+    replace (
+        row_number() over (order by part, head) as part,
+        states[head:tail] as states,
+{% if valued %}
+        event_values[head:tail] as event_values,
+{% endif %}
+        case when head = min(head) over (partition by part) then source_rows else 0 end as source_rows
+    )
+from (
+    select *, unnest(edges[:-2]) + 1 as head, unnest(edges[2:]) - 1 as tail
+    from (
+        select
+            *,
+            [0] || list_filter(range(1, len(states) + 1), lambda i: list_contains({{ outside | literal }}::integer[], states[i]))
+                || [len(states) + 1] as edges
+        from {{ trails }}
+    )
+)
+where head <= tail

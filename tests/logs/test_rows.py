@@ -1,0 +1,174 @@
+"""Rows, names and the options that pick them."""
+
+import csv
+import io
+import random
+
+import duckdb
+import pandas as pd
+import pytest
+
+import trailchain as tc
+
+ODD = ["007", "7", "1.1", "1.10", "NA", "NULL", "null", "yes", "1234567890.1709287200", "1234567890.17092872"]
+MARKUP = ["a,b", "a > b", 'say "hi"', "it's", "two\nlines", "🛒", "<script>", "=1+1", "[bold]", "{{ x }}", "a\\", "#1"]
+
+
+def as_csv(rows):
+    text = io.StringIO()
+    csv.writer(text).writerows(rows)
+    return text.getvalue()
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "jsonl"])
+@pytest.mark.parametrize(("files", "threads"), [(1, 1), (5, 2)])
+def test_neither_row_order_nor_files_nor_threads_matter(read, tmp_path, suffix, files, threads):
+    rng = random.Random(files)
+    trails = [[rng.choice("abc") for _ in range(rng.randint(1, 14))] for _ in range(30)]
+    rows = [(user, n // 12, n, state) for user, trail in enumerate(trails) for n, state in enumerate(trail)]
+    rng.shuffle(rows)
+    for number in range(files):
+        part = pd.DataFrame(rows[number::files], columns=["user", "time", "n", "page"])
+        duckdb.connect().execute(f"copy part to '{tmp_path}/{number}.{suffix}'")
+    assert len(part) > 10
+    assert read(tmp_path, order_by="n", threads=threads).lists == sorted(trails)
+
+
+def test_ties_go_by_order_by_then_file_name_then_row(read, write):
+    second = write("user,time,n,page\nu,5,1,b\nu,5,0,y\nu,5,1,a\n", "2.csv")
+    first = write("user,time,n,page\nu,5,1,z\nu,4,9,start\n", "1.csv")
+    assert read([second, first], order_by="n").trails == ["start y z b a"]
+    log = read([second, first])
+    assert (log.trails, log.account.tied_share) == (["start z b y a"], 0.6)
+
+
+def test_file_order_holds_across_threads(read, tmp_path):
+    duckdb.execute(
+        f"copy (select 'u' as user, range % 7 as page, repeat('x', 99) pad from range(700000)) to '{tmp_path}/a.csv'"
+    )
+    assert read(tmp_path, threads=4).lists == [[str(n % 7) for n in range(700_000)]]
+
+
+def test_order_by_takes_several_keys_and_expressions(read, write):
+    log = write("user,major,minor,page\nu,10,1,d\nu,9,,c\nu,9,10,b\nu,9,9,a\n")
+    assert read(log, order_by="major, coalesce(minor, '99')").trails == ["a b c d"]
+    assert read(log, order_by=["-major", "minor"]).trails == ["d a b c"]
+
+
+def test_ids_and_states_stay_text(read, write):
+    log = read(write(as_csv([("user", "page"), *((name, name) for name in ODD)])))
+    assert log.trails == sorted(ODD)
+
+
+def test_states_are_kept_exactly(read, write):
+    assert read(write(as_csv([("user", "page"), *(("u", state) for state in MARKUP)]))).lists == [MARKUP]
+    assert read([MARKUP]).lists == [MARKUP]
+    assert read([MARKUP], outside=MARKUP[1::2]).lists == sorted([state] for state in MARKUP[::2])
+    assert read(pd.DataFrame({"user": 1, "page": MARKUP}), outside=MARKUP[1::2]).trails == sorted(MARKUP[::2])
+
+
+def test_column_names_work_as_typed_in_any_case(read, write):
+    log = write('Case ID,order,case:concept:name,"a ""b"", c"\n1,2,x,q\n1,1,y,p\n')
+    assert read(log, user="case id", order_by="ORDER", state="Case:Concept:Name").trails == ["y x"]
+    assert read(log, user="Case ID", order_by='a "b", c', state='A "B", C').trails == ["p q"]
+
+
+@pytest.mark.parametrize(
+    "header", ["USER_ID,Timestamp,Page", "case:concept:name,time:timestamp,concept:name", "Visitor Id,Zeit,eventName"]
+)
+def test_usual_names_are_found_and_printed(cli, read, write, header):
+    log = write(f"{header}\nu,2024-03-01 10:01,b\nu,2024-03-01 10:00,a\n")
+    assert read(log).trails == ["a b"]
+    printed = cli.run("sweep", log, "--no-holdout").stderr
+    assert all(name in printed for name in ["--user", "--time", "--state", *header.split(",")])
+
+
+def test_equally_likely_columns_are_an_error(read, refusal, write):
+    log = write("user,page,url\nu,a,/a\n")
+    assert "'page', 'url'. Choose with --state" in refusal(log)
+    assert read(log, state="url").trails == ["/a"]
+    assert "'sent', 'received'" in refusal(write("user,page,sent,received\nu,a,2024-03-01 10:00,2024-03-01 10:00\n"))
+
+
+def test_a_missing_column_lists_those_that_exist(refusal, write):
+    log = write("who,what\nu,a\n")
+    assert "--user. The log has 'who', 'what'" in refusal(log)
+    assert "--state 'pgae' is neither" in refusal(log, user="who", state="pgae")
+
+
+def test_an_option_is_one_expression_and_never_a_statement(refusal, write, tmp_path):
+    stray = f"page) as v from (select 1 as page); copy (select 1) to '{tmp_path}/stray.csv'; select (1"
+    assert "neither a column" in refusal(write("user,page\nu,a\n"), referrer=stray)
+    assert not (tmp_path / "stray.csv").exists()
+
+
+def test_incomplete_rows_are_dropped_by_reason_and_never_pooled(read, write):
+    text = 'user,time,page\n,1,a\n"",2,b\n ,3,c\nu,1,\nu,,d\nu,2,e\n'
+    wanted = ["e"], {"no user": 3, "no state": 1, "no time": 1}
+    for log in (write(text), pd.read_csv(io.StringIO(text), skipinitialspace=True).fillna({"user": "", "page": ""})):
+        assert (read(log).trails, read(log).dropped) == wanted
+
+
+def test_a_trail_is_a_user_and_a_session(read, write):
+    log = write("user,session,page\nu,1,a\nv,1,b\nu,2,c\nu,1,d\nv,,e\nw,,f\n")
+    assert read(log).trails == ["a d", "b", "c", "e", "f"]
+    assert read(log, session="none").trails == ["a c d", "b e", "f"]
+    assert read(write("session,page\n1,a\n2,b\n1,c\n")).trails == ["a c", "b"]
+
+
+def test_a_bot_with_a_million_events_is_counted_and_reported(tmp_path):
+
+    rows = "select least(range, 2) as user, range % 3 as page from range(1000002)"
+    duckdb.execute(f"copy ({rows}) to '{tmp_path}/log.parquet'")
+    assert tc.trails(tmp_path).account.longest_trails == (1_000_000, 1, 1)
+
+
+def test_an_id_as_the_state_gets_a_note(read, caplog):
+    read(pd.DataFrame({"user": [1, 2] * 100, "page": range(200)}))
+    assert "Nearly every state is unique" in caplog.text
+
+
+def test_each_kind_of_nothing_says_which_it_is(refusal, write):
+    assert "log.csv is empty" in refusal(write(""))
+    assert "log.csv is empty" in refusal(write("\ufeff\r\n\r\n"))
+    assert "no rows of data" in refusal(write("user,time,page\n"))
+    assert "1 (filtered by --where)" in refusal(write("user,page\nu,a\n"), where="page = 'b'")
+    assert "1 (short trail)" in refusal(write("user,page\nu,a\n"), min_length=2)
+
+
+@pytest.mark.parametrize(
+    ("where", "wanted"),
+    [
+        ("n > 9", "b c"),
+        ("n > m", "b"),
+        ("n between 9 and 10", "a b"),
+        ("abs(n) = 9", "a"),
+        ("id = '007'", "a"),
+        ("n * 2 > 19 and id != '7' -- a remark", "c"),
+        ("row_number() over (order by page desc) < 3", "b c"),
+    ],
+)
+def test_where_compares_numbers_in_text_as_numbers(read, write, where, wanted):
+    assert read(write("user,page,n,m,id\nu,a,9,10,007\nu,b,10,9,7\nu,c,11,100,8\n"), where=where).trails == [wanted]
+
+
+def test_unique_keeps_the_earliest_and_all_without_a_key(read, write):
+    log = read(write("user,time,page,id\nu,3,a,1\nu,2,b,\nu,1,a,1\nu,4,c,\n,0,d,2\nu,5,d,2\n"), unique="id")
+    assert (log.trails, log.dropped) == (["a b c d"], {"duplicate": 1, "no user": 1})
+
+
+def test_weights_are_whole_numbers_of_copies(read, refusal, write):
+    log = read(write("user,page,n\nu,a,2\nu,b,2\nv,c,1.0\nw,d,0\n"), weight="n")
+    assert (log.trails, log.dropped) == (["a b", "a b", "c"], {"zero weight": 1})
+    for weight in ("1.5", "-1", "many", "1e30"):
+        assert f"line 2: Cannot read the weight «{weight}»" in refusal(
+            write(f"user,page,n\nu,a,{weight}\n"), weight="n"
+        )
+
+
+def test_options_that_would_be_ignored_are_refused(refusal, write):
+    log = write("user,page\nu,a\n")
+    for name, value in {"gap": "1m", "separator": ",", "since": "2024-01-01", "screen": "2x2", "dwell": "1"}.items():
+        assert f"--{name} cannot apply" in refusal(log, **{name: value})
+    assert "--gap cannot apply" in refusal(log, format="trails", gap="1m")
+    assert "takes a whole number" in refusal(log, min_length="2")

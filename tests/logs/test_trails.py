@@ -1,0 +1,127 @@
+"""Logs that come a trail at a time."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+
+@pytest.mark.parametrize("separator", [" ", "  ", "\t", ",", ", ", ";", ">", " > ", " -> ", "|"])
+def test_the_separator_is_found(read, write, separator):
+    text = "\ufeff% about\r\n# this, and; that\r\na b c \r\n\r\nb\r\n a b c\r\n".replace("a b c", separator.join("abc"))
+    log = read(write(text), format="trails")
+    assert (log.trails, log.account.rows) == (["a b c", "a b c", "b"], 3)
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        ("front page\nfront page\nfront page\nfront page > a, b\n", [["front page"]] * 3 + [["front page", "a, b"]]),
+        ("a b\n" * 30 + "x,y b\n", [["a", "b"]] * 30 + [["x,y", "b"]]),
+        ('a,b,,\n,,,\n"c,d",e f,"""g""",\n', [["a", "b"], ["c,d", "e f", '"g"']]),
+        ("a\n" * 40_000 + "a,b\n", [["a"]] * 40_000 + [["a", "b"]]),
+        ("%C3%81land,a\n%c3%81land,a\n#/cart,a\n", [["#/cart", "a"], ["%C3%81land", "a"], ["%c3%81land", "a"]]),
+        ("a b\r\nc\x01d\ne f\r", [["a", "b"], ["c\x01d"], ["e", "f"]]),
+    ],
+    ids=["spaces in states", "a stray comma", "from a spreadsheet", "sorted by length", "not comments", "mixed breaks"],
+)
+def test_awkward_lines(read, write, text, wanted):
+    assert read(write(text), format="trails").lists == wanted
+
+
+def test_a_comment_that_could_be_a_state_is_counted(read, write):
+    assert read(write("#top a\n%Data\n# note\na b\n"), format="trails").dropped == {"comment": 2}
+
+
+def test_a_doubtful_separator_is_an_error(read, refusal, write):
+    log = write("a,b;c\nd;e,f\n")
+    assert "--separator" in refusal(log, format="trails")
+    assert read(log, format="trails", separator=";").lists == [["a,b", "c"], ["d", "e,f"]]
+
+
+def test_a_legend_names_the_states(read, write):
+    log = write(
+        "% Different categories found in input file:\n\nhome news away\n\n% Sequences:\n\n1 2 \n2 3 1 \n", "a.seq"
+    )
+    assert read(log).trails == ["home news", "news away home"]
+    assert read(log, outside="away").trails == ["home", "home news", "news"]
+
+
+def test_trailing_counts_on_request(read, refusal, write):
+    log = write("a,b,2\nc,1.0\nd,0\na,b,2\n", "paths.ngram")
+    assert read(log, trailing_count=True).trails == ["a b"] * 4 + ["c"]
+    assert "a b 2" in read(log).trails
+    assert "line 2: Cannot read the weight «c»" in refusal(write("a,1\nb,c\n", "paths.ngram"), trailing_count=True)
+
+
+def test_spmf(read, write):
+    log = write("@CONVERTED_FROM_TEXT\n@ITEM=2=front page\n@ITEM=-1=|\n1 -1 2 -1 -2\n2 -1  10 -1\n<0> 3 -1 -2 \n-2\n")
+    spmf = read(log, format="spmf")
+    assert (spmf.lists, spmf.dropped) == ([["1", "front page"], ["3"], ["front page", "10"]], {"no state": 1})
+
+
+def test_spmf_sets_have_no_order(read, refusal, write):
+    log = write("1 -1 -2\n1 2 -1 3 -1 -2\n", "log.spmf")
+    assert "line 2" in refusal(log)
+    assert "several items has no order" in refusal(log)
+    assert read(log, skip_bad_rows=True).dropped == {"unreadable item set": 1}
+    assert "SPMF line" in refusal(write("1 -1 -2 3 -1 -2\n", "log.spmf"))
+
+
+def test_a_table_of_paths(read, write):
+    log = write('journey,n,kind,day\n"a > b, c",2,x,2024-03-01\nd,1,y,2024-03-02\n,5,x,2024-03-01\n')
+    paths = read(log, path="journey", weight="n", tag="kind")
+    assert (paths.lists, paths.dropped) == ([["a", "b, c"], ["a", "b, c"], ["d"]], {"no state": 1})
+    assert paths.column("tag") == {"a b, c": "x", "d": "y"}
+    assert read(log, path="journey", where="n < 2").trails == ["d"]
+    assert read(log, path="journey", time="day", since="2024-03-02").trails == ["d"]
+    assert read(write("journey\na,b\nc,d,e\n"), path="journey").lists == [["a", "b"], ["c", "d", "e"]]
+
+
+def test_lists_in_a_column(read, refusal, write):
+    frame = pd.DataFrame({"user": ["u", "u", None], "pages": [[1, None, 2], [], [3]]})
+    log = read(frame, path="pages")
+    assert (log.trails, log.dropped) == (["1 2", "3"], {"no state": 1})
+    assert "use --path" in refusal(frame, state="pages")
+    saved = write("id,pages\n1,\"['a', 'b c']\"\n")
+    assert '--path "pages::varchar[]"' in refusal(saved, path="pages")
+    assert read(saved, path="pages::varchar[]").lists == [["a", "b c"]]
+
+
+ATTRIBUTION = "path,total_conversions,total_conversion_value,total_null\n"
+ATTRIBUTION += "paid search > mail,2,50,1\nmail,0,0,2\nad,1,7,0\nx,0,0,0\n"
+
+
+def test_a_row_of_an_attribution_table_is_two_trails(read, write):
+    log = read(write(ATTRIBUTION))
+    weights = {"paid search mail (conversion)": 2, "paid search mail": 1, "mail": 2, "ad (conversion)": 1}
+    assert (log.column("weight"), log.account.rows, log.dropped) == (weights, 4, {"zero weight": 1})
+    assert log.column("event_values")["paid search mail (conversion)"] == [None, None, 25]
+    assert read(write("path,total_conversions\npaid search,1\n")).lists == [["paid search", "(conversion)"]]
+
+
+def test_the_conversion_state_is_neither_grouped_nor_counted_as_length(read, write):
+    log = read(write(ATTRIBUTION), top_states=1, min_length=2)
+    assert set(log.trails) == {"(other) mail (conversion)", "(other) mail"}
+
+
+def test_nested_sessions(read, write):
+    sessions = [[(2, 1659304800025), (1, 1659304800000), (3, 1659404800000)], [], [(1, 1659304800000)]]
+    rows = [{"events": [{"aid": aid, "ts": ts} for aid, ts in events]} for events in sessions]
+    log = write("\n".join(map(json.dumps, rows)), "log.jsonl")
+    assert read(log, path="[e.aid for e in events]").trails == ["1", "2 1 3"]
+    events = read(log, path="events", state="aid", gap="30m")
+    assert (events.trails, events.dropped) == (["1", "1 2", "3"], {"no state": 1})
+
+
+def test_python_lists(read):
+    log = read([[1, 2.0, "1", np.int64(2), 1.5], (None, "a", float("nan"), pd.NA), []])
+    assert (log.trails, log.dropped) == (["1 2 1 2 1.5", "a"], {"no state": 1})
+    for same in (pd.Series([[1, 2], [3, 4]]), np.array([[1, 2], [3, 4]]), (range(n, n + 2) for n in (1, 3))):
+        assert read(same).trails == ["1 2", "3 4"]
+
+
+@pytest.mark.parametrize("trail", ["home", b"home", {"page": "home"}, {"a", "b"}, 5])
+def test_a_trail_must_be_a_list(refusal, trail):
+    assert "must be a list of states" in refusal([["a"], trail])
