@@ -84,7 +84,9 @@ def score(
     **reading: Any,
 ) -> Result:
     """Measure a model's loss and accuracy on a log, prepared as its training log was."""
-    return _open(model).score(log, per_trail=per_trail, **reading)
+    from trailchain.engine.models.scoring import score_file
+
+    return score_file(model, log, per_trail, reading)
 
 
 def simulate(

@@ -6,7 +6,6 @@ from trailchain.engine.arrays import Floats, Ints, totals
 from trailchain.engine.counts.rows import HIGHEST_ORDER, RESET
 from trailchain.engine.models.contexts import NONE, Contexts
 from trailchain.engine.models.distributions import Distributions
-from trailchain.engine.models.histories import Histories
 from trailchain.engine.models.lookups import in_chunks, pair_keys
 from trailchain.engine.models.tables import ModelTables
 
@@ -31,7 +30,6 @@ def check_tables(arrays: ModelTables) -> None:
     _check_distributions(arrays.distributions, arrays.ranking.rank)
     smoothing = arrays.estimator.smoothing
     _require(smoothing is None or len(smoothing) > arrays.contexts.order, "its smoothing lacks some orders")
-    Histories(arrays.preparation).prepared([""], mid_trail=False)
 
 
 def _check_contexts(contexts: Contexts, distributions: int) -> None:

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from trailchain.engine.arrays import Ints
 from trailchain.engine.backends.duck import Database
 from trailchain.engine.backends.templates import render
 from trailchain.engine.counts.account import Preparation
@@ -14,11 +13,12 @@ from trailchain.engine.models.checks import check_tables
 from trailchain.engine.models.contexts import Contexts
 from trailchain.engine.models.distributions import Distributions
 from trailchain.engine.models.estimates import Estimator
+from trailchain.engine.models.histories import Histories
 from trailchain.engine.models.tables import Links, ModelTables
 from trailchain.engine.store.container import Saved, open_sealed, save_file
 
 COLUMNS = {
-    "state_table": {"id": "integer", "label": "varchar", "log_likelihood": "double"},
+    "state_table": {"id": "integer", "label": "varchar", "log_likelihood": "double", "held_out_gain": "double"},
     "link_table": {"state": "integer", "next": "integer", "n": "bigint"},
     "context_table": dict.fromkeys(("id", "parent", "state", "distribution", "overall"), "integer"),
     "distribution_table": {"id": "integer", "parent": "integer", "backoff": "double", "support": "bigint"},
@@ -30,11 +30,15 @@ COLUMNS = {
         "rank": "integer",
     },
 }
+MISSING: dict[str, Any] = {"label": None, "held_out_gain": np.nan}  # the columns that may hold nulls
+SLAB_ROWS = 8 * 122_880  # whole row groups
+READING_MEMORY = "400MB"
 
 
 def table_queries(db: Database, arrays: ModelTables) -> dict[str, str]:
     """A SELECT on `db` for each plain table of the model."""
-    fit = db.register({"id": np.arange(len(arrays.labels)), "log_likelihood": arrays.state_log_likelihood})
+    figures = {"log_likelihood": arrays.state_log_likelihood, "held_out_gain": arrays.held_out_gain}
+    fit = db.register({"id": np.arange(len(arrays.labels)), **figures})
     labels = db.constants(arrays.labels, "varchar")
     relations = {"state_table": f"(select *, value as label from {labels} join {fit} using (id) order by id)"}
     sources = {
@@ -60,15 +64,18 @@ def sql_shape(arrays: ModelTables) -> dict[str, int]:
 def write_model(arrays: ModelTables, about: Mapping[str, Any], output: PathLike, inputs: Iterable[PathLike]) -> None:
     db = Database()
     metadata = {**about, "preparation": arrays.preparation.to_json(), "smoothing": arrays.estimator.to_json()}
+    metadata["order"] = arrays.contexts.order
     views = render("models/views", **sql_shape(arrays))
     save_file(db, output, "model", metadata, table_queries(db, arrays), views, inputs)
 
 
 def read_model(saved: Saved) -> ModelTables:
-    db = Database()
+    db = Database(READING_MEMORY)
     saved = open_sealed(db, saved.path, "model")
     with saved.reading():
-        states, links, contexts, distributions, transitions = (_columns(db, saved, table) for table in COLUMNS)
+        if missing := sorted(COLUMNS.keys() - saved.tables):
+            raise ValueError(f"it has no plain table called {missing[0]}")
+        states, links, contexts, distributions, transitions = (_columns(db, table) for table in COLUMNS)
         labels, rank = states["label"].tolist(), transitions.pop("rank")
         arrays = ModelTables(
             labels,
@@ -76,21 +83,38 @@ def read_model(saved: Saved) -> ModelTables:
             Distributions(**distributions, **transitions, width=len(labels) + 1),
             Links(**links),
             states["log_likelihood"],
+            states["held_out_gain"],
             Estimator.from_json(saved.metadata["smoothing"]),
-            Preparation.from_json(saved.metadata["preparation"]),
+            read_preparation(saved),
             rank,
         )
         check_tables(arrays)
+        if saved.metadata["order"] != arrays.contexts.order:
+            raise ValueError("its contexts are not of the order that it states")
     return arrays
 
 
-def _columns(db: Database, saved: Saved, table: str) -> dict[str, Any]:
-    if table not in saved.tables:
-        raise ValueError(f"it has no plain table called {table}")
-    columns = db.arrays("store/copied", relation=table, columns=COLUMNS[table])
-    if any(np.ma.is_masked(column) for name, column in columns.items() if name != "label"):
-        raise ValueError(f"{table} has missing values")
-    ids: Ints | None = columns.pop("id", None)
-    if ids is not None and not np.array_equal(ids, np.arange(len(ids))):
-        raise ValueError(f"{table} is not numbered from 0")
+def read_preparation(saved: Saved) -> Preparation:
+    with saved.reading():
+        preparation = Preparation.from_json(saved.metadata["preparation"])
+        Histories(preparation).prepared([""], mid_trail=False)  # fails if it is malformed
+        return preparation
+
+
+def _columns(db: Database, table: str) -> dict[str, Any]:
+    """Small slabs let DuckDB reuse its memory, which halves the time."""
+    [(size,)] = db.execute(f"select count(*) from {table}")
+    columns: dict[str, Any] = {}
+    for first in range(0, max(size, 1), SLAB_ROWS):
+        stop = min(first + SLAB_ROWS, size)
+        for name, slab in db.arrays("models/slab", table=table, columns=COLUMNS[table], first=first, stop=stop).items():
+            if len(slab) != stop - first:
+                raise ValueError(f"{table} is not numbered from 0")
+            if np.ma.is_masked(slab):
+                if name not in MISSING:
+                    raise ValueError(f"{table} has missing values")
+                slab = np.where(slab.mask, MISSING[name], slab.data)
+            if not first:
+                columns[name] = np.empty(size, slab.dtype)
+            columns[name][first:stop] = slab
     return columns

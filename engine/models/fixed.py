@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from trailchain.engine.counts.tree import ContextTree
 from trailchain.engine.errors import TrailchainError
 from trailchain.engine.models.maps import ContextMap
 from trailchain.engine.models.training import Fitted, Training
@@ -10,17 +11,22 @@ from trailchain.engine.models.training import Fitted, Training
 def fit_fixed(training: Training, *, order: int, min_count: int = 1) -> Fitted:
     if min_count < 1:
         raise TrailchainError(f"--min-count must be at least 1, not {min_count}.")
-    tree = training.tree
+    context_map = pruned_map(training.tree, order, min_count)
     if min_count == 1:
-        return Fitted(ContextMap.of_order(tree, order))
-    # Every state stays a context, so that none is left to follow links of other states.
+        return Fitted(context_map)
+    n = training.tree.levels[order].n
+    kept = int((n >= min_count).sum())
+    return Fitted(
+        context_map,
+        {"min_count": min_count, "kept_transitions": kept, "pruned_transitions": len(n) - kept},
+        [f"Kept the {kept:,} of {len(n):,} order-{order} transitions that were seen at least {min_count:,} times."],
+    )
+
+
+def pruned_map(tree: ContextTree, order: int, min_count: int) -> ContextMap:
+    """The contexts that keep a transition, and every single state, so that none follows the links of others."""
     kept = {
         k: np.bincount(level.context[level.n >= min_count], minlength=level.contexts) >= (k > 1)
         for k, level in enumerate(tree.levels[: order + 1])
     }
-    before, after = len(tree.levels[order].n), int((tree.levels[order].n >= min_count).sum())
-    return Fitted(
-        ContextMap(tree, kept, min_count=min_count),
-        {"min_count": min_count, "kept_transitions": after, "pruned_transitions": before - after},
-        [f"Kept the {after:,} of {before:,} order-{order} transitions that were seen at least {min_count:,} times."],
-    )
+    return ContextMap(tree, kept, min_count=min_count)

@@ -3,9 +3,10 @@
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from trailchain.engine.arrays import Bools, Ints
 
@@ -21,7 +22,7 @@ def pair_keys(major: Ints, minor: Ints, width: int) -> Ints:
     return keys
 
 
-def search(keys: Ints, wanted: Ints) -> Ints:
+def search(keys: NDArray[Any], wanted: NDArray[Any]) -> Ints:
     """How many of the sorted `keys` are below each wanted one. Only the stretch that matters is searched."""
     if not len(wanted):
         return np.arange(0)
@@ -43,8 +44,9 @@ def spans(starts: Ints, sizes: Ints) -> Ints:
     return np.arange(len(offsets)) + offsets
 
 
-def in_chunks(work: Callable[[slice], T], size: int, chunk: int = CHUNK, threads: int | None = None) -> list[T]:
+def in_chunks(work: Callable[[slice], T], size: int, chunk: int | None = None, threads: int | None = None) -> list[T]:
     """Runs `work` on consecutive slices, on several threads. Small slices keep their temporaries in the cache."""
+    chunk = chunk or CHUNK
     pool = ThreadPoolExecutor(threads or os.cpu_count())
     try:
         return list(pool.map(work, (slice(first, min(first + chunk, size)) for first in range(0, size, chunk))))

@@ -11,7 +11,7 @@ from trailchain.engine.files import PathLike
 from trailchain.engine.models.chain import Chain, chain_of
 from trailchain.engine.models.files import read_model, write_model
 from trailchain.engine.models.predicting import Prediction, Predictor
-from trailchain.engine.models.scoring import Score, score
+from trailchain.engine.models.scoring import Score, read_like, score
 from trailchain.engine.models.simulating import LONGEST_TRAIL, Simulation, draw
 from trailchain.engine.models.states import States, describe_states
 from trailchain.engine.models.tables import ModelTables
@@ -76,7 +76,7 @@ class Model(Result):
 
     def score(self, log: Any, *, per_trail: bool = False, **options: Any) -> Score:
         """Loss and accuracy on Counts, or on a log, which is prepared as the training log was."""
-        return score(self.arrays, log, per_trail, options)
+        return score(self.arrays, read_like(log, self.arrays.preparation, self.order, per_trail, options), per_trail)
 
     def simulate(self, trails: int, *, seed: int = 0, max_length: int = LONGEST_TRAIL) -> Simulation:
         """Draws trails along observed transitions only."""

@@ -5,14 +5,16 @@ under the parent. The others are never looked at one by one, so the cost does no
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from trailchain.engine.arrays import Floats, Ints
 from trailchain.engine.models.contexts import NONE
 from trailchain.engine.models.distributions import Distributions
-from trailchain.engine.models.lookups import pair_keys, search, spans
+from trailchain.engine.models.lookups import in_chunks, pair_keys, search, spans
+
+RANKED_TOGETHER = 2**14
 
 
 @dataclass(frozen=True)
@@ -48,35 +50,48 @@ class Ranking:
 
 
 def rank_transitions(table: Distributions) -> Ints:
-    # NumPy orders complex numbers by their real and then their imaginary part.
-    by_probability = table.distribution - 1j * table.probability
-    order = np.argsort(by_probability, kind="stable")
-    by_probability = by_probability[order]
-    rank = np.empty(len(order), np.int32)
-    rank[order] = np.arange(len(order)) - table.starts[table.distribution]
-    by_parent_rank = table.keys.copy()
-    highest = np.full(len(table) + 1, 1 / table.width)  # the spare place is NONE's
-    listed_highest = np.zeros(len(table))
-    np.maximum.at(listed_highest, table.distribution, table.probability)
+    ranker = _Ranker(table)
+    for generation in table.generations:
+        in_chunks(partial(ranker.rank_some, generation), len(generation), RANKED_TOGETHER)
+    return ranker.rank
 
-    def unlisted_above(distribution: Ints, bar: Floats) -> Ints:
+
+class _Ranker:
+    """Ranks distributions whose parents are already ranked. Both sets of keys stay sorted all along."""
+
+    def __init__(self, table: Distributions) -> None:
+        self.table = table
+        self.rank = np.empty(len(table.shorter), np.int32)
+        # NumPy orders complex numbers by their real and then their imaginary part.
+        self.by_probability = table.distribution.astype(np.complex128)
+        self.by_parent_rank = table.keys.copy()
+        self.highest = np.full(len(table) + 1, 1 / table.width)  # the spare place is NONE's
+
+    def rank_some(self, generation: Ints, some: slice) -> None:
+        table, chosen = self.table, generation[some]
+        rows = spans(table.starts[chosen], table.starts[chosen + 1] - table.starts[chosen])
+        distribution, probability = table.distribution[rows], table.probability[rows]
+        keys = distribution - 1j * probability
+        order = np.argsort(keys, kind="stable")
+        self.by_probability[rows] = keys[order]
+        self.by_parent_rank[rows] = _parent_rank_keys(table, self.rank, rows)
+        self.highest[chosen] = table.backoff[chosen] * self.highest[table.parent[chosen]]
+        np.maximum.at(self.highest, distribution, probability)
+        listed_ahead = rows - table.starts[distribution]
+        self.rank[rows[order]] = listed_ahead + self._unlisted_above(distribution, probability[order])
+
+    def _unlisted_above(self, distribution: Ints, bar: Floats) -> Ints:
         """How many of the states that a distribution does not list are likelier than `bar`."""
+        table = self.table
         parent, count = table.parent[distribution], np.zeros(len(bar), np.int64)
-        rows = np.flatnonzero((parent != NONE) & (table.backoff[distribution] * highest[parent] > bar))
+        rows = np.flatnonzero((parent != NONE) & (table.backoff[distribution] * self.highest[parent] > bar))
         if len(rows):
             distribution, parent = distribution[rows], parent[rows]
             bar = bar[rows] / table.backoff[distribution]
-            listed = np.searchsorted(by_probability, parent - 1j * bar) - table.starts[parent]
-            count[rows] = _unlisted_below(table, by_parent_rank, distribution, listed + unlisted_above(parent, bar))
+            listed = search(self.by_probability, parent - 1j * bar) - table.starts[parent]
+            ahead = listed + self._unlisted_above(parent, bar)
+            count[rows] = _unlisted_below(table, self.by_parent_rank, distribution, ahead)
         return count
-
-    for generation in table.generations:
-        inherited = table.backoff[generation] * highest[table.parent[generation]]
-        highest[generation] = np.maximum(listed_highest[generation], inherited)
-        rows = spans(table.starts[generation], table.starts[generation + 1] - table.starts[generation])
-        by_parent_rank[rows] = _parent_rank_keys(table, rank, rows)
-        rank[rows] += unlisted_above(table.distribution[rows], table.probability[rows])
-    return rank
 
 
 def _parent_rank_keys(table: Distributions, rank: Ints, rows: Ints | slice) -> Ints:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,12 +18,15 @@ from trailchain.engine.counts.relabelling import relabelled
 from trailchain.engine.counts.rows import RESET, CountRows
 from trailchain.engine.counts.trails import Trails
 from trailchain.engine.errors import TrailchainError
+from trailchain.engine.files import PathLike
 from trailchain.engine.logs.options import ReadOptions, flag
+from trailchain.engine.models.files import read_model, read_preparation
 from trailchain.engine.models.steps import Judged, judge_steps, judge_trails
 from trailchain.engine.models.surprise import surprise_table
 from trailchain.engine.models.tables import ModelTables
 from trailchain.engine.progress import stage
 from trailchain.engine.results import Result, Table, plain
+from trailchain.engine.store.container import open_file
 from trailchain.engine.store.finding import on_spark, require_trails, saved_files
 from trailchain.engine.text import listing, plural
 
@@ -78,20 +82,40 @@ class Score(Result):
         return parts
 
 
-def score(arrays: ModelTables, log: Any, per_trail: bool, options: dict[str, Any]) -> Score:
+def read_like(
+    log: Any, preparation: Preparation, order: int, per_trail: bool, options: dict[str, Any]
+) -> Trails | Counts:
+    """The log as a model of this preparation and order needs it."""
     reading = ReadOptions.of(options)
     if per_trail:
         require_trails(log, reading)
     elif isinstance(log, Counts) or saved_files(log):
-        return _score_counts(arrays, counts_of(log, None, options))
+        counts = counts_of(log, None, options)
+        return _prepared_like(counts.at_order(max(counts.max_order, order)), preparation)
     elif on_spark(log, reading):
-        earlier = {name: value for name, value in arrays.preparation.options.items() if name not in GROUPING}
-        return _score_counts(arrays, counts_of(log, arrays.contexts.order, earlier | reading.given(), folded=False))
-    return _score_trails(arrays, trails_prepared_like(log, arrays.preparation, reading), per_trail)
+        earlier = {name: value for name, value in preparation.options.items() if name not in GROUPING}
+        return _prepared_like(counts_of(log, order, earlier | reading.given(), folded=False), preparation)
+    return trails_prepared_like(log, preparation, reading)
+
+
+def score(arrays: ModelTables, log: Trails | Counts, per_trail: bool) -> Score:
+    stage("scoring")
+    return _score_counts(arrays, log) if isinstance(log, Counts) else _score_trails(arrays, log, per_trail)
+
+
+def score_file(file: PathLike, log: Any, per_trail: bool, options: dict[str, Any]) -> Score:
+    """Reads the model and the log at the same time, as a large model takes as long as its log."""
+    saved = open_file(file, "model")
+    preparation = read_preparation(saved)
+    with saved.reading():
+        order = int(saved.metadata["order"])
+    with ThreadPoolExecutor(1) as pool:
+        arrays = pool.submit(read_model, saved)
+        prepared = read_like(log, preparation, order, per_trail, options)
+    return score(arrays.result(), prepared, per_trail)
 
 
 def _score_trails(arrays: ModelTables, trails: Trails, per_trail: bool) -> Score:
-    stage("scoring")
     [(steps,)] = trails.db.execute(f"select sum(len(states) + 1) from {trails.relation}")
     if per_trail:
         bits = np.empty(steps)
@@ -109,18 +133,16 @@ def _score_shard(
     values = {"trails": trails.relation, "weighted": trails.weighted, "shards": shards, "shard": shard}
     steps = trails.db.arrays("models/steps", reset=RESET, **values)
 
-    def add_up(chunk: slice, judged: Judged) -> Floats:
+    def add_up(places: Ints, judged: Judged) -> Floats:
         if bits is not None:
-            bits[chunk] = judged.bits[judged.of_step]
-        return _sums(judged, steps["weight"][chunk] if trails.weighted else None, len(arrays.labels))
+            bits[places] = judged.bits[judged.of_step]
+        return _sums(judged, steps["weight"][places] if trails.weighted else None, len(arrays.labels))
 
     states = arrays.numbers_of(trails.labels)[steps["state"]]
     return steps["state"], judge_trails(arrays, states, add_up, trails.db.threads)
 
 
 def _score_counts(arrays: ModelTables, counts: Counts) -> Score:
-    stage("scoring")
-    counts = _prepared_like(counts.at_order(max(counts.max_order, arrays.contexts.order)), arrays.preparation)
     numbers = arrays.numbers_of(counts.labels)
 
     def sums(rows: CountRows) -> Floats:

@@ -23,6 +23,7 @@ FORMATS = {
     "stationary_share": ".2%",
     "exit_rate": ".1%",
     "memory_gain": ".3f",
+    "in_sample_gain": ".3f",
     "pagerank": ".2%",
     "pagerank_with_memory": ".2%",
 }
@@ -34,8 +35,8 @@ class States(Result):
 
     def parts(self) -> list[str | Table]:
         gain = (
-            "Memory gain is the bits a visit that the model saves over order 1 on its training log, unsmoothed; "
-            "it flatters states with few visits."
+            "The gains are bits a visit, over order 1. Memory gain is measured on held-out users; "
+            "in-sample gain is unsmoothed, and flatters states with few visits."
         )
         return [self.states, gain]
 
@@ -54,7 +55,8 @@ def describe_states(arrays: ModelTables, chain: Chain, *, whole_order: bool) -> 
         "visits": visits,
         "stationary_share": visits / visits.sum() if whole_order else _stationary_shares(chain, size),
         "exit_rate": totals(links.state, links.n * (links.next == RESET), size) / visits,
-        "memory_gain": np.round((arrays.state_log_likelihood - first_order) / visits / np.log(2), 12) + 0.0,
+        "memory_gain": arrays.held_out_gain,
+        "in_sample_gain": np.round((arrays.state_log_likelihood - first_order) / visits / np.log(2), 12) + 0.0,
         "pagerank": _pagerank(matrix, numbers, numbers),
         "pagerank_with_memory": _pagerank(chain.matrix(), chain.entry, chain.state),
     }

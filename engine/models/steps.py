@@ -13,8 +13,6 @@ from trailchain.engine.models.tables import ModelTables
 
 T = TypeVar("T")
 
-CHUNK_STEPS = 500_000
-
 
 @dataclass(frozen=True)
 class Judged:
@@ -37,16 +35,21 @@ def judge_steps(arrays: ModelTables, history: Sequence[Ints], following: Ints) -
         return Judged(steps.of_row, following, 0.0 - np.log2(probability), rank)
 
 
-def judge_trails(arrays: ModelTables, states: Ints, work: Callable[[slice, Judged], T], threads: int) -> list[T]:
-    """`states` holds trails end to end, each closed by the reset state. `work` gets their steps a chunk at a time.
+def judge_trails(arrays: ModelTables, states: Ints, work: Callable[[Ints, Judged], T], threads: int) -> list[T]:
+    """`states` holds trails end to end, each closed by the reset state. `work` gets places in it, a chunk at a time.
 
-    No context goes on past a reset, so a history may run into the trail before.
+    A chunk holds steps out of a few states, so it needs little of the model, and its steps repeat. No context goes
+    on past a reset, so a history may run into the trail before.
     """
-    order = arrays.contexts.order
+    order = max(arrays.contexts.order, 1)
     padded = np.concatenate([np.full(order, RESET, states.dtype), states])
+    visits = np.cumsum(arrays.visits)
+    band = np.append(visits * (255 / visits[-1]), 255).astype(np.uint8)
+    by_state = np.argsort(band.take(padded[order - 1 : -1]), kind="stable")
 
     def judge_chunk(chunk: slice) -> T:
-        history = [padded[order - back :][chunk] for back in range(1, order + 1)]
-        return work(chunk, judge_steps(arrays, history, states[chunk]))
+        places = by_state[chunk]
+        history = [padded[order - back :].take(places) for back in range(1, order + 1)]
+        return work(places, judge_steps(arrays, history, padded[order:].take(places)))
 
-    return in_chunks(judge_chunk, len(states), CHUNK_STEPS, threads)
+    return in_chunks(judge_chunk, len(states), threads=threads)

@@ -32,6 +32,7 @@ class ModelTables:
     distributions: Distributions
     links: Links
     state_log_likelihood: Floats  # unsmoothed, of the training steps out of each state
+    held_out_gain: Floats  # bits a step out of each state that the longest order saves over order 1, or NaN
     estimator: Estimator
     preparation: Preparation
     saved_rank: Ints | None = None  # files keep each transition's rank, which is slow to work out

@@ -19,6 +19,7 @@ from trailchain.engine.models.maps import ContextMap
 from trailchain.engine.models.tables import Links, ModelTables
 from trailchain.engine.results import Table
 from trailchain.engine.smoothing.held_out import HeldOut, hold_out
+from trailchain.engine.smoothing.scoring import losses
 from trailchain.engine.smoothing.tuning import TUNED_ROWS, tune_on
 
 
@@ -49,6 +50,12 @@ class Training:
     def estimator(self) -> Estimator:
         return Estimator(tune_on(self.sample, every_order=True)) if self.smoothed else UNSMOOTHED
 
+    @cached_property
+    def sample_losses(self) -> list[Floats]:
+        """For each order from 0, the held-out bits of each row of the sample. Without smoothing there are none."""
+        smoothing = self.estimator.smoothing
+        return [] if smoothing is None else list(losses(self.sample, smoothing))
+
     def split(self, folds: Sequence[int]) -> tuple[ContextTree, CountRows]:
         """The tree of all other folds, and the rows of these, for `held_out_bits`. Both must have some rows."""
         rows = self.counts.rows()
@@ -65,7 +72,18 @@ class Training:
         contexts, distributions = build(context_map, len(labels) + 1, self.estimator)
         links = Links(first.state[first.context], first.next, first.n)
         fit = _state_log_likelihood(context_map, contexts, distributions)
-        return ModelTables(labels, contexts, distributions, links, fit, self.estimator, self.counts.preparation)
+        gain = self._held_out_gain(contexts.order)
+        return ModelTables(labels, contexts, distributions, links, fit, gain, self.estimator, self.counts.preparation)
+
+    def _held_out_gain(self, order: int) -> Floats:
+        """The bits a step out of each state that this order saves over order 1. NaN where nothing was held out."""
+        size = len(self.counts.labels)
+        if not self.sample_losses:
+            return np.full(size, np.nan)
+        current, weight = self.sample.current, self.sample.weight
+        saved = weight * (self.sample_losses[1] - self.sample_losses[order])
+        with np.errstate(invalid="ignore"):
+            return np.bincount(current, saved, size) / np.bincount(current, weight, size)
 
 
 def _logs(contexts: Contexts, distributions: Distributions, history: Sequence[Ints], following: Ints) -> Floats:

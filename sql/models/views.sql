@@ -10,7 +10,8 @@ create view states as
 select
     state_table.label as state,
     sum(n)::bigint as visits,
-    coalesce(sum(n) filter (where next = 0), 0) / sum(n) as exit_rate
+    coalesce(sum(n) filter (where next = 0), 0) / sum(n) as exit_rate,
+    any_value(held_out_gain) as memory_gain
 from state_table join link_table on link_table.state = state_table.id
 where state_table.id > 0
 group by state_table.label;

@@ -27,7 +27,10 @@ def test_the_views_show_labels(tmp_path):
     trails = [["it's", "NULL"]] * 3 + [["it's"]]
     tc.fit(trails, method="fixed", order=1, smoothing="none").save(tmp_path / "model.duckdb")
     with duckdb.connect(tmp_path / "model.duckdb", read_only=True) as db:
-        assert db.sql("from states order by state").fetchall() == [("NULL", 3, 1.0), ("it's", 4, 0.25)]
+        assert db.sql("select state, visits, exit_rate from states order by state").fetchall() == [
+            ("NULL", 3, 1.0),
+            ("it's", 4, 0.25),
+        ]
         assert db.sql("from transitions where history = ['it''s'] order by n").fetchall() == [
             (["it's"], None, 1, 0.25),
             (["it's"], "NULL", 3, 0.75),
@@ -89,6 +92,7 @@ def edited_metadata(change):
         ("delete from transition_table", "damaged"),
         ("delete from context_table", "damaged"),
         (edited_metadata({"smoothing": []}), "smoothing"),
+        (edited_metadata({"order": 1}), "not of the order"),
         (edited_metadata({"input": 3}), "damaged"),
         (edited_metadata({"preparation": {"groupings": [{}]}}), "damaged"),
         (edited_metadata({"preparation": {"options": {"outside": 3}}}), "damaged"),

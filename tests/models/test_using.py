@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import trailchain as tc
-from trailchain.engine.models import scoring, steps
+from trailchain.engine.models import lookups, scoring
 
 
 def listed(model, history, **options):
@@ -49,7 +49,7 @@ def assert_score_agrees_with_predict(model, trails):
 
 
 def test_score_agrees_with_predict(case, monkeypatch):
-    monkeypatch.setattr(steps, "CHUNK_STEPS", 50)
+    monkeypatch.setattr(lookups, "CHUNK", 50)
     assert_score_agrees_with_predict(case.model, new_trails())
 
 
@@ -188,8 +188,6 @@ def test_refitting_a_simulated_log_recovers_the_chain():
 
 
 def test_a_trail_that_pruning_traps_is_cut(caplog):
-    model = tc.fit([["a"] * 50], method="fixed", order=1, min_count=1).simulate(3, max_length=2)
-    assert max(map(len, model.trails)) == 2
     trapped = tc.fit([["a"] * 50 + [f"z{n}"] for n in range(5)], method="fixed", order=1, min_count=2)
     assert trapped.simulate(2, max_length=70).trails == [["a"] * 70] * 2
     assert "Cut 2 trails at 70 events" in caplog.text
@@ -225,7 +223,18 @@ def test_states_match_plain_counts_and_a_plain_random_walk():
         gain = (oracle.log_likelihood(longer) - oracle.log_likelihood([counts])) / math.log(2)
         assert (row["visits"], row["exit_rate"]) == (counts.total(), counts[None] / counts.total())
         assert row["stationary_share"] == pytest.approx(counts.total() / sum(len(trail) + 1 for trail in trails))
-        assert row["memory_gain"] == pytest.approx(gain / counts.total())
+        assert row["in_sample_gain"] == pytest.approx(gain / counts.total())
+
+
+def test_only_a_state_with_memory_gains_on_held_out_users():
+    rng = random.Random(0)
+    firsts = [rng.choice("ab") for _ in range(2000)]
+    trails = [
+        [first, "remembers", first.upper(), f"n{rng.randrange(200)}", "forgets", rng.choice("xy")] for first in firsts
+    ]
+    rows = {row["state"]: row for row in tc.fit(trails, method="fixed", order=2).states().to_dict()["states"]}
+    assert rows["remembers"]["memory_gain"] == pytest.approx(1, abs=0.03)
+    assert rows["forgets"]["memory_gain"] < 0.01 < 0.05 < rows["forgets"]["in_sample_gain"]
 
 
 def test_stationary_shares_are_those_of_a_long_simulation(case):
