@@ -108,7 +108,7 @@ def rates(trials: Sequence[Trial], layers: Sequence[Trial]) -> Iterator[Rate]:
 
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--logs", type=int, default=600, help="random chains; a fifth as many layered ones are added")
+    parser.add_argument("--logs", type=int, default=400, help="random chains; a fifth as many layered ones are added")
     parser.add_argument("--seed", type=int, default=0, help="of the first log")
     options = parser.parse_args(arguments)
     seeds = range(options.seed, options.seed + options.logs)

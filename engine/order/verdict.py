@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from trailchain.engine.counts.counts import Counts
+from trailchain.engine.counts.rows import HIGHEST_ORDER
 from trailchain.engine.logs.options import flag
 from trailchain.engine.order.evaluation import Evaluation
 from trailchain.engine.order.survey import Survey
@@ -52,7 +53,8 @@ class Verdict:
         extent = "at least " if self.limited_by and self.order == self.tested_through else ""
         sentences = [f"Not Markovian: the next step depends on {extent}the last {self.order} states.", f"{gain}."]
         if self.limited_by == "max_order":
-            sentences.append(f"The gain has not stopped, so try a --max-order above {self.max_order}.")
+            advice = f", so try a --max-order above {self.max_order}" if self.max_order < HIGHEST_ORDER else ""
+            sentences.append(f"The gain has not stopped{advice}.")
         elif self.limited_by:
             sentences.append(self._too_little_data())
         if self.filters:
@@ -69,7 +71,7 @@ class Verdict:
             return ["Memory was not tested: that takes a --max-order of at least 2."]
         if self.markovian:
             finding = (
-                "depends on the current state alone" if self.order else "does not depend even on the current state"
+                "depends on the current state alone" if self.order else "does not even depend on the current state"
             )
             return [f"Markovian: the next step {finding}.", f"No memory was found through order {self.tested_through}."]
         finding = f"No memory found through order {self.tested_through}" if self.tested_through > 1 else "Undecided"
@@ -77,7 +79,7 @@ class Verdict:
 
     def _too_little_data(self) -> str:
         longer = f"histories of more than {plural(self.tested_through, 'state')}"
-        return f"The log is too small to judge {longer if self.tested_through else 'any history'}."
+        return f"There is too little data to judge {longer if self.tested_through else 'any history'}."
 
 
 def _percent(share: float) -> str:

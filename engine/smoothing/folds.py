@@ -19,13 +19,11 @@ class Cells:
     """How often transitions of a level occur in single folds, sorted by (transition, fold)."""
 
     level: Level
-    key: Ints
-    transition: Ints
-    fold: Ints
+    key: Ints  # transition · FOLDS + fold
     n: Floats
 
     @classmethod
-    def of(cls, level: Level, transition: Ints, fold: Ints, n: Floats) -> "Cells":
+    def of(cls, level: Level, transition: Ints, fold: Ints, n: Ints) -> "Cells":
         key = transition.astype(np.int64, copy=False) * FOLDS + fold
         if len(level.n) * FOLDS < 4 * len(key):  # few enough for a full table, which saves the sort
             table = np.bincount(key, n)
@@ -35,36 +33,44 @@ class Cells:
             order = sort_order([key])
             key = key.take(order)
             first = np.flatnonzero(run_starts(key))
-            key, sums = key.take(first), np.add.reduceat(n.take(order), first)
-        transition = key // FOLDS
-        return cls(level, key, transition, key - transition * FOLDS, np.asarray(sums, np.float64))
+            key, sums = key.take(first), np.add.reduceat(n.take(order), first, dtype=np.float64)
+        return cls(level, key, np.asarray(sums, np.float64))
+
+    @property
+    def transition(self) -> Ints:
+        return self.key // FOLDS
+
+    @cached_property
+    def fold(self) -> Ints:
+        return np.asarray(self.key - self.transition * FOLDS, np.uint8)
 
     def elsewhere(self, transition: Ints, fold: Ints) -> Floats:
         """How often each transition occurs outside its fold."""
-        key = transition * FOLDS + fold
+        key = transition.astype(np.int64, copy=False) * FOLDS + fold
         cell = np.minimum(np.searchsorted(self.key, key), len(self.key) - 1)
         return np.asarray(self.level.n[transition] - np.where(self.key[cell] == key, self.n[cell], 0))
 
-    @cached_property
+    @property
     def context(self) -> Ints:
         return self.level.context.take(self.transition)
 
-    @cached_property
+    @property
     def shorter(self) -> Ints:
         return self.level.shorter.take(self.transition)
 
-    @cached_property
+    @property
     def total(self) -> Floats:
         return self.level.n.take(self.transition).astype(np.float64)
 
     @cached_property
-    def alone(self) -> Floats:
-        """1 where the transition occurs in no other fold."""
-        return np.asarray(self.n == self.total, np.float64)
+    def alone(self) -> Bools:
+        """Whether the transition occurs in no other fold."""
+        return np.asarray(self.n == self.total)
 
-    @cached_property
+    @property
     def lost_root(self) -> Floats:
-        return root(self.total) - root(self.total - self.n)
+        total = self.total
+        return root(total) - root(total - self.n)
 
 
 class Places:
@@ -81,7 +87,7 @@ class Places:
     def _of(self, index: Ints, fold: Ints) -> Ints:
         return np.asarray(np.add(self._base.take(index), fold, dtype=np.int64))
 
-    def sums(self, index: Ints, fold: Ints, *values: Floats) -> list[Floats]:
+    def sums(self, index: Ints, fold: Ints, *values: Floats | Bools) -> list[Floats]:
         """For each pair asked about, the sum of each of `values` over the same pair."""
         places = self._of(index, fold)
         return [np.asarray(np.bincount(places, value, self._size).take(self._asked), np.float64) for value in values]
@@ -112,14 +118,15 @@ def visits(rows: CountRows, tree: ContextTree, chosen: Ints) -> Iterator[Visit]:
     """Follows the chosen rows from order 1 up, each until its context is unknown or reaches the trail's start."""
     transitions = [tree.transition_of_row]
     for level in tree.levels[:1:-1]:
-        transitions.insert(0, level.shorter.take(transitions[0]))
+        transitions.insert(0, level.shorter.astype(np.int32).take(transitions[0]))
     alive = np.arange(len(chosen))
     near: Ints | None = None  # the rows that share a context and a fold with a chosen row; at first, all
-    fold, n = rows.fold, rows.n.astype(np.float64)
-    for order, (level, of_row) in enumerate(zip(tree.levels[1:], transitions, strict=False), 1):
-        transition = of_row if near is None else of_row.take(near)
+    fold, n = rows.fold, rows.n
+    for order, level in enumerate(tree.levels[1:], 1):
+        transition = transitions.pop(0)
+        reached, transition = transition[chosen[alive]], transition if near is None else transition.take(near)
         cells = Cells.of(level, transition, fold, n)
-        visit = _visit(order, cells, alive, of_row[chosen[alive]], rows.fold[chosen[alive]])
+        visit = _visit(order, cells, alive, reached, rows.fold[chosen[alive]])
         yield visit
         alive = alive[visit.inner]
         if not len(alive) or level is tree.levels[-1]:

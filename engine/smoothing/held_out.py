@@ -101,6 +101,7 @@ def hold_out_block(rows: CountRows, tree: ContextTree, threshold: float) -> tupl
     lots = sampling.lots(rows)
     chosen = np.flatnonzero(lots * threshold < rows.n)
     chosen = chosen[sort_order([tree.transition_of_row[chosen], rows.fold[chosen]])]
+    lots = lots[chosen]
     known = np.zeros((len(tree.levels), len(Known), len(chosen)), np.float32)
     reach = np.ones(len(chosen), np.int8)
     path = list(visits(rows, tree, chosen))
@@ -112,16 +113,16 @@ def hold_out_block(rows: CountRows, tree: ContextTree, threshold: float) -> tupl
     n = rows.n[chosen].astype(np.float64)
     weight = np.maximum(n, threshold)
     current = rows.history[0][chosen] if rows.history else np.full(len(chosen), RESET)
-    columns = reach, current, rows.next[chosen], rows.fold[chosen], weight, lots[chosen] * weight / n
+    columns = reach, current, rows.next[chosen], rows.fold[chosen], weight, lots * weight / n
     return HeldOutBlock(known, *columns, _order_zero(rows, tree, path)), path
 
 
 def _continuations(tree: ContextTree, visit: Visit, longer: Cells) -> list[Floats]:
     level, totals = tree.levels[visit.order], continuation_sums(tree, visit.order)
     transition, context, fold = visit.transition[visit.inner], visit.context[visit.inner], visit.fold[visit.inner]
-    parts = longer.fold, longer.alone, longer.lost_root
-    of_transition = Places(transition, fold, len(level.n)).sums(longer.shorter, *parts)
-    of_context = Places(context, fold, level.contexts).sums(level.context[longer.shorter], *parts)
+    shorter, parts = longer.shorter, (longer.fold, longer.alone, longer.lost_root)
+    of_transition = Places(transition, fold, len(level.n)).sums(shorter, *parts)
+    of_context = Places(context, fold, level.contexts).sums(level.context.take(shorter), *parts)
     return [
         *(total[transition] - lost for total, lost in zip(totals, of_transition, strict=True)),
         *(np.bincount(level.context, total)[context] - lost for total, lost in zip(totals, of_context, strict=True)),
@@ -135,7 +136,7 @@ def _order_zero(rows: CountRows, tree: ContextTree, path: Sequence[Visit]) -> _O
         return _OrderZero(state, [steps] * 3, cell, [rows.n.astype(np.float64)] * 3)
     cells = path[0].cells
     cell = state[cells.shorter] * FOLDS + cells.fold
-    return _OrderZero(state, [steps, *continuation_sums(tree, 0)], cell, [cells.n, cells.alone, cells.lost_root])
+    return _OrderZero(state, [steps, *continuation_sums(tree, 0)], cell, [cells.n, cells.alone * 1.0, cells.lost_root])
 
 
 def gather(blocks: Iterable[HeldOutBlock], states: int, threshold: float) -> HeldOut:

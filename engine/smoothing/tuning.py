@@ -16,6 +16,7 @@ TUNED_ROWS = 100_000
 MOST_STEPS = 40
 LONGEST_STEP = 2.0
 ENOUGH = 2e-5  # nats a step: a smaller improvement ends the search
+ROUNDING = 1e-5  # the curvature is summed in single precision, so it is singular without this share more
 PULL = 0.02  # toward the first guess, which settles the parameters that the data says nothing about
 
 # A level's parameters are (d, θ, b) for each part, then the blend. Shares move as logits, the others as logarithms.
@@ -46,7 +47,7 @@ def _descend(held: HeldOut, every_order: bool) -> Smoothing:
         while True:
             step = _step(gradient, curvature, damping)
             trial = _Point(held, point.position + step.reshape(point.position.shape), every_order)
-            if trial.loss < point.loss or -gradient @ step < enough:
+            if trial.loss < point.loss or not -gradient @ step > enough:
                 break
             damping = max(damping * 8, float(-gradient @ step / (step @ step)))
         if not trial.loss < point.loss - enough:
@@ -57,7 +58,7 @@ def _descend(held: HeldOut, every_order: bool) -> Smoothing:
 
 def _step(gradient: Floats, curvature: Floats, damping: float) -> Floats:
     """The Newton step, with further damping for each parameter that it would move too far."""
-    dampings = np.full(len(gradient), damping)
+    dampings = damping + ROUNDING * np.diag(curvature)
     while True:
         step = np.linalg.solve(curvature + np.diag(dampings), -gradient)
         far = np.abs(step) > LONGEST_STEP

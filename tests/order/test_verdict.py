@@ -74,6 +74,14 @@ def test_deterministic_chains(trail, order):
     assert verdict([list(trail)] * 100) == (order, order <= 1, None)
 
 
+@pytest.mark.parametrize("weight", [50, 10**13])
+def test_heavy_weights_at_the_highest_order(weight):
+    log = pd.DataFrame({"trail": ["a x b", "c x d"], "copies": weight})
+    sweep = tc.sweep(log, path="trail", weight="copies", max_order=32)
+    assert (sweep.verdict.order, sweep.verdict.limited_by) == (2, None)
+    assert [row.held_out_bits for row in sweep.orders[1:4]] == pytest.approx([0.5, 0.25, 0.25], abs=0.01)
+
+
 @pytest.mark.parametrize("trails", [[["a"]], [list("abab") * 500], [["a", "b"], ["b", "a"]]])
 def test_tiny_logs_are_limited_by_data(trails):
     assert verdict(trails)[1:] == (None, "data")
