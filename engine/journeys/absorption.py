@@ -1,23 +1,21 @@
-"""A chain that stops at a goal: the chance of getting there, the steps that it takes, and removal effects.
+"""A chain that stops at a goal: the chance of getting there and the steps that it takes.
 
 Each figure comes with replicates: its first-order change under REPLICATES random reweightings of the members.
 Their squares add up to its variance.
 """
 
-import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from trailchain.engine.arrays import Bools, Floats, Ints
 from trailchain.engine.counts.rows import RESET, CountRows
-from trailchain.engine.errors import TrailchainError
 from trailchain.engine.journeys.solving import Walk
-from trailchain.engine.models.chain import START, Chain
+from trailchain.engine.models.chain import Chain
 from trailchain.engine.models.lookups import find, pair_keys
 
 if TYPE_CHECKING:
@@ -25,8 +23,7 @@ if TYPE_CHECKING:
 
 REPLICATES = 64
 SCALE = 1024  # signed weights are whole numbers of this part of one, so that their sums never vary
-COLUMNS = 16  # solved together: a row of them fills a cache line
-MOST_WORK = 50_000_000_000  # states × links
+COLUMNS = 32  # right-hand sides that are solved together
 EXACT, ROUGH = 1e-12, 1e-3
 
 
@@ -54,7 +51,8 @@ class GoalChain:
     def walk(self) -> Walk:
         chain = self.chain
         onward = (chain.next != RESET) & ~self.at_goal[chain.source]
-        return Walk(_sparse(chain.probability[onward], chain.source[onward], chain.target[onward], (len(chain),) * 2))
+        matrix = _sparse(chain.probability[onward], chain.source[onward], chain.target[onward], (len(chain),) * 2)
+        return Walk(matrix, [(0, len(chain))])
 
     @cached_property
     def chance(self) -> Floats:
@@ -102,88 +100,6 @@ class GoalChain:
 
         with ThreadPoolExecutor(self.threads) as pool:
             return np.hstack(list(pool.map(spread, range(0, REPLICATES, COLUMNS))))
-
-    def removal_effects(self) -> tuple[Floats, Floats]:
-        """For each state, its effect and the replicates of that."""
-        core = _Core.of(self)
-        effects, replicates = np.zeros(len(self.chain.entry)), np.zeros((len(self.chain.entry), REPLICATES))
-        states = np.setdiff1d(core.state, [RESET, *self.goals])
-        if len(states) * core.back.matrix.nnz > MOST_WORK:
-            raise TrailchainError(
-                f"Removal effects for {len(states):,} states over {core.back.matrix.nnz:,} links would take too long: "
-                f"their product may be at most {MOST_WORK:,}. Use a lower --order, or --top-states or --map."
-            )
-        # States of like popularity converge together.
-        states = states[np.argsort(np.bincount(core.state, core.visits)[states], kind="stable")]
-        blocks = np.array_split(states, math.ceil(len(states) / COLUMNS))
-        # The error in an effect is the product of two solves' errors, times at most the length of a walk.
-        tolerance = 3e-5 / math.sqrt(max(float(np.nanmax(self.steps)), 1))
-        pool = ThreadPoolExecutor(self.threads)
-        try:
-            for block, found in zip(blocks, pool.map(partial(core.remove, tolerance), blocks), strict=True):
-                effects[block], replicates[block] = found
-        finally:
-            pool.shutdown(cancel_futures=True)
-        replicates -= effects[:, None] * self.chance_replicates[START] / self.chance[START]
-        replicates[states] += self.chance_replicates[START] / self.chance[START]
-        return np.clip(effects, 0, 1), replicates
-
-
-@dataclass(frozen=True)
-class _Core:
-    """The nodes that lie on some way from the start to a goal, the start first. Links out of them keep their order."""
-
-    state: Ints
-    chance: Floats
-    visits: Floats  # in one trail
-    back: Walk
-    forth: Walk
-    source: Ints
-    target: Ints  # the number of nodes for a link that leaves the core
-    link_replicates: "csr_array"
-
-    @classmethod
-    def of(cls, whole: GoalChain) -> "_Core":
-        chain = whole.chain
-        visited = (whole.length == len(whole.signed.history)) | (chain.nodes.state[1:] == RESET)
-        entered = np.bincount(chain.target[visited[chain.source]], minlength=len(chain)) > 0
-        kept = visited & entered & (whole.chance > 0)
-        nodes = np.flatnonzero(kept)
-        number = np.where(kept, np.cumsum(kept) - 1, len(nodes))
-        links = np.flatnonzero((kept & ~whole.at_goal)[chain.source])
-        matrix = whole.walk.matrix[nodes][:, nodes]
-        return cls(
-            chain.state[nodes],
-            whole.chance[nodes],
-            whole.support[nodes] / whole.support[START],
-            Walk(matrix),
-            Walk(matrix.T.tocsr(), forward=True),
-            number[chain.source[links]],
-            np.where(chain.next[links] == RESET, len(nodes), number[chain.target[links]]),
-            whole.link_replicates[:, links].astype(np.float32),
-        )
-
-    def remove(self, tolerance: float, states: Ints) -> tuple[Floats, Floats]:
-        """The share of conversions that pass through each state, and the fall in that if only the rest changed."""
-        column = np.full(self.state.max() + 1, -1)
-        column[states] = np.arange(len(states))
-        nodes = np.flatnonzero(column[self.state] >= 0)
-        blocked = nodes, column[self.state[nodes]]
-        seed = np.zeros((len(self.state), len(states)))
-        seed[blocked] = self.chance[nodes]
-        through, residual = self.back.solve(seed, tolerance, blocked)  # the chance of converting by way of the state
-        seed[blocked] = self.visits[nodes]
-        after, _ = self.forth.solve(self.forth.step(seed), tolerance, blocked)  # visits that follow one to the state
-        before = np.subtract(self.visits[:, None], after, out=after)
-        effects = (through[START] + np.einsum("nc,nc->c", before, residual)) / self.chance[START]
-
-        before[blocked] = 0
-        without = np.zeros((len(self.state) + 1, len(states)), np.float32)
-        np.subtract(self.chance[:, None], through, out=without[:-1])
-        influence = without.take(self.target, axis=0)
-        influence -= without.take(self.source, axis=0)
-        influence *= before.astype(np.float32).take(self.source, axis=0)
-        return effects, (self.link_replicates @ influence).T / -self.chance[START]
 
 
 def _sparse(values: Floats, row: Ints, column: Ints, shape: tuple[int, ...]) -> "csr_array":

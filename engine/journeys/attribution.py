@@ -14,6 +14,7 @@ from trailchain.engine.journeys.absorption import REPLICATES, SCALE, GoalChain
 from trailchain.engine.journeys.attribution_result import RULES, Attribution, Outlooks, history_table, state_table
 from trailchain.engine.journeys.goals import Goal, GoalTrails, cut_at_goals
 from trailchain.engine.journeys.members import Members
+from trailchain.engine.journeys.removal import removal_effects
 from trailchain.engine.models.chain import START
 from trailchain.engine.models.fitting import fit
 from trailchain.engine.order.sweep import sweep
@@ -58,7 +59,7 @@ def _attribute(found: GoalTrails, members: Members, given_order: int | None) -> 
     entry = model.chain.entry
     conversions = sum(total.conversions for total in found.totals)
     value = math.fsum(total.value or 0 for total in found.totals) if found.valued else None
-    effects, effect_replicates = chain.removal_effects()
+    effects, effect_replicates = removal_effects(chain)
     columns = {
         "visits": model.arrays.visits,
         **margin.around("chance", np.where(seen, chain.chance[entry], np.nan), chain.chance_replicates[entry]),
