@@ -19,6 +19,8 @@ COMMANDS: list[Command] = [
     warehouse.count,
     warehouse.merge,
     journeys.attribute,
+    journeys.compare,
+    journeys.segment,
 ]
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)

@@ -4,11 +4,25 @@ A member is a user, or a user's trails in one cohort. Without users it is a dist
 """
 
 from dataclasses import dataclass
+from typing import Literal
 
+from trailchain.engine.arrays import Ints
 from trailchain.engine.backends.duck import Database
 from trailchain.engine.counts.packing import Field, layout, unpack
 from trailchain.engine.counts.rows import CountRows
 from trailchain.engine.counts.trails import Trails, state_type
+from trailchain.engine.counts.tree import ContextTree
+
+
+@dataclass(frozen=True)
+class Roster:
+    """By member. `trails` counts all its `weight` copies, and `steps` one."""
+
+    unit: Ints
+    cohort: Ints
+    weight: Ints
+    trails: Ints
+    steps: Ints
 
 
 @dataclass(frozen=True)
@@ -28,7 +42,7 @@ class Members:
         return cls(trails.db, trails.db.table("journeys/members", **values), len(trails.labels) - 1, by_user)
 
     @property
-    def noun(self) -> str:
+    def noun(self) -> Literal["user", "trail"]:
         return "user" if self.by_user else "trail"
 
     def count(self, trails: str, order: int) -> CountRows:
@@ -44,5 +58,16 @@ class Members:
         """The steps of one copy of every `stride`th member. A row's `fold` is its member."""
         return self.count(self.db.view("journeys/each_member", members=self.table, stride=stride), order)
 
+    def roster(self) -> Roster:
+        return Roster(**self.db.arrays("journeys/roster", members=self.table))
+
     def drop(self) -> None:
         self.db.drop(self.table)
+
+
+def transitions_by_order(tree: ContextTree) -> list[Ints]:
+    """For each order from 1, the transition of each count row."""
+    transitions = [tree.transition_of_row]
+    for level in tree.levels[:1:-1]:
+        transitions.insert(0, level.shorter[transitions[0]])
+    return transitions

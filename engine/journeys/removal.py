@@ -95,7 +95,7 @@ class _Core:
     @property
     def exposure(self) -> Floats:
         """The visits that a converting trail pays to each state."""
-        return np.bincount(self.state, self.visits * self.chance) / self.chance[self.start]
+        return np.asarray(np.bincount(self.state, self.visits * self.chance) / self.chance[self.start])
 
     def _tolerance(self, states: Ints) -> Floats:
         """An effect's error is about tolerance² × exposure × walk length if the two residuals line up.

@@ -2,7 +2,7 @@
    Without users, identical trails are one member with `weight` copies. The heaviest come first. #}
 {% if by_user %}
 with keyed as (
-    select user_id, hash(user_id::varchar) as unit, {{ cohort }} as cohort, states, weight{{ ", value" if valued }}
+    select user_id, (hash(user_id::varchar) >> 1)::bigint as unit, {{ cohort }} as cohort, states, weight{{ ", value" if valued }}
     from {{ trails }}
 )
 

@@ -10,11 +10,13 @@ _HOMES = {
     "TrailchainError": "errors",
     "Trails": "counts.trails",
     "attribute": "journeys.attribution",
+    "compare": "journeys.comparison",
     "count": "counts.counting",
     "fit": "models.fitting",
     "load": "store.loading",
     "merge": "counts.merging",
     "mine": "journeys.mining",
+    "segment": "journeys.segmentation",
     "sweep": "order.sweep",
     "trail_probability": "journeys.mining",
     "trails": "counts.building",
@@ -29,8 +31,10 @@ if TYPE_CHECKING:
     from trailchain.engine.counts.trails import Trails as Trails
     from trailchain.engine.errors import TrailchainError as TrailchainError
     from trailchain.engine.journeys.attribution import attribute as attribute
+    from trailchain.engine.journeys.comparison import compare as compare
     from trailchain.engine.journeys.mining import mine as mine
     from trailchain.engine.journeys.mining import trail_probability as trail_probability
+    from trailchain.engine.journeys.segmentation import segment as segment
     from trailchain.engine.models.fitting import fit as fit
     from trailchain.engine.models.model import Model as Model
     from trailchain.engine.order.sweep import sweep as sweep

@@ -1,0 +1,1 @@
+select distinct tag from {{ trails }} order by tag nulls last limit {{ limit }}

@@ -1,0 +1,105 @@
+import json
+import random
+
+import pandas as pd
+import pytest
+
+import trailchain as tc
+from trailchain.engine.journeys import segmentation
+
+SHARES = (0.5, 0.3, 0.2)
+
+
+def mix(walks, seed, users=3000, sessions=3, order=1, kinds=3):
+    """Users are named for their population."""
+    rng, chains = random.Random(seed), [walks.chain(10 * seed + kind, order=order, end=0.15) for kind in range(kinds)]
+    return {
+        f"kind{kind} {user}": walks.trails(rng, chains[kind], sessions)
+        for kind, share in enumerate(SHARES[:kinds])
+        for user in range(int(users * share))
+    }
+
+
+def agreement(result):
+    users = result.users()
+    return (users["user_id"].str[4].astype(int) + 1 == users["segment"]).mean()
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_three_first_order_populations_are_recovered_and_explain_the_memory(walks, seed):
+    events = walks.events(mix(walks, seed))
+    assert tc.sweep(events, max_order=2).verdict.markovian is False
+    result = tc.segment(events)
+    assert [one.share for one in result.segments] == pytest.approx(SHARES, abs=0.02)
+    assert agreement(result) > 0.9
+    assert result.memory.explained_share > 0.95
+    assert result.memory.remains is False
+
+
+def test_a_mix_is_found_in_trails_without_users(walks):
+    result = tc.segment([trail for [trail] in mix(walks, 2, 12_000, 1).values()])
+    assert [one.share for one in result.segments] == pytest.approx(SHARES, abs=0.05)
+    assert result.memory.explained_share > 0.95
+    assert result.users()["copies"].sum() == sum(one.size for one in result.segments) == 12_000
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_one_second_order_population_stays_one_and_keeps_its_memory(walks, seed):
+    events = walks.events(mix(walks, seed, 5000, order=2, kinds=1))
+    result = tc.segment(events)
+    assert (len(result.segments), result.memory.order, result.memory.explained_share) == (1, 2, 0)
+    sweep = tc.sweep(events)
+    assert result.memory.gain == pytest.approx(sweep.verdict.gain, abs=0.015)
+    assert result.candidates[0].first_order_bits == pytest.approx(sweep.orders[1].held_out_bits, rel=0.02)
+    assert tc.segment(events, segments=3).memory.explained_share < 0.1
+
+
+def test_segments_and_memory_are_both_found_where_both_exist(walks):
+    result = tc.segment(walks.events(mix(walks, 3, order=2, kinds=2, sessions=5)))
+    assert (len(result.segments), result.memory.remains) == (2, True)
+
+
+def test_a_memoryless_log_has_nothing_to_explain(fixtures):
+    result = tc.segment(fixtures / "news.txt", format="trails")
+    assert (len(result.segments), result.memory.explained_share) == (1, None)
+
+
+def test_a_bot_and_a_sample_of_users_change_little(walks, monkeypatch):
+    monkeypatch.setattr(segmentation, "STUDIED_STEPS", 40_000)
+    result = tc.segment(walks.events(mix(walks, 0) | {"kind0 bot": [["s1", "s2"] * 50_000]}))
+    assert result.held_out < 500
+    assert [one.share for one in result.segments] == pytest.approx(SHARES, abs=0.02)
+    assert agreement(result) > 0.9
+
+
+def test_typical_trails_and_favoured_states_are_each_segments_own():
+    result = tc.segment([["a", "x", "b", "x", "a"]] * 300 + [["c", "x", "d"]] * 100, segments=2)
+    assert [one.size for one in result.segments] == [300, 100]
+    assert [one.mean_length for one in result.segments] == pytest.approx([5, 3], abs=0.01)
+    assert result.segments[1].typical_trails[0] == ["c", "x", "d"]
+    assert sorted(result.segments[1].favoured_states) == ["c", "d"]
+
+
+def test_users_ids_go_only_to_the_file_and_runs_agree(cli, walks, tmp_path):
+    events = walks.events(mix(walks, 0, 600))
+    events.to_csv(tmp_path / "log.csv", index=False)
+    document = cli.json("segment", tmp_path / "log.csv", "-o", tmp_path / "users.csv")
+    assert "kind0" not in json.dumps(document) + cli.text("segment", tmp_path / "log.csv")
+    assert cli.json("segment", tmp_path / "log.csv", "--threads", 1) == document
+    users = pd.read_csv(tmp_path / "users.csv")
+    assert users["user_id"].tolist() == sorted(set(events["user_id"]))
+    assert users["segment"].value_counts().sort_index().tolist() == [one["size"] for one in document["segments"]]
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (["--user", "device"], "too little data to segment: 2 users"),
+        (["--segments", 0], "between 1 and 50"),
+        (["--segments", 2, "--max-segments", 3], "leave --max-segments out"),
+        (["--max-order", 1], "to measure memory"),
+        (["-o", "users.txt"], ".csv or .parquet"),
+    ],
+)
+def test_a_mistake_is_named(cli, fixtures, options, words):
+    assert words in cli.error("segment", fixtures / "shop.csv", *options)
