@@ -10,10 +10,10 @@ from trailchain.engine.counts.building import build_trails, trails
 from trailchain.engine.counts.trails import Trails
 from trailchain.engine.errors import TrailchainError
 from trailchain.engine.logs.grouping import OTHER
+from trailchain.engine.logs.relations import CONVERSION
 from trailchain.engine.progress import note
 from trailchain.engine.text import listing
 
-CONVERSION = "(conversion)"
 Goal = str | int | Iterable[str | int] | None
 
 

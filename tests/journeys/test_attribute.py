@@ -101,6 +101,16 @@ def test_every_run_gives_the_same_digits_whatever_the_threads_and_row_order(fixt
     assert (first["order"], first["order_from"]) == (2, "verdict")
 
 
+def test_an_attribution_table_equals_its_trails_written_out(tmp_path):
+    table = tmp_path / "paths.csv"
+    table.write_text("path,total_conversions,total_conversion_value,total_null\na > b,3,30,5\nb,1,2.5,9\nc > a,0,0,4\n")
+    trails = [["a", "b", "x"]] * 3 + [["a", "b"]] * 5 + [["b", "x"]] + [["b"]] * 9 + [["c", "a"]] * 4
+    result, written = tc.attribute(table, order=1), tc.attribute(trails, "x", order=1)
+    assert (result.conversions, result.value) == (4, 32.5)
+    for column in ("removal_effect", "conversions", "linear"):
+        assert by_state(result, column) == pytest.approx(by_state(written, column))
+
+
 @pytest.mark.parametrize("sessions", [None, 3], ids=["trails", "users who repeat themselves"])
 def test_intervals_are_as_wide_as_the_spread_between_logs(walks, sessions):
     rng, chain = random.Random(3), walks.chain(1, states=4, end=0.4)
