@@ -8,6 +8,7 @@ import typer
 
 import trailchain as tc
 from trailchain.engine.commands.frame import Logs, MaxOrder
+from trailchain.engine.progress import note
 from trailchain.engine.results import Result
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `fit -o` wrote.", show_default=False)]
@@ -59,6 +60,7 @@ def fit(
     )
     if output:
         model.save(output)
+    note(f"Saved the model in {output}" if output else "The model is not saved. Add -o FILE to keep it.")
     return model
 
 

@@ -11,10 +11,14 @@ def fit_best(training: Training) -> Fitted:
     if not training.smoothed:
         raise TrailchainError("The best predictor is a smoothed one. For the raw chain, add --method fixed --order K.")
     counts, weight = training.counts, training.sample.weight
+    if not training.sample_losses:
+        remark = "Nothing could be held out, so the order and the smoothing are not tuned. --gap cuts long trails up."
+        return Fitted(ContextMap.of_order(training.tree, counts.max_order), {"held_out_bits": None}, [remark])
     bits = [float(loss @ weight / weight.sum()) for loss in training.sample_losses]
-    order = next(k for k, loss in enumerate(bits) if loss <= min(bits) + NEGLIGIBLE_BITS)
-    remark = f"Held out, it scores about {bits[order]:.3f} bits a step, against {bits[1]:.3f} at order 1."
+    order = next(k for k, loss in enumerate(bits) if k and loss <= min(bits[1:]) + NEGLIGIBLE_BITS)
+    remark = f"Held out, it scores about {bits[order]:.3f} bits a step"
+    remark += f", against {bits[1]:.3f} at order 1." if order > 1 else "."
     if order == counts.max_order:
         remark += " A higher --max-order may do better still."
-    tree = counts.at_order(max(order, 1)).tree()
+    tree = counts.at_order(order).tree()
     return Fitted(ContextMap.of_order(tree, order), {"held_out_bits": bits[order]}, [remark])

@@ -9,7 +9,7 @@ from trailchain.engine.arrays import Bools, Floats, Ints, group, totals
 from trailchain.engine.models.contexts import NONE, Contexts
 from trailchain.engine.models.distributions import Distributions
 from trailchain.engine.models.estimates import Estimate, Estimator
-from trailchain.engine.models.lookups import find, pair_keys
+from trailchain.engine.models.lookups import pair_keys, search
 from trailchain.engine.models.maps import ALONE, ContextMap, Layer, layers_of
 
 
@@ -37,7 +37,7 @@ class _Stack:
 
     def __init__(self, width: int, min_count: int) -> None:
         self.width, self.min_count = width, min_count
-        self.batches: list[tuple[int, Distributions]] = []
+        self.batches: list[Distributions] = []
         self.size = 0
 
     def add(self, parent: Ints, member: Ints, following: Ints, n: Ints, estimate: Estimate) -> Ints:
@@ -49,26 +49,30 @@ class _Stack:
             backoff = backoff + np.bincount(member[~often], weight[~often], len(parent))
             member, following, n, weight = member[often], following[often], n[often], weight[often]
         parent = np.where(backoff > 0, parent, NONE)
-        probability = weight + backoff[member] * self._inherited(parent[member], following)
-        columns = (member + self.size).astype(np.int32), following.astype(np.int32), n, probability
-        self.batches.append((self.size, Distributions(parent.astype(np.int32), backoff, support, *columns, self.width)))
+        shorter, inherited = self._inherited(parent[member], following)
+        probability = weight + backoff[member] * inherited
+        columns = (member + self.size).astype(np.int32), following.astype(np.int32), n, probability, shorter
+        self.batches.append(Distributions(parent.astype(np.int32), backoff, support, *columns, self.width))
         self.size += len(parent)
         return np.arange(self.size - len(parent), self.size)
 
-    def _inherited(self, parent: Ints, following: Ints) -> Floats:
-        probability = np.full(len(parent), 1 / self.width)
-        for first, batch in self.batches:
+    def _inherited(self, parent: Ints, following: Ints) -> tuple[Ints, Floats]:
+        """Each parent's transition to the state, and its probability."""
+        shorter, probability = np.full(len(parent), NONE, np.int32), np.full(len(parent), 1 / self.width)
+        first = transitions = 0
+        for batch in self.batches:
             rows = np.flatnonzero((parent >= first) & (parent < first + len(batch)))
             if len(rows):
-                transition, _ = find(batch.keys, pair_keys(parent[rows], following[rows], self.width))
-                probability[rows] = batch.probability[transition]
-        return probability
+                transition = search(batch.keys, pair_keys(parent[rows], following[rows], self.width))
+                shorter[rows], probability[rows] = transitions + transition, batch.probability[transition]
+            first, transitions = first + len(batch), transitions + len(batch.n)
+        return shorter, probability
 
     def finished(self) -> Distributions:
         def joined(name: str) -> Any:
-            return np.concatenate([getattr(batch, name) for _, batch in self.batches])
+            return np.concatenate([getattr(batch, name) for batch in self.batches])
 
-        names = ("parent", "backoff", "support", "distribution", "next", "n", "probability")
+        names = ("parent", "backoff", "support", "distribution", "next", "n", "probability", "shorter")
         return Distributions(**{name: joined(name) for name in names}, width=self.width)
 
 

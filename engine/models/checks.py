@@ -58,11 +58,12 @@ def _check_distributions(table: Distributions, rank: Ints) -> None:
         _within(table.parent, NONE, np.arange(len(table)) - 1)
         and _within(table.distribution, 0, len(table) - 1)
         and _within(table.next, 0, table.width - 2)
+        and _within(table.shorter, NONE, len(table.shorter) - 1)
         and _rising(table.keys)
         and table.generations,
         "its transitions do not match its distributions",
     )
-    _require(len(table.shorter) == len(rank) and _within(rank, 0, table.width - 2), "its ranks are out of range")
+    _require(_within(rank, 0, table.width - 2), "its ranks are out of range")
     in_chunks(lambda some: _check_sums(table, some), len(table), CHECKED_TOGETHER)
 
 
@@ -74,11 +75,15 @@ def _check_sums(table: Distributions, some: slice) -> None:
         (n > 0).all() and (support > 0).all() and (totals(member, n, len(support)) <= support).all(),
         "its counts do not add up",
     )
+    shorter, inherits = table.shorter[rows], parent[member]
+    same_step = table.keys[shorter] == pair_keys(inherits, table.next[rows], table.width)
+    _require(
+        np.where(shorter == NONE, inherits == NONE, same_step).all(), "its transitions do not match their parents'"
+    )
     own = table.probability[rows] - backoff[member] * table.inherited(rows)
     mass = np.bincount(member, own, len(backoff)) + backoff
     _require(
         _within(backoff, 0, 1 + TOLERANCE)
-        and ((table.shorter[rows] == NONE) == (parent[member] == NONE)).all()
         and _within(own, -TOLERANCE, 1 + TOLERANCE)
         and _within(mass, 1 - TOLERANCE, 1 + TOLERANCE)
         and (parent[backoff == 0] == NONE).all(),

@@ -9,7 +9,7 @@ import numpy as np
 
 from trailchain.engine.arrays import Floats, Ints
 from trailchain.engine.models.contexts import NONE
-from trailchain.engine.models.lookups import find, in_chunks, pair_keys
+from trailchain.engine.models.lookups import find, pair_keys
 
 MOST_GENERATIONS = 64
 
@@ -40,6 +40,7 @@ class Distributions:
     next: Ints
     n: Ints
     probability: Floats
+    shorter: Ints  # the parent's transition to the same state, or NONE
     width: int
 
     def __len__(self) -> int:
@@ -66,19 +67,6 @@ class Distributions:
             latest[:] = False
             latest[children] = True
         return generations
-
-    @cached_property
-    def shorter(self) -> Ints:
-        """For each transition, the one to the same state in the parent distribution, or NONE."""
-        shorter = np.empty(len(self.next), np.int32)
-
-        def fill(rows: slice) -> None:
-            parent = self.parent[self.distribution[rows]]
-            transition, found = find(self.keys, pair_keys(parent, self.next[rows], self.width))
-            shorter[rows] = np.where(found, transition, NONE)
-
-        in_chunks(fill, len(self.keys))
-        return shorter
 
     def inherited(self, rows: slice) -> Floats:
         """For these transitions, the probability of their state under the parent."""

@@ -28,6 +28,7 @@ COLUMNS = {
         "n": "bigint",
         "probability": "double",
         "rank": "integer",
+        "shorter": "integer",
     },
 }
 MISSING: dict[str, Any] = {"label": None, "held_out_gain": np.nan}  # the columns that may hold nulls

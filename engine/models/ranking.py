@@ -61,7 +61,7 @@ class _Ranker:
 
     def __init__(self, table: Distributions) -> None:
         self.table = table
-        self.rank = np.empty(len(table.shorter), np.int32)
+        self.rank = np.empty(len(table.keys), np.int32)
         # NumPy orders complex numbers by their real and then their imaginary part.
         self.by_probability = table.distribution.astype(np.complex128)
         self.by_parent_rank = table.keys.copy()

@@ -52,9 +52,11 @@ class Training:
 
     @cached_property
     def sample_losses(self) -> list[Floats]:
-        """For each order from 0, the held-out bits of each row of the sample. Without smoothing there are none."""
+        """For each order from 0, the held-out bits of each row of the sample. That takes smoothing and two folds."""
         smoothing = self.estimator.smoothing
-        return [] if smoothing is None else list(losses(self.sample, smoothing))
+        if smoothing is None or len(np.unique(self.sample.fold)) < 2:
+            return []
+        return list(losses(self.sample, smoothing))
 
     def split(self, folds: Sequence[int]) -> tuple[ContextTree, CountRows]:
         """The tree of all other folds, and the rows of these, for `held_out_bits`. Both must have some rows."""

@@ -4,7 +4,7 @@ comment on table state_table is 'State numbers. 0 is the reset state, which ends
 comment on table link_table is 'First-order counts of the training log.';
 comment on table context_table is 'A context is its parent, one step shorter, preceded by state. The longest one that ends a history serves it.';
 comment on table distribution_table is 'A state that a distribution does not list has backoff times its probability under parent. Parent -1 is uniform.';
-comment on table transition_table is 'The states that each distribution lists, with their raw counts and smoothed probabilities.';
+comment on table transition_table is 'The states that each distribution lists, with raw counts, probabilities and ranks from 0. shorter is the row of the same state in the parent distribution.';
 
 create view states as
 select

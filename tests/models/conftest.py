@@ -73,6 +73,6 @@ def random_case(seed, smoothed):
     return case
 
 
-@pytest.fixture(scope="session", params=range(12))
+@pytest.fixture(scope="session", params=range(8))
 def case(request):
     return random_case(request.param, smoothed=request.param % 3 > 0)

@@ -89,6 +89,7 @@ def edited_metadata(change):
         ("update transition_table set probability = probability * 0.9 where distribution = 20", "add up to 1"),
         ("update transition_table set n = n + 1", "counts do not add up"),
         ("update transition_table set rank = -1", "ranks"),
+        ("update transition_table set shorter = 0 where distribution = 20", "their parents"),
         ("delete from transition_table", "damaged"),
         ("delete from context_table", "damaged"),
         (edited_metadata({"smoothing": []}), "smoothing"),

@@ -1,3 +1,4 @@
+import gzip
 import math
 import random
 
@@ -80,3 +81,27 @@ def test_the_share_of_steps_is_stationary(order):
 )
 def test_a_wrong_option_is_refused(cli, fixtures, options, words):
     assert words in cli.error("fit", fixtures / "shop.csv", *options)
+
+
+@pytest.mark.parametrize(("log", "order"), [("news.txt", 1), ("shop.csv", 2), ("search_page.txt", 3)])
+def test_the_default_stops_at_the_true_order(fixtures, log, order):
+    assert tc.fit(fixtures / log).order == order
+
+
+def test_a_single_trail_still_gives_a_model_with_memory():
+    model = tc.fit([list("abacad" * 50)], max_order=2)
+    assert model.predict(["b", "a"], mid_trail=True).predictions[0].state == "c"
+    assert model.details["held_out_bits"] is None
+
+
+@pytest.mark.parametrize(
+    ("name", "most"), [("msnbc990928.seq.gz", 2.22), ("wikispeedia.ngram.gz", 5.64), ("us_flights.ngram.gz", 3.11)]
+)
+def test_held_out_loss_on_the_public_logs(data, tmp_path, name, most):
+    lines = gzip.decompress((data / name).read_bytes()).decode().splitlines(keepends=True)
+    lines = [line for line in lines if "msnbc" not in name or line[0].isdigit()]
+    (tmp_path / "test.txt").write_text("".join(lines[4::5]))
+    del lines[4::5]
+    (tmp_path / "train.txt").write_text("".join(lines))
+    model = tc.fit(tmp_path / "train.txt", format="trails", max_order=8)
+    assert model.score(tmp_path / "test.txt", format="trails").bits_per_step <= most
