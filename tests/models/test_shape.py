@@ -85,7 +85,7 @@ def test_a_wrong_option_is_refused(cli, fixtures, options, words):
 
 @pytest.mark.parametrize(("log", "order"), [("news.txt", 1), ("shop.csv", 2), ("search_page.txt", 3)])
 def test_the_default_stops_at_the_true_order(fixtures, log, order):
-    assert tc.fit(fixtures / log).order == order
+    assert tc.fit(fixtures / log, format="trails" if log.endswith(".txt") else None).order == order
 
 
 def test_a_single_trail_still_gives_a_model_with_memory():
