@@ -17,6 +17,7 @@ METHODS = {
     "best": "best:fit_best",
     "fixed": "fixed:fit_fixed",
     "budget": "budget:fit_budget",
+    "compress": "compression.fitter:fit_compress",
 }
 SMOOTHINGS = ("tuned", "none")
 

@@ -1,0 +1,96 @@
+"""The chain of one order with at most t distinct distributions."""
+
+import math
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from trailchain.engine.arrays import Ints, totals
+from trailchain.engine.errors import TrailchainError
+from trailchain.engine.models.compression.solve import Compression, compress
+from trailchain.engine.models.compression.suffixes import classes_by_order
+from trailchain.engine.models.maps import ContextMap
+from trailchain.engine.models.options import check_whole
+from trailchain.engine.models.training import Fitted, Training
+from trailchain.engine.results import Table
+from trailchain.engine.text import plural
+
+LISTED_CONTEXTS = 5000  # in all, shared between the classes
+SHOWN_WIDTH = 70
+
+
+def fit_compress(
+    training: Training, *, order: int, distributions: int, time_limit: float = 60, seed: int = 0
+) -> Fitted:
+    check_whole("order", order, 1)
+    check_whole("distributions", distributions, 1)
+    check_whole("seed", seed, 0)
+    if not isinstance(time_limit, Real) or not 0 < time_limit < math.inf:
+        raise TrailchainError(f"--time-limit must be a finite number of seconds above 0, not {time_limit!r}.")
+    tree = training.tree
+    level = tree.levels[order]
+    found = compress(level.context, level.next, level.n, int(distributions), time_limit, seed)
+    classes = _describe(training, order, found.classes)
+    fields = {
+        "optimal": found.optimal,
+        "upper_bound": found.upper_bound,
+        "gap": found.gap,
+        "timed_out": found.timed_out,
+        "uncompressed_log_likelihood": level.log_likelihood,
+        "classes": classes,
+    }
+    pools = classes_by_order(tree, order, found.classes)
+    kept = {k: np.ones(len(pool), np.bool_) for k, pool in pools.items()}
+    pooling = (
+        f"{plural(level.contexts, 'context')} of order {order} pooled into {plural(len(classes), 'distribution')}; "
+        f"with one each, the log-likelihood would be {level.log_likelihood:,.1f}."
+    )
+    return Fitted(ContextMap(tree, kept, pools), fields, [f"{pooling} {_standing(found)}", _table(classes)])
+
+
+def _standing(found: Compression) -> str:
+    if found.optimal:
+        return "This pooling is proved optimal."
+    reason = "The --time-limit ran out before a proof" if found.timed_out else "A proof is out of reach"
+    return f"{reason}, but no pooling can exceed {found.upper_bound:,.1f}, a gap of {found.gap:.2%}."
+
+
+def _describe(training: Training, order: int, classes: Ints) -> list[dict[str, Any]]:
+    """For each class, its size and its commonest contexts."""
+    support, sizes = training.tree.levels[order].support, np.bincount(classes)
+    steps, listed = totals(classes, support, len(sizes)), max(LISTED_CONTEXTS // len(sizes), 1)
+    ranked = np.lexsort((-support, classes))
+    starts = np.cumsum(sizes) - sizes
+    histories = iter(_histories(training, order, ranked[np.arange(len(ranked)) - starts[classes[ranked]] < listed]))
+    described = [
+        {"steps": n, "contexts": size, "commonest_contexts": [next(histories) for _ in range(min(size, listed))]}
+        for n, size in zip(steps.tolist(), sizes.tolist(), strict=True)
+    ]
+    return sorted(described, key=lambda item: -item["steps"])
+
+
+def _histories(training: Training, order: int, contexts: Ints) -> list[list[str | None]]:
+    """Oldest state first, with a single reset standing for a trail's start."""
+    columns = []
+    for level in training.tree.levels[order:0:-1]:
+        columns.append([training.counts.labels[state] for state in level.state[contexts].tolist()])
+        contexts = level.parent[contexts]
+    return [list(history[max(history.count(None) - 1, 0) :]) for history in zip(*columns, strict=True)]
+
+
+def _table(classes: list[dict[str, Any]]) -> Table:
+    columns = {name: [item[name] for item in classes] for name in ("steps", "contexts")}
+    columns["commonest_contexts"] = [_in_a_line(item["commonest_contexts"], item["contexts"]) for item in classes]
+    formats = {"steps": ",d", "contexts": ",d", "commonest_contexts": ""}
+    return Table("The contexts that share each distribution", columns, formats)
+
+
+def _in_a_line(histories: list[list[str | None]], contexts: int) -> str:
+    names: list[str] = []
+    for history in histories:
+        name = " > ".join("(start)" if state is None else state for state in history)
+        if names and len(", ".join([*names, name])) > SHOWN_WIDTH:
+            break
+        names.append(name)
+    return ", ".join(names + ["…"] * (len(names) < contexts))
