@@ -11,7 +11,6 @@ from trailchain.engine.models.maps import ContextMap
 from trailchain.engine.models.options import check_whole
 from trailchain.engine.models.training import Fitted, Training
 from trailchain.engine.results import Table
-from trailchain.engine.smoothing.scoring import losses
 from trailchain.engine.text import plural
 
 SHOWN_UPGRADES = 10
@@ -44,11 +43,11 @@ def fit_budget(training: Training, *, budget: int) -> Fitted:
 
 
 def _held_out(training: Training) -> Floats | None:
-    if training.estimator.smoothing is None:
+    if not training.sample_losses:
         return None
     sample = training.sample
     share = sample.weight / sample.weight.sum()
-    orders = losses(sample, training.estimator.smoothing)
+    orders = training.sample_losses
     return np.stack([np.bincount(sample.current, share * bits, sample.states + 1) for bits in orders])
 
 

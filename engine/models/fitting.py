@@ -18,6 +18,8 @@ METHODS = {
     "fixed": "fixed:fit_fixed",
     "budget": "budget:fit_budget",
     "compress": "compression.fitter:fit_compress",
+    "tree": "pruned_tree:fit_tree",
+    "clone": "clone:fit_clone",
 }
 SMOOTHINGS = ("tuned", "none")
 

@@ -1,6 +1,7 @@
 """Checks of the numbers that users give to a method."""
 
-from numbers import Integral
+import math
+from numbers import Integral, Real
 
 from trailchain.engine.errors import TrailchainError
 from trailchain.engine.logs.options import flag
@@ -9,3 +10,9 @@ from trailchain.engine.logs.options import flag
 def check_whole(name: str, value: object, least: int) -> None:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise TrailchainError(f"{flag(name)} must be a whole number of at least {least}, not {value!r}.")
+
+
+def check_number(name: str, value: object, least: float, most: float = math.inf) -> None:
+    if isinstance(value, bool) or not isinstance(value, Real) or not least <= float(value) <= most or value == math.inf:
+        span = f"from {least:g} to {most:g}" if most < math.inf else f"of at least {least:g}"
+        raise TrailchainError(f"{flag(name)} must be a number {span}, not {value!r}.")

@@ -1,0 +1,127 @@
+"""A context tree that keeps a longer history only where it pays."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from trailchain.engine.counts.rows import RESET
+from trailchain.engine.counts.tree import ContextTree
+from trailchain.engine.errors import TrailchainError
+from trailchain.engine.models.maps import ContextMap
+from trailchain.engine.models.options import check_number, check_whole
+from trailchain.engine.models.pruning import Subtree, Tier
+from trailchain.engine.models.pruning_gains import context_gains
+from trailchain.engine.models.training import Fitted, Training
+from trailchain.engine.results import Table
+from trailchain.engine.smoothing.levels import at_start
+
+THRESHOLDS = (1024, 256, 64, 32, 16, 8, 4, 2, 1, 0)
+TOLERANCE = 0.001  # a smaller tree wins if its held-out loss is within this share of the least
+SPLITS = 5
+ROWS_FOR_MORE_SPLITS = 200_000
+
+
+@dataclass(frozen=True)
+class Trial:
+    min_gain: float
+    contexts: int
+    held_out_bits: float
+
+
+def fit_tree(
+    training: Training, *, max_contexts: int | None = None, min_gain: float | None = None, min_support: int = 1
+) -> Fitted:
+    _check(max_contexts, min_gain, min_support)
+    # A state with no context of its own would follow the links of other states, so they go only if they must.
+    every_state = max_contexts is None or max_contexts >= training.counts.states + 2
+    grower = _Grower(training if training.smoothed else replace(training, smoothed=True), min_support, every_state)
+    grown, trials = grower.grow(training.tree), []
+    if max_contexts is not None:
+        min_gain, reason = grown.price_for(max_contexts), f"to stay within {max_contexts:,} contexts"
+    elif min_gain is not None:
+        reason = "as given"
+    elif trials := grower.trials(grown):
+        least = min(trial.held_out_bits for trial in trials)
+        min_gain = next(trial.min_gain for trial in trials if trial.held_out_bits <= least * (1 + TOLERANCE))
+        reason = f"the highest whose held-out loss is within {TOLERANCE:.1%} of the least"
+    else:
+        min_gain, reason = math.log(training.counts.steps), "as the log is too small to hold any of it out"
+    kept = grown.pruned(min_gain)
+    parts: list[str | Table] = [f"A context must gain more than {min_gain:.3g} in log-likelihood, {reason}."]
+    parts.append(_sizes(kept, training.tree))
+    if trials:
+        parts.append(Table.of("Thresholds tried", trials, {"min_gain": "g", "contexts": ",d", "held_out_bits": ".4f"}))
+    fields = {"min_gain": min_gain, "min_support": min_support, "thresholds": trials}
+    return Fitted(_map_of(kept, training.tree), fields, parts)
+
+
+def _check(max_contexts: int | None, min_gain: float | None, min_support: int) -> None:
+    check_whole("min_support", min_support, 1)
+    if max_contexts is not None:
+        check_whole("max_contexts", max_contexts, 2)
+    if min_gain is not None:
+        check_number("min_gain", min_gain, 0)
+        if max_contexts is not None:
+            raise TrailchainError("--max-contexts chooses --min-gain. Give only one of them.")
+
+
+@dataclass(frozen=True)
+class _Grower:
+    training: Training
+    min_support: int
+    every_state: bool
+
+    def grow(self, tree: ContextTree) -> Subtree:
+        """Every context with enough support, with its gain."""
+        smoothing = self.training.estimator.smoothing
+        assert smoothing is not None
+        gains = list(context_gains(tree, smoothing, self.training.counts.states))
+        gains[1][self.every_state | (tree.levels[1].state == RESET)] = np.inf
+        tiers = [Tier(np.arange(len(gain)), level.parent, gain) for level, gain in zip(tree.levels, gains, strict=True)]
+        supported = [
+            ((level.support >= self.min_support) | np.isinf(gains[order])) & ~at_start(tree, order - 1)[level.parent]
+            for order, level in enumerate(tree.levels[1:], 1)
+        ]
+        return Subtree(tiers).only(supported)
+
+    def trials(self, grown: Subtree) -> list[Trial]:
+        """Each threshold's size on the whole log, and its loss on a fifth of the users when grown on the others.
+
+        On a small table each fifth takes a turn, as one alone would be noisy.
+        """
+        folds = self.training.counts.rows().fold
+        filled = np.flatnonzero(np.bincount(folds))
+        if len(filled) < 2:
+            return []
+        splits = np.array_split(filled, min(SPLITS, len(filled)))[: max(ROWS_FOR_MORE_SPLITS // len(folds), 1)]
+        bits, steps = [], []
+        for held in splits:
+            tree, rows = self.training.split(held.tolist())
+            bits.append([self.training.held_out_bits(_map_of(kept, tree), rows) for kept in _ladder(self.grow(tree))])
+            steps.append(rows.n.sum())
+        columns = THRESHOLDS, map(len, _ladder(grown)), np.average(bits, axis=0, weights=steps).tolist()
+        return [Trial(*trial) for trial in zip(*columns, strict=True)]
+
+
+def _ladder(grown: Subtree) -> list[Subtree]:
+    """The tree at each of THRESHOLDS."""
+    trees = [grown]
+    for threshold in reversed(THRESHOLDS):
+        trees.insert(0, trees[0].pruned(threshold))
+    return trees[:-1]
+
+
+def _map_of(kept: Subtree, tree: ContextTree) -> ContextMap:
+    marks = {
+        order: np.bincount(tier.name, minlength=level.contexts) > 0
+        for order, (tier, level) in enumerate(zip(kept.tiers, tree.levels, strict=True))
+        if len(tier.name)
+    }
+    return ContextMap(tree, marks)
+
+
+def _sizes(kept: Subtree, tree: ContextTree) -> Table:
+    seen = [1, *(int((~at_start(tree, k)[level.parent]).sum()) for k, level in enumerate(tree.levels[1:]))]
+    columns = {"length": list(range(len(seen))), "kept": [len(tier.name) for tier in kept.tiers], "seen": seen}
+    return Table("Contexts of each length", columns, dict.fromkeys(columns, ",d"))
