@@ -1,10 +1,14 @@
 """The best predictor: every context up to the order at which held-out loss stops falling."""
 
+import math
+
 from trailchain.engine.errors import TrailchainError
 from trailchain.engine.models.maps import ContextMap
 from trailchain.engine.models.training import Fitted, Training
 
 NEGLIGIBLE_BITS = 0.0005  # a longer history must save more than this, a step, to be worth its size
+# Tuning flatters the held-out loss by about one nat, over the whole sample, for each parameter (as in AIC).
+TUNED_PER_ORDER = 3
 
 
 def fit_best(training: Training) -> Fitted:
@@ -15,7 +19,9 @@ def fit_best(training: Training) -> Fitted:
         remark = "Nothing could be held out, so the order and the smoothing are not tuned. --gap cuts long trails up."
         return Fitted(ContextMap.of_order(training.tree, counts.max_order), {"held_out_bits": None}, [remark])
     bits = [float(loss @ weight / weight.sum()) for loss in training.sample_losses]
-    order = next(k for k, loss in enumerate(bits) if k and loss <= min(bits[1:]) + NEGLIGIBLE_BITS)
+    optimism = TUNED_PER_ORDER / math.log(2) / (weight.sum() / training.sample.threshold)
+    costs = {k: bits[k] + k * optimism for k in range(1, len(bits))}
+    order = next(k for k, cost in costs.items() if cost <= min(costs.values()) + NEGLIGIBLE_BITS)
     remark = f"Held out, it scores about {bits[order]:.3f} bits a step"
     remark += f", against {bits[1]:.3f} at order 1." if order > 1 else "."
     if order == counts.max_order:
