@@ -21,6 +21,9 @@ COMMANDS: list[Command] = [
     journeys.attribute,
     journeys.compare,
     journeys.segment,
+    warehouse.sql,
+    warehouse.compile,
+    warehouse.export,
 ]
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)

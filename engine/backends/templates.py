@@ -1,6 +1,7 @@
 """Renders the templates in sql/ for one dialect."""
 
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -16,7 +17,11 @@ def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def literal(value: Any) -> str:
+def _quoted_text(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def literal(value: Any, quoted_text: Callable[[str], str] = _quoted_text) -> str:
     if value is None:
         return "null"
     if isinstance(value, bool | int | float):
@@ -25,12 +30,15 @@ def literal(value: Any) -> str:
         return "[" + ", ".join(map(literal, value)) + "]"
     if "\0" in str(value):
         raise TrailchainError(f"{value!r} holds a NUL character, which SQL text cannot carry.")
-    return "'" + str(value).replace("'", "''") + "'"
+    return quoted_text(str(value))
 
 
 @cache
 def environment(dialect: str) -> Environment:
-    """Templates call the dialect's macros as `d.name(…)`; those that it does not define come from default.sql."""
+    """Templates call the dialect's macros as `d.name(…)`; those that it does not define come from default.sql.
+
+    A dialect that quotes in its own way defines `quoted_name` or `quoted_text`, which the filters then use.
+    """
     jinja = Environment(
         loader=FileSystemLoader(SQL_FOLDER),
         undefined=StrictUndefined,
@@ -42,6 +50,8 @@ def environment(dialect: str) -> Environment:
     macros = jinja.globals["d"] = SimpleNamespace()
     for name in ("default", dialect):
         vars(macros).update(vars(jinja.get_template(f"dialects/{name}.sql").module))
+    jinja.filters["identifier"] = getattr(macros, "quoted_name", identifier)
+    jinja.filters["literal"] = partial(literal, quoted_text=getattr(macros, "quoted_text", _quoted_text))
     return jinja
 
 

@@ -13,19 +13,22 @@ from trailchain.engine.counts.trails import Trails, state_type
 from trailchain.engine.errors import TrailchainError
 from trailchain.engine.logs.options import ReadOptions
 from trailchain.engine.progress import stage
-from trailchain.engine.store.finding import saved_files
+from trailchain.engine.store.finding import on_spark, saved_files
+from trailchain.engine.warehouse.adopting import adopt
+from trailchain.engine.warehouse.spark_counts import count_on_spark
 
 DEFAULT_MAX_ORDER = 5
 BYTES_PER_GROUP = 50
 
 
-def count(log: Any, *, max_order: int | None = None, **options: Any) -> Counts:
+def count(log: Any, *, max_order: int | None = None, from_counts: bool = False, **options: Any) -> Counts:
     """Counts every history of up to `max_order` states (5 by default) and what followed it.
 
-    `log` is files, a glob, a folder, a frame, a list of lists, Trails, Counts or saved counts.
+    `log` is files, a glob, a folder, a frame (Spark's too), a list of lists, Trails, Counts or saved counts.
     `options` are the reading options.
+    With `from_counts`, `log` is the count table that compiled SQL made in a warehouse.
     """
-    return counts_of(log, max_order, options)
+    return counts_of(adopt(log, ReadOptions.of(options)) if from_counts else log, max_order, options)
 
 
 def counts_of(log: Any, max_order: int | None, options: dict[str, Any], *, folded: bool = True) -> Counts:
@@ -38,6 +41,8 @@ def counts_of(log: Any, max_order: int | None, options: dict[str, Any], *, folde
     if isinstance(log, Counts):
         return with_options(log if max_order is None else log.at_order(max_order), reading)
     order = DEFAULT_MAX_ORDER if max_order is None else max_order
+    if on_spark(log, reading):
+        return count_on_spark(log, order, reading, folded=folded)
     return count_trails(trails(log, **options), order, folded=folded)
 
 

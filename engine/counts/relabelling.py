@@ -10,6 +10,7 @@ from trailchain.engine.counts.provenance import RANGE, RESOURCES, comparable, di
 from trailchain.engine.counts.rows import FOLDS
 from trailchain.engine.counts.trails import state_type
 from trailchain.engine.errors import TrailchainError
+from trailchain.engine.logs.grouping import OTHER
 from trailchain.engine.logs.options import SHAPING, ReadOptions, flag
 from trailchain.engine.store.counts_file import state_columns
 
@@ -29,13 +30,15 @@ def with_options(counts: Counts, options: ReadOptions) -> Counts:
     mapping = prepare(ReadOptions(map=options.map, encoding=options.encoding), {})
     if mapping.groupings and mapping.groupings[0] not in counts.preparation.groupings:
         counts = relabelled(counts, mapping)
-    if options.top_states in (None, counts.preparation.options.get("top_states")):
+        unmapped = _visits(counts).get(OTHER, 0) / counts.account.events
+        counts = replace(counts, account=replace(counts.account, unmapped_share=unmapped))
+    if options.top_states is None or options.top_states == counts.preparation.options.get("top_states"):
         return counts
-    visits = {counts.labels[state]: n for state, n in counts.db.rows("store/visits", counts=counts.table)}
-    if counts.preparation.groupings:
-        # The group of leftovers does not compete for a place.
-        visits.pop(counts.preparation.states_of(["\0"])[0], None)
-    return relabelled(counts, prepare(ReadOptions(top_states=options.top_states), visits))
+    return relabelled(counts, counts.preparation.top_states(options.top_states, _visits(counts)))
+
+
+def _visits(counts: Counts) -> dict[str, int]:
+    return {str(counts.labels[state]): n for state, n in counts.db.rows("store/visits", counts=counts.table)}
 
 
 def _agrees(counts: Counts, options: ReadOptions, name: str) -> bool:

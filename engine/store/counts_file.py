@@ -1,5 +1,6 @@
 """Writes counts as a file that explains itself."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
@@ -36,7 +37,7 @@ def _warn_of_open_edges(counts: "Counts") -> None:
         )
 
 
-def write_counts(counts: "Counts", output: PathLike) -> None:
+def write_counts(counts: "Counts", output: PathLike, more_tables: Mapping[str, str] = {}, more_views: str = "") -> None:
     metadata = {
         "max_order": counts.max_order,
         "fold_by": counts.fold_by,
@@ -50,7 +51,7 @@ def write_counts(counts: "Counts", output: PathLike) -> None:
     }
     inputs: list[PathLike] = [*counts.files, *filter(None, [counts.options.map])]
     views = render("store/counts_views", order=counts.max_order)
-    save_file(counts.db, output, "counts", metadata, tables, views, inputs)
+    save_file(counts.db, output, "counts", metadata, {**tables, **more_tables}, f"{views};\n{more_views}", inputs)
 
 
 def state_columns(order: int) -> list[str]:

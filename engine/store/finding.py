@@ -11,7 +11,7 @@ from trailchain.engine.store.container import is_database, open_file
 
 def saved_files(log: Any) -> tuple[Path, ...]:
     """The DuckDB files that `log` names. They cannot be mixed with other files."""
-    if not names_files(log):
+    if not names_files(log) or "://" in str(log):
         return ()
     files = find_files(log)
     saved = tuple(filter(is_database, files))
@@ -21,8 +21,12 @@ def saved_files(log: Any) -> tuple[Path, ...]:
     return saved
 
 
+def is_spark_frame(log: Any) -> bool:
+    return type(log).__module__.startswith("pyspark.")
+
+
 def on_spark(log: Any, options: ReadOptions) -> bool:
-    return options.engine == "spark" or type(log).__module__.startswith("pyspark.")
+    return options.engine == "spark" or is_spark_frame(log)
 
 
 def require_trails(log: Any, options: ReadOptions) -> None:

@@ -34,3 +34,8 @@ window trail as (partition by user_id, session_id, part, fold order by place)
 
 {# For numbering rows when it does not matter which gets which number. #}
 {% macro any_order() %}{% endmacro %}
+
+{% macro real(value) %}cast({{ value }} as {{ d.type_name("double") }}){% endmacro %}
+
+{# A column type, from DuckDB's name for it. #}
+{% macro type_name(name) %}{{ name }}{% endmacro %}

@@ -16,3 +16,9 @@
 ({% for field in parts %}{{ " | " if not loop.first }}({{ field.name }}::ubigint << {{ field.shift }}){% endfor %})::bigint as word_{{ word }},
 {% endfor %}
 {% endmacro %}
+
+{# Since 1970. A timestamp with no zone is in UTC. #}
+{% macro microseconds(time) %}epoch_us({{ time }}){% endmacro %}
+
+{# Stands for a bigint, and stops the query with a message that ends in the text of `value`, a column. #}
+{% macro failure(message, value) %}error({{ message | literal }} || {{ d.text(value) }}){% endmacro %}

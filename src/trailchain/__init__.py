@@ -11,12 +11,15 @@ _HOMES = {
     "Trails": "counts.trails",
     "attribute": "journeys.attribution",
     "compare": "journeys.comparison",
+    "compile": "warehouse.compiling",
     "count": "counts.counting",
+    "export": "warehouse.exporting",
     "fit": "models.fitting",
     "load": "store.loading",
     "merge": "counts.merging",
     "mine": "journeys.mining",
     "segment": "journeys.segmentation",
+    "sql": "store.querying",
     "sweep": "order.sweep",
     "trail_probability": "journeys.mining",
     "trails": "counts.building",
@@ -39,6 +42,9 @@ if TYPE_CHECKING:
     from trailchain.engine.models.model import Model as Model
     from trailchain.engine.order.sweep import sweep as sweep
     from trailchain.engine.store.loading import load as load
+    from trailchain.engine.store.querying import sql as sql
+    from trailchain.engine.warehouse.compiling import compile as compile
+    from trailchain.engine.warehouse.exporting import export as export
 else:
 
     def __getattr__(name: str) -> Any:

@@ -1,0 +1,62 @@
+# shellcheck shell=bash
+# Source this from bash, in the root of the checkout, to run the warehouse tests. It installs what is missing, starts
+# PostgreSQL on loopback until the shell exits, and exports the variables that the tests look for.
+
+services_folder=$PWD/.services
+
+services_apt() {
+    local as_root=()
+    [ "$(id -u)" = 0 ] || as_root=(sudo)
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$@" >/dev/null
+}
+
+# Usage: services_venv NAME REQUIREMENT...
+services_venv() {
+    local venv=$services_folder/$1
+    shift
+    if [ "$(cat "$venv/requirements" 2>/dev/null)" != "$*" ]; then
+        "${PYTHON:-python3}" -m venv --clear "$venv" &&
+            "$venv/bin/python" -m pip install --quiet --disable-pip-version-check "$@" &&
+            echo "$*" >"$venv/requirements"
+    fi
+}
+
+# PostgreSQL refuses to run as root.
+services_postgres() {
+    local as_owner=()
+    [ "$(id -u)" != 0 ] || as_owner=(runuser -u nobody --)
+    (cd / && "${as_owner[@]}" "$services_postgres_bin/$1" --pgdata "$services_postgres_home/data" "${@:2}" >/dev/null)
+}
+
+services_start_postgres() {
+    local port password
+    compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || services_apt postgresql
+    services_postgres_bin=$(printf '%s\n' /usr/lib/postgresql/*/bin/initdb | sort -V | tail -n 1 | xargs dirname)
+    services_postgres_home=$(mktemp -d /tmp/trailchain-postgres.XXXXXX)
+    trap services_stop EXIT
+    port=$(python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])')
+    password=$(python3 -c 'import secrets; print(secrets.token_hex())')
+    echo "$password" >"$services_postgres_home/password"
+    [ "$(id -u)" != 0 ] || chown -R nobody "$services_postgres_home"
+    services_postgres initdb --username trailchain --auth scram-sha-256 --pwfile "$services_postgres_home/password" \
+        --encoding UTF8 --no-locale --no-sync &&
+        services_postgres pg_ctl --wait --log "$services_postgres_home/log" start \
+            --options "-c listen_addresses=127.0.0.1 -c port=$port -c unix_socket_directories='' -c fsync=off" &&
+        export TRAILCHAIN_POSTGRES=postgresql://trailchain:$password@127.0.0.1:$port/postgres
+}
+
+services_stop() {
+    services_postgres pg_ctl --mode immediate stop || true
+    rm -rf "$services_postgres_home"
+}
+
+java -version >/dev/null 2>&1 || services_apt default-jre-headless
+./run python -m pip install --quiet --disable-pip-version-check --editable '.[spark,servers]'
+services_venv duckdb-1 'duckdb==1.2.2'
+services_venv dbt 'dbt-duckdb>=1.10' 'dbt-core>=1.10,<1.12'
+services_start_postgres
+
+export TRAILCHAIN_DUCKDB1_PYTHON=$services_folder/duckdb-1/bin/python
+export TRAILCHAIN_DBT=$services_folder/dbt/bin/dbt
+export TRAILCHAIN_SPARK='local-cluster[2,1,2048]'

@@ -1,0 +1,11 @@
+{# Several named SELECTs as one, which gives the rows of the last. #}
+{% if selects | length == 1 %}
+{{ selects[0][1] }}
+{% else %}
+with {% for name, select in selects %}{{ name }} as (
+{{ select | indent(margin, first=true) if margin else select }}
+){{ "," if not loop.last }}
+
+{% endfor %}
+select * from {{ selects[-1][0] }}
+{% endif %}

@@ -1,0 +1,51 @@
+{# A table of events in the form that trails/cut.sql reads, on any engine. `unit` is that of a time that is a number. #}
+{% macro missing(value) %}coalesce({{ d.text(value) }}, '') = ''{% endmacro %}
+{% set microseconds %}
+{% if not time %}
+cast(null as bigint)
+{% elif unit == "ns" %}
+cast({{ d.quotient("cast(%s as bigint)" % time, 1000) }} as bigint)
+{% elif unit %}
+cast(round(cast({{ time }} as decimal(26, 6)) * {{ {"s": 1000000, "ms": 1000, "us": 1}[unit] }}) as bigint)
+{% else %}
+{{ d.microseconds(time) }}
+{% endif %}
+{% endset %}
+select
+    {{ user }} as user_id,
+    {{ "nullif(%s, '')" % d.text(session) if session else d.text("null") }} as session_id,
+{% if text_time %}
+    coalesce({{ microseconds | trim }}, case when not {{ missing(time) }} then {{ d.failure("Convert this time, which is not in ISO 8601, with an expression in --time: ", time) }} end) as event_time,
+{% else %}
+    {{ microseconds | trim }} as event_time,
+{% endif %}
+{% for key in order_by %}
+    {{ key }} as order_{{ loop.index }},
+{% endfor %}
+    {{ position }} as position,
+    {{ d.text(state) }} as state,
+    {{ "nullif(%s, '')" % d.text(referrer) if referrer else d.text("null") }} as referrer,
+{% if weight %}
+    case
+        when {{ d.real(weight) }} not between 0 and {{ 2 ** 53 }} or {{ d.real(weight) }} <> floor({{ d.real(weight) }})
+        then {{ d.failure("--weight takes whole numbers from 0 to 2^53, not ", weight) }}
+        else cast({{ d.real(weight) }} as bigint)
+    end as weight,
+{% else %}
+    1 as weight,
+{% endif %}
+    case
+{% if where %}
+        when {{ where }} is not true then 'filtered by --where'
+{% endif %}
+        when {{ missing(user) }} then 'no user'
+        when {{ missing(state) }} then 'no state'
+{% if time %}
+        when {{ missing(time) if text_time else time ~ " is null" }} then 'no time'
+{% endif %}
+{% if weight %}
+        when {{ weight }} is null then 'no weight'
+        when {{ d.real(weight) }} = 0 then 'zero weight'
+{% endif %}
+    end as dropped
+from {{ table }}

@@ -1,0 +1,111 @@
+import os
+import subprocess
+
+import duckdb
+import oracle
+import pytest
+
+import trailchain as tc
+
+SHOP = ["--time", "timestamp", "--session", "session_id", "--user", "user_id", "--gap", "2m", "--max-order", "2"]
+OPTIONS = {"time": "timestamp", "session": "session_id", "user": "user_id", "gap": "2m", "max_order": 2}
+
+
+def with_folds(counts):
+    return oracle.labelled(counts, with_folds=True)
+
+
+@pytest.fixture
+def built(cli, fixtures):
+    """A warehouse in which the compiled script has run, twice."""
+    warehouse = duckdb.connect()
+    warehouse.execute(f"create schema raw; create table raw.log as from '{fixtures / 'shop.csv'}'")
+    warehouse.execute(2 * cli.text("compile", "--table", "raw.log", "--prefix", "raw.shop_", *SHOP))
+    return warehouse
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_exported_counts_load_back(cli, built, fixtures, tmp_path, suffix):
+    built.execute(f"copy raw.shop_counts to '{tmp_path}/c.{suffix}'")
+    cli.text("count", tmp_path / f"c.{suffix}", "--from-counts", "--top-states", 4, "-o", tmp_path / "c.duckdb")
+    adopted, local = tc.load(tmp_path / "c.duckdb"), tc.count(fixtures / "shop.csv", top_states=4, **OPTIONS)
+    assert (with_folds(adopted), adopted.preparation) == (with_folds(local), local.preparation)
+    assert tc.sweep(adopted).verdict.order == tc.sweep(local).verdict.order
+
+
+def test_options_describe_a_table_that_does_not_describe_itself(built):
+    with pytest.raises(tc.TrailchainError, match="made with --gap 2m"):
+        tc.count(built.table("raw.shop_counts").df(), from_counts=True, gap="1h")
+    bare = built.sql("select * exclude (made_with) from raw.shop_counts").df()
+    assert tc.count(bare, from_counts=True, gap="2m").preparation.options == {"gap": "2m"}
+
+
+@pytest.mark.parametrize(
+    ("query", "words"),
+    [
+        ("from raw.shop_counts order by all limit 500", "not whole counts"),
+        ("from raw.shop_counts limit 0", "not whole counts"),
+        ("select * replace (n / 2 as n) from raw.shop_counts", "whole number"),
+        ("select * replace (fold + 1 as fold) from raw.shop_counts", "fold from 0 to 9"),
+        ("select * replace ('{}' as made_with) from raw.shop_counts", "made_with"),
+        ("from raw.shop_transitions", "lacks 'fold'"),
+    ],
+)
+def test_a_broken_export_is_refused(cli, built, tmp_path, query, words):
+    built.execute(f"copy ({query}) to '{tmp_path}/c.csv'")
+    assert words in cli.error("count", tmp_path / "c.csv", "--from-counts", "-o", tmp_path / "c.duckdb")
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (["--dialect", "oracle"], "duckdb, spark, postgres"),
+        (["--top-states", "5"], "--top-states cannot apply"),
+        (["--format", "ga4", "--threads", "2"], "--format, --threads cannot apply"),
+        (["--time-format", "day-first"], "--time-format day-first cannot apply"),
+        (["--time", "none"], "no order of their own"),
+        (["--time", "none", "--order-by", "seq", "--gap", "1m"], "--gap cannot apply"),
+        (["--table", "Trailchain_Counts"], "would replace"),
+        (["--prefix", "a b"], "--prefix"),
+    ],
+)
+def test_what_compiled_sql_cannot_do_is_refused_by_name(cli, options, words):
+    assert words in cli.error("compile", *options)
+
+
+def test_dbt_builds_the_project(cli, service, fixtures, tmp_path):
+    dbt, label = service("TRAILCHAIN_DBT"), "{{ x }} {% endraw %} {#\nit's"
+    with duckdb.connect(tmp_path / "warehouse.duckdb") as warehouse:
+        pages = "select * replace (if(page = 'deals', $1, page) as page) from read_csv($2)"
+        warehouse.execute(
+            f'create schema raw; create table raw."web log" as {pages}', [label, str(fixtures / "shop.csv")]
+        )
+        local = tc.count(warehouse.table('raw."web log"').df(), outside=label, **OPTIONS)
+    cli.text("compile", "--dbt", tmp_path / "project", "--table", "raw.web log", "--outside", label, *SHOP)
+    (tmp_path / "project" / "profiles.yml").write_text(
+        "trailchain: {target: dev, outputs: {dev: {type: duckdb, path: ../warehouse.duckdb}}}"
+    )
+    private = os.environ | {"DO_NOT_TRACK": "1", "DBT_SEND_ANONYMOUS_USAGE_STATS": "false"}
+    run = subprocess.run([dbt, "build"], cwd=tmp_path / "project", env=private, capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout + run.stderr
+    assert "PASS=17 WARN=0" in run.stdout
+    with duckdb.connect(tmp_path / "warehouse.duckdb") as warehouse:
+        assert with_folds(tc.count(warehouse.table("trailchain_counts").df(), from_counts=True)) == with_folds(local)
+
+
+def test_dbt_files_replace_only_their_own(cli, tmp_path):
+    (tmp_path / "dbt_project.yml").write_text("name: mine")
+    for _ in range(2):
+        cli.text("compile", "--dbt", tmp_path)
+    assert (tmp_path / "dbt_project.yml").read_text() == "name: mine"
+    model = tmp_path / "models" / "trailchain" / "trailchain_counts.sql"
+    model.write_text("select 1")
+    assert "was not written by trailchain" in cli.error("compile", "--dbt", tmp_path)
+    assert model.read_text() == "select 1"
+
+
+def test_a_model_that_groups_by_patterns_is_not_exported(fixtures, tmp_path):
+    (tmp_path / "map.csv").write_text("pattern,group\n^c,buy\n")
+    model = tc.fit(fixtures / "shop.csv", method="fixed", order=1, map=tmp_path / "map.csv")
+    with pytest.raises(tc.TrailchainError, match="by patterns"):
+        tc.export(model, tmp_path / "out")
