@@ -1,6 +1,7 @@
 """The `trailchain` command."""
 
 import gc
+import os
 import signal
 
 import typer
@@ -41,6 +42,8 @@ for command in COMMANDS:
 def main() -> None:
     # Ending as Ctrl-C does lets a terminated run remove its spill files and drafts.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # The matrices here are small, and idle BLAS threads spin on cores that DuckDB needs.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make many objects and no garbage. Collecting them less often, and not at exit, saves a tenth of a second.
     gc.set_threshold(200_000)
     try:

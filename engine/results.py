@@ -57,7 +57,7 @@ class Table:
     def _cell(self, value: Any, spec: str) -> str:
         if isinstance(value, list):
             states = [self._cell(state, spec) for state in value]
-            if len(value) > 1 and value[0] is None:
+            if value and value[0] is None:
                 states[0] = "(start)"
             return " > ".join(states)
         if value is None:

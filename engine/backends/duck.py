@@ -2,12 +2,13 @@
 
 import itertools
 import json
+import math
 import re
 import shutil
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -26,8 +27,13 @@ _SIZE_UNITS = {"": 1, "b": 1} | {
 SMALLEST_MEMORY_LIMIT = 100_000_000
 # The rest of --memory-limit is for the arrays that Python works on.
 DUCKDB_SHARE_OF_MEMORY = 0.75
+RETRIES_WITH_MORE_SHARDS = 2
 # Their cause is the data, an expression or the machine, never the engine's own state.
 _USER_ERRORS = (duckdb.DataError, duckdb.OperationalError, duckdb.ProgrammingError, duckdb.PermissionException)
+
+
+class OutOfRoomError(TrailchainError):
+    """Memory or temporary disk space ran out."""
 
 
 class Database:
@@ -64,7 +70,7 @@ class Database:
                 yield self.connection
             except duckdb.OutOfMemoryException as error:
                 cause = _cause(error).partition("\n")[0]
-                raise TrailchainError(f"Out of room: {cause}. Raise --memory-limit or lower --threads.") from error
+                raise OutOfRoomError(f"Out of room: {cause}. Raise --memory-limit or lower --threads.") from error
             except _USER_ERRORS as error:
                 raise TrailchainError(_cause(error)) from error
 
@@ -89,14 +95,23 @@ class Database:
         return name
 
     def table(self, template: str, /, **values: Any) -> str:
-        return self.table_in_parts(template, [values])
-
-    def table_in_parts(self, template: str, parts: Sequence[Mapping[str, Any]]) -> str:
-        """One table from several runs of a template, so that each run fits in memory."""
         name = self.name(template)
-        for number, values in enumerate(parts):
-            verb = f"insert into {name}" if number else f"create table {name} as"
-            self.execute(f"{verb}\n{render(template, **values)}")
+        self.execute(f"create table {name} as\n{render(template, **values)}")
+        return name
+
+    def table_in_shards(self, template: str, needed_bytes: int, /, **values: Any) -> str:
+        """For a query that cannot spill: runs it for each `shard` of as many `shards` as make it fit in memory."""
+        name, shards = self.name(template), max(1, math.ceil(needed_bytes / self.memory))
+        for retries in itertools.count():
+            try:
+                for shard in range(shards):
+                    verb = f"insert into {name}" if shard else f"create or replace table {name} as"
+                    self.execute(f"{verb}\n{render(template, shards=shards, shard=shard, **values)}")
+                break
+            except OutOfRoomError:
+                if retries == RETRIES_WITH_MORE_SHARDS:
+                    raise
+                shards *= 3
         return name
 
     def register(self, data: Any) -> str:

@@ -1,6 +1,5 @@
 """From trails to counts."""
 
-import math
 from typing import Any
 
 from trailchain.engine.counts.building import trails
@@ -18,7 +17,6 @@ from trailchain.engine.warehouse.adopting import adopt
 from trailchain.engine.warehouse.spark_counts import count_on_spark
 
 DEFAULT_MAX_ORDER = 5
-BYTES_PER_GROUP = 50
 
 
 def count(log: Any, *, max_order: int | None = None, from_counts: bool = False, **options: Any) -> Counts:
@@ -58,10 +56,7 @@ def count_trails(trails: Trails, max_order: int, *, folded: bool = True, windows
         fields = layout(max_order, account.states)
         values |= {"fields": fields, "state_type": state_type(account.states)}
         values["weighted"] = trails.weighted or fold_by == "trail"
-        [(steps,)] = db.execute(f"select sum(len(states) + 1) from {trails.relation}")
-        shards = math.ceil(steps * (BYTES_PER_GROUP + 8 * fields[-1].word) / db.memory)
-        parts = [values | {"shards": shards, "shard": shard} for shard in range(shards)]
-        packed = db.table_in_parts("counts/counts_packed", parts)
+        packed = db.table("counts/counts_packed", **values)
         table = db.view("counts/unpacked", packed=packed, **values)
         db.execute(f"create view {packed_name(table)} as from {packed}")
     return Counts(

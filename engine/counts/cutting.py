@@ -14,7 +14,7 @@ from trailchain.engine.progress import stage
 STATE_BITS = 24
 MOST_STATES = 2**STATE_BITS - 1
 # DuckDB cannot spill a list that it is still building, so users are taken in shards that fit in memory.
-BYTES_PER_EVENT = 150
+BYTES_PER_EVENT = 60
 EVENTS_SAMPLED_FOR_TIES = 1_000_000
 
 
@@ -56,7 +56,7 @@ def _cut_packed(db: Database, log: Events, gap: int | None) -> Cut:
         "gap": gap,
         "tie_sampling": math.ceil(rows / EVENTS_SAMPLED_FOR_TIES),
     }
-    table = db.table_in_parts("trails/cut_packed", [values | shard for shard in _shards(db, rows)])
+    table = db.table_in_shards("trails/cut_packed", rows * BYTES_PER_EVENT, **values)
     if log.order_keys:
         db.drop(events)
     return Cut(table, labels, rows, dropped)
@@ -74,7 +74,7 @@ def _cut_with_windows(db: Database, log: Events, options: ReadOptions, gap: int 
         "tagged": log.tagged,
         "valued": log.valued,
     }
-    paths = db.table_in_parts("trails/cut", [values | shard for shard in _shards(db, 3 * rows)])
+    paths = db.table_in_shards("trails/cut", 5 * rows * BYTES_PER_EVENT, **values)
     encoded = _encode(db, paths, (), has_ties=log.timed, dropped_before=dropped)
     db.drop(paths)
     return Cut(encoded.table, encoded.labels, rows, encoded.dropped)
@@ -119,8 +119,3 @@ def _dictionary(db: Database, relation: str, *, lists: bool) -> tuple[str, list[
         raise TrailchainError(f"The log has {size:,} states; the limit is {MOST_STATES:,}. Is --state an id column?")
     [(labels,)] = db.execute(f"select list(label order by id) from {states}")
     return states, labels
-
-
-def _shards(db: Database, events: int) -> list[dict[str, int]]:
-    shards = math.ceil(events * BYTES_PER_EVENT / db.memory)
-    return [{"shards": shards, "shard": shard} for shard in range(shards)]

@@ -23,7 +23,4 @@ select
     {{ d.packed(fields) | indent }}
     {{ "sum(weight)::bigint" if weighted else "count(*)" }} as n
 from steps
-{% if shards > 1 %}
-where hash(next{{ ", h1" if order }}) % {{ shards }} = {{ shard }}
-{% endif %}
 group by all

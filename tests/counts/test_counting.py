@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 import trailchain as tc
-from trailchain.engine.counts import counting, cutting
 from trailchain.engine.counts import counts as counts_module
+from trailchain.engine.counts import cutting
 from trailchain.engine.counts.building import build_trails
 from trailchain.engine.counts.counting import count_trails
 from trailchain.engine.logs.options import ReadOptions
@@ -101,7 +101,6 @@ def assert_sweep_is_right(counts, trails, orders):
 @pytest.mark.parametrize("seed", range(4))
 def test_shards_and_blocks_change_nothing(monkeypatch, seed):
     monkeypatch.setattr(cutting, "BYTES_PER_EVENT", 10**6)
-    monkeypatch.setattr(counting, "BYTES_PER_GROUP", 10**6)
     monkeypatch.setattr(counts_module, "SLAB_BYTES", 4000)
     monkeypatch.setattr(counts_module, "BLOCK_ROWS", 30)
     rows = random_events(random.Random(seed), 12)
