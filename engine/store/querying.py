@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import duckdb
 
@@ -27,6 +27,10 @@ from trailchain.engine.store.container import open_file, open_sealed
 from trailchain.engine.store.counts_file import write_counts
 from trailchain.engine.store.finding import on_spark, saved_files
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+# A query that names none of these is spared the counting of long histories.
 _NEEDS_HISTORY = re.compile(
     r"transitions|contexts|next_states|counts|about|show|describe|duckdb_|schema", re.IGNORECASE
 )
@@ -37,6 +41,13 @@ class _Rows(Table):
 
     def cells(self, limit: int = SHOWN_ROWS) -> list[list[str]]:
         return [[self._cell(name, "") for name in self.columns], *super().cells(limit)[1:]]
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """Left to itself, pandas would round whole numbers that stand beside a null."""
+        import pandas as pd
+
+        exact = {name for name, values in self.columns.items() if set(map(type, values)) == {int, type(None)}}
+        return pd.DataFrame({n: pd.Series(v, dtype=object if n in exact else None) for n, v in self.columns.items()})
 
     def _cell(self, value: Any, spec: str) -> str:
         if isinstance(value, list | dict):

@@ -7,6 +7,7 @@ from typing import Any
 
 from trailchain.engine.backends.duck import Database
 from trailchain.engine.backends.templates import render
+from trailchain.engine.counts.account import Preparation
 from trailchain.engine.errors import TrailchainError
 from trailchain.engine.files import PathLike, writing
 from trailchain.engine.logs.grouping import OTHER
@@ -18,11 +19,12 @@ from trailchain.engine.table_files import write_relation
 from trailchain.engine.warehouse.compiling import Target, add_trails, with_columns
 from trailchain.engine.warehouse.pipeline import Chain
 
+# The table of the model's file that each one comes from, and the columns that the queries need.
 TABLES = {
-    "states": "state_table",
-    "contexts": "context_table",
-    "distributions": "distribution_table",
-    "transitions": "transition_table",
+    "states": ("state_table", ("id", "label")),
+    "contexts": ("context_table", ("id", "parent", "state", "distribution")),
+    "distributions": ("distribution_table", ("id", "parent", "backoff")),
+    "transitions": ("transition_table", ("distribution", "next", "n", "probability")),
 }
 HEADINGS = {
     "load.sql": "Makes the model's tables. The Parquet files hold the same rows, for loading in bulk.",
@@ -49,23 +51,12 @@ def export(
         raise TrailchainError(f"--top must be at least 1, not {top}.")
     inputs = list(model.files) if isinstance(model, Model) else [Path(model)]
     model = model if isinstance(model, Model) else load_model(open_file(model, "model"))
-    target, given = Target(dialect, table, prefix), ReadOptions.of(options)
-    given.refuse(("map", "top_states"), "states are grouped as they were when the model was fitted")
-    earlier = {k: v for k, v in model.arrays.preparation.options.items() if k in SHAPING - {"top_states"}}
-    reading = with_columns(ReadOptions.of(earlier | given.given()))
-    # --outside may name a group.
-    mapping = model.arrays.preparation.split()[0]
-    if mapping.groupings and OTHER in reading.outside:
-        raise TrailchainError(f"--outside {OTHER} cannot apply in a warehouse. Name those states in the --map.")
-    members = [label for grouping in mapping.groupings for label in grouping.get("table", ())]
-    inside_groups = [
-        m for m, group in zip(members, mapping.states_of(members), strict=True) if group in reading.outside
-    ]
-    reading = replace(reading, outside=(*reading.outside, *inside_groups))
+    target, reading = Target(dialect, table, prefix), _prepared_like(model.arrays.preparation, ReadOptions.of(options))
 
     db = Database()
     queries = table_queries(db, model.arrays)
-    selects = {name: queries[own] for name, own in TABLES.items()} | _aliases(db, model)
+    selects = {name: f"select {', '.join(columns)} from ({queries[own]})" for name, (own, columns) in TABLES.items()}
+    selects |= _aliases(db, model.arrays.preparation)
     names = {name: target.made(name) for name in selects}
     loads = [
         render("warehouse/model_table", dialect, table=names[name], columns=_columns(name), rows=db.execute(select))
@@ -84,18 +75,33 @@ def export(
     return [*(root / name for name in texts), *tables]
 
 
-def _columns(table: str) -> Mapping[str, str]:
-    return COLUMNS[TABLES[table]] if table in TABLES else {"label": "varchar", "state": "varchar"}
-
-
-def _aliases(db: Database, model: Model) -> dict[str, str]:
-    """The state for each label that the model's groupings name. All others share one state."""
-    preparation = model.arrays.preparation
+def _prepared_like(preparation: Preparation, given: ReadOptions) -> ReadOptions:
+    given.refuse(("map", "top_states"), "states are grouped as they were when the model was fitted")
     if any("rules" in grouping for grouping in preparation.groupings):
         raise TrailchainError(
             "This model groups states by patterns, which each engine reads in its own way. "
             "Fit it with a --map of state,group rows, or with the grouping as an expression in --state."
         )
+    earlier = {name: value for name, value in preparation.options.items() if name in SHAPING - {"top_states"}}
+    options = with_columns(ReadOptions.of(earlier | given.given()))
+    # --outside may name a group, and trails are cut before their states are grouped.
+    mapping = preparation.split()[0]
+    if mapping.groupings and OTHER in options.outside:
+        raise TrailchainError(f"--outside {OTHER} cannot apply in a warehouse. Name those states in the --map.")
+    labels = [label for grouping in mapping.groupings for label in grouping["table"]]
+    groups = zip(labels, mapping.states_of(labels), strict=True)
+    return replace(options, outside=[*options.outside, *(label for label, group in groups if group in options.outside)])
+
+
+def _columns(table: str) -> Mapping[str, str]:
+    if table == "aliases":
+        return {"label": "varchar", "state": "varchar"}
+    own, columns = TABLES[table]
+    return {name: COLUMNS[own][name] for name in columns}
+
+
+def _aliases(db: Database, preparation: Preparation) -> dict[str, str]:
+    """The state for each label that the groupings name. All others share one state."""
     if not preparation.groupings:
         return {}
     named = [[*g.get("keep", ()), *g.get("table", {}), *g.get("table", {}).values()] for g in preparation.groupings]

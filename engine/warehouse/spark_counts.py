@@ -19,7 +19,7 @@ from trailchain.engine.counts.trails import FoldBy, state_type
 from trailchain.engine.errors import TrailchainError
 from trailchain.engine.logs.grouping import OTHER
 from trailchain.engine.logs.options import ReadOptions
-from trailchain.engine.logs.times import iso
+from trailchain.engine.logs.times import instant, iso
 from trailchain.engine.progress import stage
 from trailchain.engine.store.finding import is_spark_frame
 from trailchain.engine.warehouse import pipeline
@@ -146,6 +146,8 @@ def _account(raw: _Trails, kept: _Trails, events: SparkEvents, options: ReadOpti
     )
     if not events.timed:
         return account
+    if not instant("0001-01-01", "") <= raw.totals.first <= raw.totals.last < instant("9999-12-31", ""):
+        raise TrailchainError("Some times lie outside the years 1 to 9999. Check the unit in --time-format.")
     return replace(
         account,
         first_time=iso(totals.first),

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from trailchain.engine.backends.spark import Cluster
 from trailchain.engine.errors import TrailchainError
@@ -66,15 +67,26 @@ def _open(session: Any, files: tuple[Path, ...], addresses: list[str]) -> Any:
     paths = ["".join("\\" * (c in "\\*?[]{}") + c for c in str(file.absolute())) for file in files] + addresses
     suffixes = {Path(path.lower().removesuffix(".gz")).suffix for path in paths}
     if suffixes <= {".parquet", ""}:
-        frame, order = session.read.parquet(*paths), ["_metadata.row_index as _position"]
+        frame, position = session.read.parquet(*paths), "_metadata.row_index as _position"
     elif len(suffixes) == 1 and (delimiter := _DELIMITERS.get(suffixes.pop())):
         strictly = {"mode": "FAILFAST", "enforceSchema": False, "multiLine": True, "escape": '"'}
         frame = session.read.csv(paths, sep=delimiter, header=True, **strictly)
-        order = ["monotonically_increasing_id() as _position"]
+        position = "monotonically_increasing_id() as _position"
     else:
         raise TrailchainError("--engine spark reads Parquet, CSV or TSV. In Python, pass any Spark frame.")
-    several = addresses or len(files) > 1
-    return frame.selectExpr("*", *order, *(["_metadata.file_path as _file"] if several else []))
+    if len(files) == 1 and not addresses:
+        return frame.selectExpr("*", position)
+    return _with_file_numbers(session, frame.selectExpr("*", position, "_metadata.file_path as _path"))
+
+
+def _with_file_numbers(session: Any, frame: Any) -> Any:
+    """A number is much lighter to sort with each event than a path."""
+    import pyarrow as pa
+
+    paths = frame.select("_path").distinct().toArrow()["_path"].to_pylist()
+    paths.sort(key=lambda path: unquote(path).split("/"))
+    numbers = pa.table({"_path": pa.array(paths, pa.string()), "_file": pa.array(range(len(paths)), pa.int32())})
+    return frame.join(session.createDataFrame(numbers).hint("broadcast"), "_path").drop("_path")
 
 
 def _with_columns(options: ReadOptions, columns: list[str]) -> ReadOptions:

@@ -33,6 +33,39 @@ def test_exported_counts_load_back(cli, built, fixtures, tmp_path, suffix):
     assert tc.sweep(adopted).verdict.order == tc.sweep(local).verdict.order
 
 
+def test_a_log_of_few_users_is_folded_by_trail_on_request(built, fixtures, caplog):
+    few = OPTIONS | {"where": "user_id like '00%'"}
+    built.execute(tc.compile(table="raw.log", **few))
+    tc.count(built.table("trailchain_counts"), from_counts=True)
+    assert "compile with --fold-by trail" in caplog.text
+    built.execute(tc.compile(table="raw.log", fold_by="trail", **few))
+    adopted = tc.count(built.table("trailchain_counts"), from_counts=True)
+    assert with_folds(adopted) == with_folds(tc.count(fixtures / "shop.csv", **few))
+
+
+def test_compiled_days_merge(built, fixtures):
+    days = []
+    for since, until in [("2024-03-02", "2024-03-03"), ("2024-03-03", "2024-03-04")]:
+        built.execute(tc.compile(table="raw.log", since=since, until=until, **OPTIONS))
+        days.append(tc.count(built.table("trailchain_counts"), from_counts=True))
+    whole = tc.count(fixtures / "shop.csv", since="2024-03-02", until="2024-03-04", **OPTIONS)
+    assert with_folds(tc.merge(days)) == with_folds(whole)
+    with pytest.raises(tc.TrailchainError, match="overlap"):
+        tc.merge(days[0], whole)
+
+
+def test_exported_queries_cut_and_group_as_the_map_did(built, fixtures, tmp_path):
+    (tmp_path / "map.csv").write_text("state,group\ncart,buy\ncheckout,buy\nhome,home\nsearch,find\n")
+    named = {name: OPTIONS[name] for name in ("user", "session", "time")}
+    model = tc.fit(fixtures / "shop.csv", map=tmp_path / "map.csv", outside="find", top_states=1, **OPTIONS)
+    tc.export(model, tmp_path, table="raw.log", **named)
+    built.execute((tmp_path / "load.sql").read_text())
+    [bits] = built.sql((tmp_path / "score.sql").read_text()).aggregate("sum(bits) / sum(steps)").fetchall()[0]
+    assert bits == pytest.approx(model.score(fixtures / "shop.csv", **named).bits_per_step)
+    for file in tmp_path.glob("*.parquet"):
+        assert built.read_parquet(str(file)).fetchall() == built.table(file.stem).fetchall()
+
+
 def test_options_describe_a_table_that_does_not_describe_itself(built):
     with pytest.raises(tc.TrailchainError, match="made with --gap 2m"):
         tc.count(built.table("raw.shop_counts").df(), from_counts=True, gap="1h")

@@ -10,6 +10,7 @@ from itertools import groupby
 
 import oracle
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 
@@ -165,7 +166,7 @@ def test_spark_takes_files_in_order_and_leaves_nothing_behind(cli, spark, events
 
 
 def test_spark_keeps_the_callers_cache_and_folds_few_users_by_trail(on_spark, events):
-    few = events.filter(pa.compute.less(events["seq"], 40))
+    few = events.filter(pc.less(events["seq"], 40))
     frame = on_spark.frame(few).cache()
     assert with_folds(tc.count(frame, max_order=0, **COLUMNS)) == with_folds(tc.count(few, max_order=0, **COLUMNS))
     assert frame.storageLevel.useMemory

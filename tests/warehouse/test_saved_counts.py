@@ -200,3 +200,19 @@ def test_the_macro_gives_what_follows_the_longest_known_ending(shell, trails, tm
     [rows] = shell(tmp_path / "c.duckdb", f"from next_states({arguments})")
     after = oracle.by_context(trails, len(context))[context]
     assert {state: rest for state, *rest in rows} == {s: [n / after.total(), n, len(context)] for s, n in after.items()}
+
+
+def test_a_model_of_format_1_explains_itself(shell, fixtures):
+    file = fixtures / "format-1" / "model.duckdb"
+    model = tc.load(file)
+    guesses, states, [[contexts]], [[transitions]] = shell(
+        file,
+        "select state, probability from next_states(['home', 'search']) limit 3",
+        "select state from states order by state",
+        "select count(*) from contexts",
+        "select count(*) from transitions",
+    )
+    expected = model.predict(["home", "search"], top=3).to_dict()["predictions"]
+    assert guesses == [[row["state"], pytest.approx(row["probability"])] for row in expected]
+    assert ([state for (state,) in states], contexts) == (list(model.labels[1:]), model.contexts)
+    assert transitions >= contexts

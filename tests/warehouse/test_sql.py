@@ -45,6 +45,8 @@ def test_an_answer_keeps_every_column(cli, saved, tmp_path):
     query = "select 1 as a_b, null as a_b, 1.5 as d, [null, 'x'] as l, date '2024-03-01' as t"
     assert cli.text("sql", saved / "counts.duckdb", query, "-o", tmp_path / "a.csv").split()[:2] == ["a_b", "a_b_1"]
     assert (tmp_path / "a.csv").read_text().splitlines()[1] == '1,,1.5,"[null,""x""]",2024-03-01'
+    cli.text("sql", saved / "counts.duckdb", f"select unnest([{2**60 + 1}, null]) as id", "-o", tmp_path / "b.csv")
+    assert (tmp_path / "b.csv").read_text().split()[1] == str(2**60 + 1)
     assert cli.json("sql", saved / "counts.duckdb", "select 1 as a where false") == {"columns": ["a"], "rows": []}
 
 
