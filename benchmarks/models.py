@@ -52,7 +52,7 @@ def on_public_log(name: str, separator: str) -> None:
     print(
         f"\n{name}: order {model.order}, {model.contexts:,} contexts, {file.stat().st_size / 1e6:.0f} MB\n"
         f"  held out: {score['bits_per_step']:.4f} bits, hit@1 {score['hit_at_1']:.1%}, "
-        f"hit@5 {score['hit_at_5']:.1%}, rank error {score['rank_error']:.2f}\n"
+        f"hit@5 {score['hit_at_5']:.1%}, rank error {score['rank_error']:.1f}\n"
         f"  fit {fit.seconds:.2f} s, load {loading:.2f} s, predict {statistics.median(times):.1f} µs (median), "
         f"{statistics.quantiles(times, n=100)[-1]:.0f} µs (99th percentile)",
         flush=True,
@@ -69,7 +69,7 @@ def on_large_log(log: Path) -> None:
         f"\n{events:,} events, {model['input']['states']:,} states: order {model['order']}, "
         f"{model['contexts']:,} contexts, {file.stat().st_size / 1e6:.0f} MB\n"
         f"  fit {fit.seconds:.1f} s, {fit.peak_gb:.1f} GB; the predict command {runs['predict'].seconds:.1f} s\n"
-        f"  score {score.seconds:.1f} s, {score.peak_gb:.1f} GB: "
+        f"  score, on the same log, {score.seconds:.1f} s, {score.peak_gb:.1f} GB: "
         f"{events / score.seconds / 1e6:.2f} million events a second",
         flush=True,
     )

@@ -23,18 +23,20 @@ class Ranking:
     rank: Ints  # of each transition
 
     @cached_property
-    def _by_parent_rank(self) -> Ints:
-        return _parent_rank_keys(self.table, self.rank, slice(None))
+    def _keys(self) -> tuple[Ints, Ints]:
+        """Sorted keys of (distribution, rank under the parent) and of (distribution, unlisted states ahead)."""
+        table, starts = self.table, self.table.starts
+        by_parent_rank, by_unlisted_ahead = np.empty((2, len(self.rank)), np.int64)
 
-    @cached_property
-    def _by_unlisted_ahead(self) -> Ints:
-        """Sorted keys of (distribution, how many unlisted states are ahead of the transition)."""
-        table = self.table
-        keys = pair_keys(table.distribution, self.rank, table.width)
-        keys.sort()
-        keys += table.starts[table.distribution]
-        keys -= np.arange(len(keys))
-        return keys
+        def fill(some: slice) -> None:
+            rows = slice(starts[some.start], starts[some.stop])
+            by_parent_rank[rows] = _parent_rank_keys(table, self.rank, rows)
+            listed_ahead = np.arange(rows.start, rows.stop) - starts.take(table.distribution[rows])
+            by_rank = np.sort(pair_keys(table.distribution[rows], self.rank[rows], table.width))
+            by_unlisted_ahead[rows] = by_rank - listed_ahead
+
+        in_chunks(fill, len(table), RANKED_TOGETHER)
+        return by_parent_rank, by_unlisted_ahead
 
     def judge(self, distribution: Ints, following: Ints) -> tuple[Floats, Ints]:
         """The probability and the rank of each next state under the distribution beside it."""
@@ -43,9 +45,10 @@ class Ranking:
         for step in reversed(list(table.back_off(distribution, following))):
             probability[step.listed], rank[step.listed] = table.probability[step.transition], self.rank[step.transition]
             if len(step.unlisted):
+                by_parent_rank, by_unlisted_ahead = self._keys
                 probability[step.unlisted] *= table.backoff[step.lacking]
-                ahead = _unlisted_below(table, self._by_parent_rank, step.lacking, rank[step.unlisted])
-                rank[step.unlisted] = ahead + _below(table, self._by_unlisted_ahead, step.lacking, ahead + 1)
+                ahead = _unlisted_below(table, by_parent_rank, step.lacking, rank[step.unlisted])
+                rank[step.unlisted] = ahead + _below(table, by_unlisted_ahead, step.lacking, ahead + 1)
         return probability, rank
 
 
