@@ -1,0 +1,174 @@
+"""The verdict in plain words, and the charts of the sweep that it rests on."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from trailchain.engine.order.sweep import Sweep
+from trailchain.engine.order.verdict import Verdict
+from trailchain.engine.report import charts
+from trailchain.engine.report.charts import BESIDE, MAIN, Chart, line, lines
+from trailchain.engine.results import Table
+
+HELD_OUT, IN_SAMPLE = "Held out (new trails)", "In sample (trails it learned from)"
+
+
+@dataclass(frozen=True)
+class Tile:
+    label: str
+    figure: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class Answer:
+    headline: str
+    meaning: str
+    tiles: Sequence[Tile]
+
+
+def verdict_of(sweep: Sweep) -> Verdict:
+    assert sweep.verdict is not None  # the report always holds users out
+    return sweep.verdict
+
+
+def answer(sweep: Sweep) -> Answer:
+    verdict = verdict_of(sweep)
+    if verdict.order > 1:
+        return _memory_found(sweep, verdict)
+    return _no_memory_found(sweep, verdict)
+
+
+def _memory_found(sweep: Sweep, verdict: Verdict) -> Answer:
+    at_least = "at least " if verdict.limited_by and verdict.order == verdict.tested_through else ""
+    digits = max(1, -1 - math.floor(math.log10(verdict.gain)))
+    gain, low, high = (f"{share:.{digits}%}" for share in (verdict.gain, *verdict.gain_interval))
+    first, best = (sweep.orders[order].held_out_accuracy or 0 for order in (1, verdict.order))
+    memory = "The current step counts as one."
+    if verdict.practical_order < verdict.order:
+        memory += f" The last {verdict.practical_order} already give nine tenths of the gain."
+    return Answer(
+        f"What these users do next depends on {at_least}their last {verdict.order} steps",
+        "They are not Markovian: where they are now is not the whole story, and how they got there helps to predict "
+        "where they go.",
+        [
+            Tile("Memory", f"{verdict.order}{'+' if at_least else ''} steps", memory),
+            Tile(
+                "Gain from memory",
+                gain,
+                f"less surprise at the next step. With 95% confidence, between {low} and {high}.",
+            ),
+            Tile("Next step guessed right", f"{best:.1%}", f"with memory, against {first:.1%} without it."),
+        ],
+    )
+
+
+def _no_memory_found(sweep: Sweep, verdict: Verdict) -> Answer:
+    if verdict.tested_through < 2:
+        headline = "This log cannot tell whether these users remember"
+        meaning = "Too few histories repeat in it. Use a longer log, or group the states with --map or --top-states."
+        return Answer(headline, meaning, [])
+    if not verdict.markovian:
+        headline = f"No sign of memory, as far as {verdict.tested_through} steps back"
+        meaning = "Earlier steps did not help to predict the next one. The log is too small to test longer histories."
+    elif verdict.order:
+        headline = "What these users do next depends only on where they are now"
+        meaning = "They are Markovian: knowing how they got there does not help to predict where they go."
+    else:
+        headline = "What these users do next does not depend on where they have been"
+        meaning = "They are Markovian, and more: even the current step does not help to predict the next one."
+    accuracy = sweep.orders[verdict.order].held_out_accuracy or 0
+    return Answer(
+        headline,
+        meaning,
+        [
+            Tile("Memory", "None found", "Earlier steps add nothing that chance could not explain."),
+            Tile("Tested as far as", f"{verdict.tested_through} steps", "The current step counts as one."),
+            Tile("Next step guessed right", f"{accuracy:.1%}", "on trails that the model did not learn from."),
+        ],
+    )
+
+
+def column(sweep: Sweep, name: str) -> list[Any]:
+    """From order 1 up."""
+    return [getattr(row, name) for row in sweep.orders[1:]]
+
+
+def _table(sweep: Sweep, **formats: str) -> Table:
+    formats = {"order": "d"} | formats
+    return Table("", {name: column(sweep, name) for name in formats}, formats)
+
+
+def _both_ways(sweep: Sweep, held_out: str, in_sample: str) -> list[charts.Spec]:
+    orders = column(sweep, "order")
+    return [
+        line(HELD_OUT, orders, column(sweep, held_out), MAIN),
+        line(IN_SAMPLE, orders, column(sweep, in_sample), BESIDE),
+    ]
+
+
+def gain_chart(sweep: Sweep) -> Chart:
+    verdict = verdict_of(sweep)
+    title = "Remembering more steps brings no real gain on new trails"
+    if verdict.limited_by == "max_order":
+        title = f"Prediction is still improving at {verdict.order} steps"
+    elif verdict.order > 1:
+        title = f"Prediction improves up to {verdict.order} steps, and no further"
+    if verdict.limited_by == "data":
+        title += ", in a log of this size"
+    y = charts.gain_axis(column(sweep, "gain"), column(sweep, "held_out_gain"))
+    return Chart(
+        title,
+        "Trust the solid line. The dotted one rises on any log, because a model with more memory can learn its own "
+        "trails by heart.",
+        _table(sweep, held_out_gain="+.2%", gain="+.2%", held_out_bits=".4f", log_likelihood=",.0f"),
+        lines(_both_ways(sweep, "held_out_gain", "gain"), charts.order_axis(), y),
+    )
+
+
+def accuracy_chart(sweep: Sweep) -> Chart:
+    verdict = verdict_of(sweep)
+    first, best = (f"{sweep.orders[order].held_out_accuracy:.1%}" for order in (1, max(verdict.order, 1)))
+    title = f"The best guess is right {first} of the time"
+    if best != first:
+        title += f" without memory, and {best} with it"
+    return Chart(
+        title,
+        "How often the likeliest next step is the one that was taken. Ending the trail counts as a step.",
+        _table(sweep, held_out_accuracy=".2%", prefetch_accuracy=".2%"),
+        lines(
+            _both_ways(sweep, "held_out_accuracy", "prefetch_accuracy"),
+            charts.order_axis(),
+            charts.share_axis("Next step guessed right"),
+        ),
+    )
+
+
+def support_chart(sweep: Sweep) -> Chart:
+    top, orders, states = sweep.orders[-1], column(sweep, "order"), sweep.input.states + 1
+    possible = [float(states) ** (order + 1) for order in orders]
+    decades = math.ceil(math.log10(possible[-1]) / 7)
+    return Chart(
+        f"At order {top.order}, 1 in {_roughly(1 / top.support_ratio)} possible transitions occurs",
+        f"A transition is a history and the step after it. The log has {sweep.orders[1].transitions:,} at order 1 and "
+        f"{top.transitions:,} at order {top.order}, and only those need storing.",
+        _table(sweep, contexts=",d", transitions=",d", support_ratio=".3g"),
+        lines(
+            [line("Seen", orders, column(sweep, "transitions"), MAIN), line("Possible", orders, possible, BESIDE)],
+            charts.order_axis(),
+            charts.axis(
+                "Transitions (log scale)", type="log", exponentformat="power", dtick=decades, hoverformat=".4~g"
+            ),
+        ),
+    )
+
+
+def _roughly(number: float) -> str:
+    for size, name in ((1e6, "million"), (1e9, "billion"), (1e12, "trillion")):
+        if size <= number < 1000 * size:
+            return f"{number / size:,.0f} {name}"
+    if number < 1e6:
+        return f"{number:,.{int(number < 10)}f}"
+    digits, power = f"{number:.0e}".split("e+")
+    return f"{digits} × 10{power.translate(str.maketrans('0123456789', '⁰¹²³⁴⁵⁶⁷⁸⁹'))}"

@@ -1,0 +1,152 @@
+"""A chart is defined once: its finding, its Plotly description and its numbers."""
+
+import html
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from trailchain.engine.results import Result, Table, plain
+from trailchain.engine.text import printable
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+Spec = dict[str, Any]
+
+# Okabe and Ito's palette for colour-blind readers. Lines also differ in dash and marker.
+BLUE, ORANGE, GREEN, SKY, RED, PINK = "#0072B2", "#E69F00", "#009E73", "#56B4E9", "#D55E00", "#CC79A7"
+INK, GREY, FAINT = "#1c2733", "#7b8794", "#e6eaee"
+FONT = {"family": "-apple-system, 'Segoe UI', Roboto, Helvetica, Arial, sans-serif", "size": 13, "color": INK}
+MAIN: Spec = {"line": {"color": BLUE, "width": 3}, "marker": {"symbol": "circle", "size": 8}}
+BESIDE: Spec = {"line": {"color": GREY, "width": 2, "dash": "dot"}, "marker": {"symbol": "square", "size": 7}}
+CONTROL: Spec = {"line": {"color": ORANGE, "width": 2, "dash": "dash"}, "marker": {"symbol": "diamond", "size": 8}}
+LONGEST_LABEL = 42
+
+
+@dataclass(frozen=True, repr=False)
+class Chart(Result):
+    """`title` states the finding and `caption` how to read it. `spec` holds Plotly's data and layout."""
+
+    title: str
+    caption: str
+    table: Table
+    spec: Spec
+
+    def figure(self) -> "Figure":
+        """A Plotly figure, to show, restyle or export."""
+        from plotly.graph_objects import Figure
+
+        return Figure(self._titled()).update_layout(template="none")
+
+    def parts(self) -> list[str | Table]:
+        return [self.title, self.caption, self.table]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"title": self.title, "caption": self.caption, "table": self.table.records()}
+
+    def _titled(self) -> Spec:
+        layout = self.spec["layout"]
+        title = {"text": literal(self.title, 200), "x": 0.01, "y": 0.99, "yanchor": "top", "font": {"size": 16}}
+        room = {"margin": layout["margin"] | {"t": 72}, "height": layout["height"] + 60}
+        return dict(plain(self.spec | {"layout": layout | room | {"title": title}}))
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
+        """A notebook that cannot draw Plotly shows the table."""
+        return {"application/vnd.plotly.v1+json": self._titled(), "text/html": self._repr_html_()}
+
+
+def clipped(name: str, most: int = LONGEST_LABEL) -> str:
+    """Long names lose their middle, as addresses tend to differ at the end."""
+    name = printable(name)
+    return name if len(name) <= most else f"{name[: most // 3]}…{name[most // 3 + 1 - most :]}"
+
+
+def literal(text: str, most: int = LONGEST_LABEL) -> str:
+    """Text that Plotly shows as it is. It would otherwise act on tags, entities, %{fields} and $maths$."""
+    return html.escape(clipped(text, most), quote=False).replace("%", "&#37;").replace("$", "&#36;")
+
+
+def percent(share: float) -> str:
+    """As many digits as a reader needs: 41%, 6.2%, 0.04%."""
+    size = abs(share)
+    if 0 < size < 0.00005:
+        return "under 0.01%" if share > 0 else "0%"
+    return f"{share:.{0 if size == 0 or 0.0995 <= size < 0.995 or size >= 1 else 1 if size >= 0.001 else 2}%}"
+
+
+def layout(height: int, **settings: Any) -> Spec:
+    return {
+        "height": height,
+        "font": FONT,
+        "margin": {"l": 8, "r": 12, "t": 8, "b": 8},
+        "paper_bgcolor": "white",
+        "plot_bgcolor": "white",
+        "hoverlabel": {"bgcolor": "white", "bordercolor": GREY, "font": FONT, "namelength": -1},
+        "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "itemdoubleclick": False},
+        "dragmode": False,
+    } | settings
+
+
+def axis(title: str, **settings: Any) -> Spec:
+    look = {"gridcolor": FAINT, "zerolinecolor": GREY, "automargin": True, "fixedrange": True}
+    return {"title": {"text": title, "font": {"size": 12}, "standoff": 8}} | look | settings
+
+
+def share_axis(title: str, **settings: Any) -> Spec:
+    return axis(title, tickformat=".3~%", hoverformat=".2%", rangemode="tozero") | settings
+
+
+def gain_axis(*curves: Sequence[float | None]) -> Spec:
+    """Spans at least a few percent, so that noise around zero looks as flat as it is."""
+    gains = [0.0, *(gain for curve in curves for gain in curve if gain is not None)]
+    low, high = min(gains), max(*gains, 0.02)
+    room = (high - low) * 0.07
+    return share_axis("Less surprise than order 1", range=[low - room, high + room])
+
+
+def order_axis(title: str = "Steps remembered (order)") -> Spec:
+    return axis(title, dtick=1, showgrid=False, zeroline=False)
+
+
+def line(name: str, x: Sequence[Any], y: Sequence[Any], look: Spec) -> Spec:
+    return {"type": "scatter", "mode": "lines+markers", "name": name, "x": x, "y": y, "cliponaxis": False} | look
+
+
+def lines(traces: Sequence[Spec], x: Spec, y: Spec, **settings: Any) -> Spec:
+    return {"data": traces, "layout": layout(340, xaxis=x, yaxis=y, hovermode="x unified") | settings}
+
+
+def share_bars(names: Sequence[str], series: Mapping[str, Sequence[float]], title: str) -> Spec:
+    """Each name stands above its bars, so that long names fit on a phone."""
+    places = list(range(len(names)))
+    band = 22 + 16 * len(series)
+    thickness = 15 / band
+    traces = [
+        {
+            "type": "bar",
+            "orientation": "h",
+            "name": label,
+            "x": shares,
+            "y": places,
+            "width": thickness,
+            "offset": number * 16 / band,
+            "marker": {"color": colour},
+            "text": [percent(share) if share else "" for share in shares],
+            "textposition": "outside",
+            "constraintext": "none",
+            "textfont": {"size": 12},
+            "cliponaxis": False,
+            "hovertext": [literal(name, 120) for name in names],
+            "hovertemplate": "%{hovertext}<br>" + label + ": %{x:.2%}<extra></extra>",
+        }
+        for number, ((label, shares), colour) in enumerate(zip(series.items(), (BLUE, ORANGE, GREY), strict=False))
+    ]
+    above = {"x": 0, "xanchor": "left", "yanchor": "bottom", "showarrow": False, "borderpad": 0}
+    widest = max(max(shares) for shares in series.values())
+    settings = {
+        "xaxis": share_axis(title, range=[0, 1.18 * widest or 1], zeroline=False, showgrid=False, showticklabels=False),
+        "yaxis": {"visible": False, "fixedrange": True, "range": [len(names) - 20 / band, -22 / band]},
+        "annotations": [above | {"y": place, "text": literal(name)} for place, name in enumerate(names)],
+        "showlegend": len(series) > 1,
+    }
+    return {"data": traces, "layout": layout(band * len(names) + 20 + 30 * min(len(series), 2), **settings)}

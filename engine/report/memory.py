@@ -1,0 +1,113 @@
+"""Where memory matters: the states that gain most from it, and concrete cases."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from operator import itemgetter
+
+import numpy as np
+
+from trailchain.engine.counts.rows import RESET
+from trailchain.engine.order.evaluation import Evaluation
+from trailchain.engine.report.charts import Chart, clipped, percent, share_bars
+from trailchain.engine.report.histories import History
+from trailchain.engine.results import Table
+
+Labels = Sequence[str | None]
+
+SHOWN_STATES = 8
+NEGLIGIBLE = 0.005  # of the top state's gain
+SHOWN_CASES = 5
+LEAST_SUPPORT = 30
+# Cases are picked from thousands of comparisons, so one must stand this many standard errors clear of chance.
+LEAST_Z = 5
+COMPARED = 20  # histories at a time, and next steps of each
+STATE_FORMATS = {"state": "", "share_of_gain": ".1%", "share_of_visits": ".1%", "own_gain": "+.1%"}
+
+
+@dataclass(frozen=True)
+class Side:
+    """`history` is oldest first, and a leading None is the trail's start. `steps` of its `support` took the step."""
+
+    history: list[str | None]
+    steps: int
+    support: int
+
+    @property
+    def share(self) -> float:
+        return self.steps / self.support
+
+
+@dataclass(frozen=True)
+class Case:
+    """Two histories that differ only in their oldest state, and how often each was followed by `next`."""
+
+    next: str | None
+    more: Side
+    less: Side
+
+
+class StateGains:
+    """`ranked` lists the states whose next step `order` predicts better than order 1 on held-out trails, best first."""
+
+    def __init__(self, evaluation: Evaluation, order: int, labels: Labels) -> None:
+        self._evaluation, self._labels = evaluation, labels
+        self._saved = evaluation.state_bits[1] - evaluation.state_bits[order]
+        self._saved[RESET] = 0
+        ranked = np.argsort(-self._saved, kind="stable")
+        self.ranked: list[int] = ranked[self._saved[ranked] > 0].tolist()
+
+    def chart(self) -> Chart:
+        saved, ranked, steps = self._saved, self.ranked, self._evaluation.state_steps
+        shown = [state for state in ranked[:SHOWN_STATES] if saved[state] >= NEGLIGIBLE * saved[ranked[0]]]
+        names = [str(self._labels[state]) for state in shown]
+        gains, visits = saved[shown] / saved[ranked].sum(), steps[shown] / steps[RESET + 1 :].sum()
+        own = saved[shown] / self._evaluation.state_bits[1, shown]
+        title = f"Memory matters most at “{clipped(names[0])}”: {percent(gains[0])} of the gain"
+        if gains.sum() < 0.5:
+            title = f"The gain is spread widely: the top {len(shown)} states hold {percent(gains.sum())} of it"
+        return Chart(
+            title,
+            "Each state's part of the held-out gain. Where that exceeds its part of the visits, the way there matters "
+            "more than usual.",
+            Table("", dict(zip(STATE_FORMATS, (names, gains, visits, own), strict=True)), STATE_FORMATS),
+            share_bars(names, {"Share of the gain": gains.tolist(), "Share of all visits": visits.tolist()}, ""),
+        )
+
+
+def cases(histories: Sequence[History], states: Sequence[int], labels: Labels) -> list[Case]:
+    """The clearest contrast at each of the first `states` that have one and, if those are few, their next clearest."""
+    siblings: dict[int, dict[tuple[int, ...], list[History]]] = defaultdict(lambda: defaultdict(list))
+    for history in histories:
+        if len(history.states) > 1 and history.support >= LEAST_SUPPORT:
+            siblings[history.states[-1]][history.states[1:]].append(history)
+    of_states = (_cases_at(siblings[state], labels) for state in states if state in siblings)
+    found = list(islice(filter(None, of_states), SHOWN_CASES))
+    ranks = sorted((rank, state) for state, own in enumerate(found) for rank in range(len(own)))[:SHOWN_CASES]
+    return [found[state][rank] for rank, state in sorted(ranks, key=itemgetter(1))]
+
+
+def _cases_at(siblings: Mapping[tuple[int, ...], Sequence[History]], labels: Labels) -> list[Case]:
+    """From the shortest histories that show any contrast, clearest first."""
+    for length in sorted(set(map(len, siblings))):
+        groups = [group[:COMPARED] for suffix, group in siblings.items() if len(suffix) == length]
+        if contrasts := [contrast for group in groups for contrast in _contrasts(group, labels)]:
+            return [case for _, case in sorted(contrasts, key=itemgetter(0), reverse=True)]
+    return []
+
+
+def _contrasts(group: Sequence[History], labels: Labels) -> Iterator[tuple[float, Case]]:
+    """For each common next step, the two histories that differ most widely and surely, and a score for that."""
+    following = np.unique(np.concatenate([history.next[np.argsort(-history.n)[:COMPARED]] for history in group]))
+    n = np.array([[history.n[history.next == state].sum() for state in following] for history in group])
+    support = np.array([[history.support] for history in group])
+    share = n / support
+    # On the arcsine scale a share's variance is 1 / support, whatever the share.
+    angle = 2 * np.arcsin(np.sqrt(share))
+    z = (angle[:, None] - angle[None]) / np.sqrt(1 / support[:, None] + 1 / support[None])
+    scores = np.where(z >= LEAST_Z, z * (share[:, None] - share[None]), 0).reshape(-1, len(following))
+    for step in np.flatnonzero(scores.any(axis=0)):
+        pair = divmod(int(scores[:, step].argmax()), len(group))
+        sides = (Side([labels[state] for state in group[i].states], int(n[i, step]), group[i].support) for i in pair)
+        yield float(scores[:, step].max()), Case(labels[following[step]], *sides)

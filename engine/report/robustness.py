@@ -1,0 +1,139 @@
+"""Whether the verdict survives the usual ways of cleaning a log, beside what each does to a log with no memory."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from trailchain.engine.counts.counting import count
+from trailchain.engine.counts.trails import Trails
+from trailchain.engine.errors import TrailchainError
+from trailchain.engine.logs.relations import Events
+from trailchain.engine.logs.times import duration
+from trailchain.engine.order.sweep import Sweep, sweep
+from trailchain.engine.report import charts
+from trailchain.engine.report.answer import column, verdict_of
+from trailchain.engine.report.charts import BESIDE, CONTROL, MAIN, Chart, line, lines, percent
+from trailchain.engine.report.variants import Sample, Twin, filtered
+from trailchain.engine.results import Table
+
+MIN_LENGTH = 6
+GAP = "30m"
+NEGLIGIBLE = 0.001
+LONGEST_MEAN_TRAIL = 5000  # a twin's trails are drawn a step at a time
+CURVES = {
+    "filtered": ("This log, filtered", MAIN),
+    "as_read": ("This log, before", BESIDE),
+    "first_order_filtered": ("A log with no memory, filtered", CONTROL),
+}
+
+
+@dataclass(frozen=True)
+class Check:
+    """A filter, and the real log and its twin after it."""
+
+    name: str
+    title: str
+    caption: str
+    real: Trails
+    twin: Trails
+
+
+class Robustness:
+    """`charts` holds the checks that the log allows, and `skipped` says why it does not allow the others."""
+
+    def __init__(self, sample: Sample, as_read: Sweep) -> None:
+        self._sample = sample
+        self.skipped: list[str] = []
+        runs = [(check, self._sweep(check.real), self._sweep(check.twin)) for check in self._checks()]
+        sweeps = [as_read, *(result for _, *results in runs for result in results)]
+        y = charts.gain_axis(*(column(result, "held_out_gain") for result in sweeps))
+        self.charts = {check.name: _chart(check, real, as_read, twin, y) for check, real, twin in runs}
+
+    def _sweep(self, trails: Trails) -> Sweep:
+        return sweep(count(trails, max_order=self._sample.counts.max_order))
+
+    @cached_property
+    def _twin(self) -> Twin:
+        return Twin(self._sample.trails, self._sample.counts)
+
+    @cached_property
+    def _twin_trails(self) -> Trails:
+        return self._twin.trails()
+
+    def _checks(self) -> Iterator[Check]:
+        account = self._sample.trails.account
+        if account.events > LONGEST_MEAN_TRAIL * account.trails:
+            self.skipped.append("The trails are too long to simulate a log like this one. Cut them with --gap.")
+            return
+        for subject, check in (
+            ("Dropping repeats", self._without_repeats),
+            ("Dropping short trails", self._without_short_trails),
+            ("Cutting at pauses", self._cut_at_pauses),
+        ):
+            outcome = check()
+            if isinstance(outcome, Check):
+                yield outcome
+            else:
+                self.skipped.append(f"{subject} was not tried: {outcome}.")
+
+    def _without_repeats(self) -> Check | str:
+        trails = self._sample.trails
+        real = filtered(trails, drop_self_loops=True)
+        lost = 1 - real.account.events / trails.account.events
+        if lost < NEGLIGIBLE:
+            return f"a state {'hardly ever' if lost else 'never'} follows itself"
+        caption = f"Counting a run of one state (self-loops) as a single visit removes {percent(lost)} of the events."
+        twin = filtered(self._twin_trails, drop_self_loops=True)
+        return Check("without_self_loops", "Without repeats", caption, real, twin)
+
+    def _without_short_trails(self) -> Check | str:
+        trails = self._sample.trails
+        if min(log.account.longest_trails[0] for log in (trails, self._twin_trails)) < MIN_LENGTH:
+            return f"too few trails have {MIN_LENGTH} events"
+        real = filtered(trails, min_length=MIN_LENGTH)
+        if real.account.trails == trails.account.trails:
+            return f"every trail has at least {MIN_LENGTH} events"
+        lost = percent(1 - real.account.trails / trails.account.trails)
+        caption = f"Keeping trails of at least {MIN_LENGTH} events removes {lost} of them."
+        twin = filtered(self._twin_trails, min_length=MIN_LENGTH)
+        return Check("without_short_trails", "Without short trails", caption, real, twin)
+
+    def _cut_at_pauses(self) -> Check | str:
+        whole, before = self._sample.whole, self._sample.trails.account
+        if not (isinstance(whole.source, Events) and whole.source.timed):
+            return "the log has no time for each event"
+        if not whole.source.has_unit:
+            return "the times have no known unit (see --time-format)"
+        if whole.options.gap and duration(whole.options.gap, "--gap") <= duration(GAP, "--gap"):
+            return f"the trails are already cut at {whole.options.gap}"
+        try:
+            real = self._sample.cut(GAP)
+        except TrailchainError:
+            return "no trail would pass this report's other filters"
+        starts_before, starts = (account.trails / account.events for account in (before, real.account))
+        if starts <= starts_before:
+            return "no trail pauses for over 30 minutes"
+        caption = f"Starting a new trail after each such pause makes {percent(starts / starts_before - 1)} more trails."
+        twin = self._twin.trails((starts - starts_before) / (1 - starts_before))
+        return Check("cut_at_30_minutes", "Cut at 30-minute pauses", caption, real, twin)
+
+
+def _chart(check: Check, real: Sweep, as_read: Sweep, twin: Sweep, y: charts.Spec) -> Chart:
+    after, before, made = map(verdict_of, (real, as_read, twin))
+    finding = "no memory is found" if before.order > 1 else "there is still no memory"
+    if after.order > 1:
+        finding = f"memory gains {percent(after.gain)}"
+        finding += f", against {percent(before.gain)} before" if before.order > 1 else ", where there was none"
+    control = "The filter adds no memory to a log that has none."
+    if made.order > 1:
+        control = f"Beware: the filter alone gives {percent(made.gain)} to a log that has no memory."
+    gains = {name: column(result, "held_out_gain") for name, result in zip(CURVES, (real, as_read, twin), strict=True)}
+    orders = column(real, "order")
+    return Chart(
+        f"{check.title}, {finding}",
+        f"{check.caption} {control}",
+        Table("", {"order": orders} | gains, {"order": "d"} | dict.fromkeys(gains, "+.2%")),
+        lines(
+            [line(label, orders, gains[name], look) for name, (label, look) in CURVES.items()], charts.order_axis(), y
+        ),
+    )

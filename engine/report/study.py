@@ -1,0 +1,124 @@
+"""`report`: the whole study of one log."""
+
+import html
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from trailchain.engine.counts.building import trails as read_trails
+from trailchain.engine.counts.counting import count
+from trailchain.engine.counts.counts import Counts
+from trailchain.engine.counts.trails import Trails
+from trailchain.engine.errors import TrailchainError
+from trailchain.engine.files import PathLike, check_output, writing
+from trailchain.engine.journeys.attribution import attribute
+from trailchain.engine.journeys.attribution_result import Attribution
+from trailchain.engine.models.fitting import fit
+from trailchain.engine.models.model import Model
+from trailchain.engine.order.sweep import Sweep, sweep
+from trailchain.engine.progress import stage
+from trailchain.engine.report import answer, memory, size
+from trailchain.engine.report.charts import Chart
+from trailchain.engine.report.command import command, log_name
+from trailchain.engine.report.explorer import explorer
+from trailchain.engine.report.flow import flow_chart
+from trailchain.engine.report.goal import credit_chart, removal_chart
+from trailchain.engine.report.histories import common_histories
+from trailchain.engine.report.page import render_page
+from trailchain.engine.report.robustness import Robustness
+from trailchain.engine.report.variants import Sample
+from trailchain.engine.results import Result, Table, plain
+
+FORMATS = {"order": "d", "gain": "+.2%", "held_out_gain": "+.2%", "held_out_bits": ".4f", "held_out_accuracy": ".2%"}
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Report(Result):
+    """`charts` holds the page's charts by name, and `model` is the one behind its explorer."""
+
+    sweep: Sweep
+    model: Model
+    charts: Mapping[str, Chart]
+    cases: Sequence[memory.Case]
+    attribution: Attribution | None
+    html: str
+    output: Path | None = None
+
+    def save(self, file: PathLike) -> None:
+        """Writes the page: one file, which needs no network and holds no user ids."""
+        with writing(file, self.model.files) as draft:
+            draft.write_text(self.html, encoding="utf-8")
+
+    def parts(self) -> list[str | Table]:
+        table = Table.of("", self.sweep.orders, FORMATS)
+        wrote = [f"Wrote {self.output}. Open it in a browser."] if self.output else []
+        return [self.sweep.input.sentences(), table, answer.verdict_of(self.sweep).text, *wrote]
+
+    def to_dict(self) -> dict[str, Any]:
+        own = {name: getattr(self, name) for name in ("charts", "cases", "attribution", "output")}
+        return self.sweep.to_dict() | dict(plain(own))
+
+    def _repr_html_(self) -> str:
+        """The page in a frame, so that its style and scripts keep to themselves."""
+        settings = 'title="Report" sandbox="allow-scripts" style="width: 100%; height: 720px; border: 0"'
+        return f'<iframe {settings} srcdoc="{html.escape(self.html)}"></iframe>'
+
+
+def report(
+    log: Any, output: PathLike | None = None, *, goal: str | None = None, max_order: int | None = None, **options: Any
+) -> Report:
+    """Studies a log, and writes the page if given an `output`. `log` is Trails, or anything that `trails` reads."""
+    if isinstance(log, Counts):
+        raise TrailchainError("A report needs whole trails, which counts do not keep. Pass the log itself.")
+    if max_order is not None and max_order < 2:
+        raise TrailchainError(f"A report looks for memory, so --max-order must be at least 2, not {max_order}.")
+    if output is not None:
+        check_output(output)
+    result = _study(read_trails(log, **options), goal, max_order)
+    if output is None:
+        return result
+    result.save(output)
+    return replace(result, output=Path(output))
+
+
+def _study(trails: Trails, goal: str | None, max_order: int | None) -> Report:
+    attribution = None if goal is None else attribute(trails, str(goal))  # first, so that a mistyped goal fails early
+    counts = count(trails, max_order=max_order)
+    found = sweep(counts)
+    verdict, evaluation = answer.verdict_of(found), found.evaluation
+    assert evaluation is not None
+    model = fit(counts)
+    histories = common_histories(model)
+    sample = Sample.of(trails, counts)
+
+    charts = {"gain": answer.gain_chart(found), "accuracy": answer.accuracy_chart(found)}
+    charts |= {"flow": flow_chart(trails), "support": answer.support_chart(found)}
+    cases: list[memory.Case] = []
+    if verdict.order > 1:
+        stage("finding where memory matters")
+        gains = memory.StateGains(evaluation, verdict.order, counts.labels)
+        cases = memory.cases(histories, gains.ranked, counts.labels)
+        charts |= {"states": gains.chart(), "budget": size.budget_chart(counts, evaluation, verdict)}
+        if pruning := size.pruning_chart(counts, sample, found.orders[verdict.practical_order]):
+            charts["pruning"] = pruning
+    skipped = ["The log is too small for these checks."]
+    if verdict.tested_through > 1:
+        robustness = Robustness(sample, found if sample.share == 1 else sweep(sample.counts))
+        charts, skipped = charts | robustness.charts, robustness.skipped
+    if attribution:
+        charts |= {"removal": removal_chart(attribution), "credit": credit_chart(attribution)}
+
+    stage("writing the page")
+    page = render_page(
+        found,
+        charts,
+        explorer(model, histories, cases[0].more.history if cases else []),
+        cases=cases,
+        goal=attribution,
+        sample=sample.sentence(),
+        skipped=skipped,
+        log=log_name(trails),
+        command=command(trails, {"max_order": max_order, "goal": goal}),
+    )
+    return Report(found, model, charts, cases, attribution, page)

@@ -1,0 +1,176 @@
+"""What the page says, against plain counts and against the commands that it draws on."""
+
+import json
+import random
+import re
+import shutil
+from collections import Counter
+
+import duckdb
+import pytest
+
+import trailchain as tc
+from trailchain.engine.counts import building
+from trailchain.engine.report import variants
+from trailchain.engine.report.command import command
+
+
+def column(report, chart, name):
+    return list(report.charts[chart].table.columns[name])
+
+
+def held_out_gains(log, **options):
+    return pytest.approx([row.held_out_gain for row in tc.sweep(log, **options).orders[1:]], abs=1e-4)
+
+
+def test_the_command_prints_the_verdict_and_writes_the_page(cli, fixtures, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    printed = cli.text("report", fixtures / "shop.csv")
+    assert "Not Markovian: the next step depends on the last 2 states" in printed
+    assert "Wrote report.html" in printed
+    assert "depends on their last 2 steps</h1>" in (tmp_path / "report.html").read_text()
+
+
+def test_json_holds_the_sweep_and_every_charts_numbers(shop, fixtures):
+    document = json.loads(json.dumps(shop.to_dict(), allow_nan=False))
+    assert document["verdict"] == tc.sweep(fixtures / "shop.csv").to_dict()["verdict"]
+    assert all(chart["table"] for chart in document["charts"].values())
+
+
+def test_mistakes_are_refused_and_write_nothing(cli, fixtures, tmp_path):
+    log, page = shutil.copy(fixtures / "shop.csv", tmp_path), tmp_path / "page.html"
+    cli.text("count", log, "-o", tmp_path / "counts.duckdb")
+    assert "at least 2" in cli.error("report", log, "-o", page, "--max-order", 1)
+    assert "Did you mean 'purchase'" in cli.error("report", log, "-o", page, "--goal", "purchse")
+    assert "counts" in cli.error("report", tmp_path / "counts.duckdb", "-o", page)
+    with pytest.raises(tc.TrailchainError, match="whole trails"):
+        tc.report(tc.count(log), page)
+    with pytest.raises(tc.TrailchainError, match="is an input"):
+        tc.report(log, log)
+    assert not page.exists()
+
+
+def test_cases_are_what_the_log_holds(shop, shop_trails):
+    triples = Counter(
+        steps for trail in shop_trails for steps in zip([None, *trail], trail, [*trail[1:], None], strict=False)
+    )
+    assert {case.more.history[-1] for case in shop.cases} == {"product", "cart"}  # the fixture's two with memory
+    for case in shop.cases:
+        for side in (case.more, case.less):
+            assert side.steps == triples[*side.history, case.next]
+            assert side.support == sum(n for steps, n in triples.items() if list(steps[:2]) == side.history)
+    assert column(shop, "states", "state")[:2] == ["product", "cart"]
+
+
+def test_the_flow_counts_real_openings_and_every_split_adds_up(shop, shop_trails):
+    rows = shop.charts["flow"].table.records()
+    leaving = Counter()
+    for row in rows:
+        opening = row["opening"]
+        leaving[tuple(opening if row["then"] else opening[:-1])] += row["trails"]
+        if row["then"] == "trail ends":
+            assert row["trails"] == shop_trails.count(opening)
+        elif not row["then"]:
+            assert row["trails"] == sum(trail[: len(opening)] == opening for trail in shop_trails)
+    assert "all others" in {row["then"] for row in rows}
+    for opening, trails in leaving.items():
+        assert trails == sum(tuple(trail[: len(opening)]) == opening for trail in shop_trails)
+
+
+def test_pruning_counts_the_transitions_that_it_keeps(shop):
+    kept, gains = column(shop, "pruning", "transitions"), column(shop, "pruning", "held_out_gain")
+    assert shop.sweep.orders[2].transitions >= kept[0] > kept[-1]
+    assert gains[0] == pytest.approx(shop.sweep.orders[2].held_out_gain, abs=0.015)
+    assert gains[-1] < gains[0]
+
+
+def test_robustness_equals_sweeping_with_each_filter(fixtures):
+    log = {"log": fixtures / "shop.csv", "user": "user_id", "session": "null"}
+    report = tc.report(**log)
+    for chart, options in [
+        ("without_self_loops", {"drop_self_loops": True}),
+        ("without_short_trails", {"min_length": 6}),
+        ("cut_at_30_minutes", {"gap": "30m"}),
+    ]:
+        assert column(report, chart, "filtered") == held_out_gains(**log, **options)
+    assert column(report, "cut_at_30_minutes", "as_read") == held_out_gains(**log)
+    assert max(column(report, "cut_at_30_minutes", "first_order_filtered")) < 0.002
+
+
+def test_a_first_order_log_shows_the_memory_that_a_filter_makes(fixtures):
+    report = tc.report(fixtures / "news.txt", format="trails")
+    real, twin = (column(report, "without_short_trails", name)[-1] for name in ("filtered", "first_order_filtered"))
+    assert report.sweep.verdict.order == 1
+    assert real > 0.005
+    assert twin == pytest.approx(real, abs=0.01)
+    assert not {"states", "budget", "pruning", "cut_at_30_minutes"} & report.charts.keys()
+    assert "the log has no time for each event" in report.html
+
+
+def test_a_large_log_is_sampled_by_whole_users_and_says_so(fixtures, monkeypatch):
+    monkeypatch.setattr(variants, "SAMPLED_EVENTS", 4000)
+    whole = tc.trails(fixtures / "shop.csv", session="null")
+    sample = variants.Sample.of(whole, tc.count(whole))
+
+    def events_by_user(trails):
+        return dict(whole.db.execute(f"select user_id, sum(len(states)) from {trails.relation} group by user_id"))
+
+    assert sample.trails.account.events == pytest.approx(4000, rel=0.2)
+    assert events_by_user(sample.trails) == events_by_user(sample.cut("30m"))
+    assert events_by_user(sample.trails).items() < events_by_user(whole).items()
+    assert f"random 30% of the users: {sample.trails.account.events:,} events" in tc.report(whole).html
+
+
+def test_a_sample_thins_the_copies_of_a_trail(monkeypatch):
+    monkeypatch.setattr(variants, "SAMPLED_EVENTS", 4000)
+    log = [["a", "b"]] * 5000 + [[str(number), "b"] for number in range(5000)]
+    sample = variants.Sample.of(tc.trails(log), tc.count(log)).trails
+    assert sample.account.trails == pytest.approx(2000, rel=0.06)
+    assert sample.account.states == pytest.approx(1000, rel=0.12)
+
+
+def test_the_log_is_opened_once(fixtures, monkeypatch):
+    opened, read_log = [], building.read_log
+    monkeypatch.setattr(building, "read_log", lambda *arguments: opened.append(arguments) or read_log(*arguments))
+    assert "cut_at_30_minutes" in tc.report(fixtures / "shop.csv", session="null", goal="purchase").charts
+    assert len(opened) == 1
+
+
+def test_the_page_holds_no_user_and_no_folder(fixtures, tmp_path):
+    folder = tmp_path / "private-folder"
+    folder.mkdir()
+    log = shutil.copy(fixtures / "shop.csv", folder)
+    (folder / "groups.csv").write_text("state,group\nhome,front\nsearch,search\nproduct,product\n")
+    users = {user for (user,) in duckdb.execute("select user_id from read_csv(?)", [log]).fetchall()}
+    first, second = sorted(users)[:2]
+    options = {"where": f"user_id <> '{first}'", "user": f"nullif(user_id, '{second}')", "map": folder / "groups.csv"}
+    page = tc.report(log, time="timestamp", **options).html
+    assert users.isdisjoint(re.findall(r"\w+", page))
+    assert "private-folder" not in page
+    assert "trailchain report shop.csv --user … --time timestamp --where … --map groups.csv<" in page
+
+
+@pytest.mark.parametrize(("files", "user"), [(["ann.csv", "bob.csv"], "user"), (["ann.csv"], "filename")])
+def test_files_that_may_be_named_after_users_are_not_named(tmp_path, files, user):
+    for name in files:
+        (tmp_path / name).write_text("user,page\n1,a\n1,b\n")
+    assert command(tc.trails(tmp_path, user=user), {}) == f"trailchain report '*.csv' --user {user}"
+
+
+def test_the_page_stays_under_10_mb_with_100_000_long_names():
+    rng = random.Random(0)
+    names = [f"https://shop.example/{'<é&>' * 20}/{number}" for number in range(100_000)]
+    log = [[name, rng.choice(names)] for name in names]
+    report = tc.report(log, max_order=2)
+    assert report.sweep.input.states == 100_000
+    assert len(report.html.encode()) < 10_000_000
+
+
+def test_every_chart_is_a_valid_figure_with_a_table_and_a_notebook_form(shop):
+    for chart in shop.charts.values():
+        assert len(chart.figure().data) == len(chart.spec["data"])
+        assert len(chart.to_pandas()) == len(chart.table) > 0
+        bundle = json.loads(json.dumps(chart._repr_mimebundle_(), allow_nan=False))
+        assert bundle["application/vnd.plotly.v1+json"]["layout"]["title"]["text"]
+        assert "<table>" in bundle["text/html"]
+    assert list(shop.charts["gain"].figure().data[0].y) == [row.held_out_gain for row in shop.sweep.orders[1:]]
