@@ -6,10 +6,11 @@ import signal
 
 import typer
 
-from trailchain.engine.commands import journeys, mining, models, order, warehouse
+from trailchain.engine.commands import journeys, mining, models, order, report, warehouse
 from trailchain.engine.commands.frame import Command, framed
 
 COMMANDS: list[Command] = [
+    report.report,
     order.sweep,
     models.fit,
     mining.mine,

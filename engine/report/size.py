@@ -34,7 +34,7 @@ def budget_chart(counts: Counts, evaluation: Evaluation, verdict: Verdict) -> Ch
     title = "Giving each state its own order saves nothing here"
     if enough and enough.fractional_order < verdict.practical_order:
         title = f"An average order of {enough.fractional_order:.2g} does the work of a fixed {verdict.practical_order}"
-    columns = {
+    columns: dict[str, list[float]] = {
         "budget": [point.budget for point in found.curve],
         "fractional_order": [point.fractional_order for point in found.curve],
         "held_out_gain": list(map(gain, found.curve)),

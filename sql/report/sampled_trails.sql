@@ -1,7 +1,8 @@
-{# About `share` of the trails. A row that stands for several keeps that share of them, rounded at random. #}
-select * replace (copies as weight)
+{# About `share` of the trails: that share of each distinct trail's copies, rounded at random. #}
+select null::varchar as user_id, null::varchar as session_id, row_number() over () as part, states, weight
 from (
-    select *, floor(weight * {{ share }}::double + hash(user_id, session_id, states, start_time) / 2 ** 64)::bigint as copies
+    select states, floor(sum(weight) * {{ share }}::double + hash(states) / 2 ** 64)::bigint as weight
     from {{ relation }}
+    group by states
 )
-where copies > 0
+where weight > 0

@@ -18,6 +18,7 @@ _HOMES = {
     "load": "store.loading",
     "merge": "counts.merging",
     "mine": "journeys.mining",
+    "report": "report.study",
     "segment": "journeys.segmentation",
     "sql": "store.querying",
     "sweep": "order.sweep",
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
     from trailchain.engine.models.fitting import fit as fit
     from trailchain.engine.models.model import Model as Model
     from trailchain.engine.order.sweep import sweep as sweep
+    from trailchain.engine.report.study import report as report
     from trailchain.engine.store.loading import load as load
     from trailchain.engine.store.querying import sql as sql
     from trailchain.engine.warehouse.compiling import compile as compile
