@@ -18,7 +18,7 @@ SHOWN_UPGRADES = 10
 
 def fit_budget(training: Training, *, budget: int) -> Fitted:
     check_whole("budget", budget, 0)
-    fits = StateFits.of(training.counts, _held_out(training))
+    fits = StateFits.of(training.counts, _held_out(training), training.tree)
     orders, curve = fits.orders(budget), fits.curve()
     total, states = int(orders[1:].sum()), training.counts.states
     point = fits.point(budget, orders)

@@ -82,12 +82,14 @@ class StateFits:
     held_out: Floats | None
 
     @classmethod
-    def of(cls, counts: Counts, held_out: Floats | None) -> "StateFits":
+    def of(cls, counts: Counts, held_out: Floats | None, tree: ContextTree | None = None) -> "StateFits":
+        """Without the counts' whole `tree`, they are read a block at a time."""
         rows = counts.at_order(0).rows()
         n = np.bincount(rows.next, rows.n, counts.states + 1)
         shares = n / n.sum()
         gains = np.zeros((counts.max_order + 1, counts.states + 1))
-        for states, block_gains in counts.map_blocks(lambda block: _gains(shares, grow_tree(block))):
+        blocks = [_gains(shares, tree)] if tree else counts.map_blocks(lambda block: _gains(shares, grow_tree(block)))
+        for states, block_gains in blocks:
             gains[1:, states] = block_gains
         return cls(counts.labels, float(n[n > 0] @ np.log(shares[n > 0])), gains, held_out)
 
