@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from trailchain.engine.backends.duck import Database
+from trailchain.engine.backends.templates import literal
 from trailchain.engine.counts.trails import state_type
 from trailchain.engine.errors import TrailchainError
 from trailchain.engine.logs.options import ReadOptions
@@ -86,10 +87,15 @@ def _encode(
     rows, dropped = _tally(db, paths, dropped_before, lists=True)
     states, labels = _dictionary(db, paths, lists=True)
     enum = db.name("state")
-    db.execute(f"create type {enum} as enum (select label from {states} order by id)")
+    if names:
+        legend = {str(number): name for number, name in enumerate(names, 1)}
+        labels.sort(key=lambda label: legend.get(label, label))
+        members, labels = ", ".join(map(literal, labels)), [legend.get(label, label) for label in labels]
+    else:
+        members = f"select label from {states} order by id"
+    db.execute(f"create type {enum} as enum ({members})")
     table = db.table("trails/encoded", paths=paths, enum=enum, state_type=state_type(len(labels)), has_ties=has_ties)
-    legend = {str(number): name for number, name in enumerate(names, 1)}
-    return Cut(table, [legend.get(label, label) for label in labels], rows, dropped)
+    return Cut(table, labels, rows, dropped)
 
 
 def _tally(

@@ -3,7 +3,7 @@
 select
     null::varchar as user_id,
     null::varchar as session_id,
-    row_number() over () as part,
+    part,
     null::bigint as start_time,
     null::bigint as end_time,
 {% if spmf %}
@@ -29,7 +29,7 @@ select
 {% endif %}
     end as dropped
 from (
-    select line, copies, regexp_matches(line, {{ comment | literal }}) as is_comment, {{ m.split("line", separator) }} as items
+    select rowid as part, line, copies, regexp_matches(line, {{ comment | literal }}) as is_comment, {{ m.split("line", separator) }} as items
     from {{ lines }}
     where not regexp_matches(line, {{ ignored | literal }}){{ " and trim(line) != %s" % (legend | literal) if legend }}
 )
