@@ -72,16 +72,17 @@ class GoalChain:
         """[replicate, link]: the change in the link's count, as a share of its node's steps."""
         chain, rows, width = self.chain, self.signed, self.chain.nodes.width
         keys = pair_keys(chain.source, chain.next, width)
-        context: Ints = np.zeros(len(rows), np.int64)
-        parts = []
-        for length, column in enumerate(rows.history, 1):
-            context = chain.nodes.extend(context, column, length)
-            own = np.flatnonzero(self.length[context - 1] == length)
-            node = context[own] - 1
-            link, _ = find(keys, pair_keys(node, rows.next[own], width))
-            parts.append((rows.n[own], rows.fold[own], link))
-        n, replicate, link = map(np.concatenate, zip(*parts, strict=True))
-        signed = _sparse(n.astype(np.float64), replicate, link, (REPLICATES, len(keys)))
+        link, _ = find(keys, pair_keys(chain.nodes.match(rows.history, len(rows)) - 1, rows.next, width))
+        signed = longer = _sparse(rows.n.astype(np.float64), rows.fold, link, (REPLICATES, len(keys)))
+        # A step also counts at each shorter form of its history.
+        parent = chain.nodes.parent[chain.source + 1] - 1
+        links = np.flatnonzero(parent >= 0)
+        shorter, _ = find(keys, pair_keys(parent[links], chain.next[links], width))
+        shorten = _sparse(np.ones(len(links)), links, shorter, (len(keys), len(keys)))
+        for _ in rows.history[1:]:
+            longer = longer @ shorten
+            signed = signed + longer
+        signed.sort_indices()
         signed.data /= self.support[chain.source[signed.indices]] * float(SCALE)
         return signed
 

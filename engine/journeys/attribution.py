@@ -1,6 +1,7 @@
 """`attribute`: what leads to a goal."""
 
 import math
+from dataclasses import replace
 from statistics import NormalDist
 from typing import Any
 
@@ -44,7 +45,8 @@ def attribute(log: Any, goal: Goal = None, *, order: int | None = None, **option
 
 def _attribute(found: GoalTrails, members: Members, given_order: int | None) -> Attribution:
     db, labels = members.db, found.cut.labels
-    counts = count_trails(found.cut, given_order or DEFAULT_MAX_ORDER, folded=not given_order)
+    grouped = replace(found.cut, relation=members.table, weighted=not members.by_user)
+    counts = count_trails(grouped, given_order or DEFAULT_MAX_ORDER, folded=not given_order)
     verdict = None if given_order else sweep(counts).verdict
     order = max(verdict.practical_order, 1) if verdict else counts.max_order
     model = fit(counts, method="fixed", order=order, smoothing="none")
@@ -53,7 +55,9 @@ def _attribute(found: GoalTrails, members: Members, given_order: int | None) -> 
     signed = members.count(replicates, order)
     support = model.arrays.distributions.support[model.chain.nodes.distribution[1:]]
     chain = GoalChain(model.chain, support, found.goals, signed, db.threads)
-    margin = _Margin(len(np.unique(signed.fold)))
+    # Distinct trails that each have a replicate to themselves give the exact variance of all their copies.
+    used = int(np.count_nonzero(np.bincount(signed.fold)))
+    margin = _Margin(used if members.by_user or used == REPLICATES else found.cut.account.trails)
 
     seen = model.arrays.visits > 0
     entry = model.chain.entry
@@ -93,8 +97,8 @@ def _attribute(found: GoalTrails, members: Members, given_order: int | None) -> 
 class _Margin:
     """95% intervals from replicates."""
 
-    def __init__(self, replicates: int) -> None:
-        self.quantile = student_quantile(0.975, replicates - 1) if replicates > 2 else NormalDist().inv_cdf(0.975)
+    def __init__(self, units: int) -> None:
+        self.quantile = student_quantile(0.975, min(max(units - 1, 1), 1000))
 
     def of(self, replicates: Floats) -> Floats:
         return np.asarray(self.quantile * np.sqrt(np.square(replicates, dtype=np.float64).sum(axis=-1)))

@@ -9,6 +9,7 @@ import numpy as np
 from trailchain.engine.arrays import Floats, Ints, group
 from trailchain.engine.counts.building import trails
 from trailchain.engine.counts.rows import HIGHEST_ORDER, RESET
+from trailchain.engine.counts.trails import Trails
 from trailchain.engine.counts.tree import ContextTree, grow_tree
 from trailchain.engine.errors import TrailchainError
 from trailchain.engine.journeys.cohorts import Cohort, Cohorts, between, within
@@ -46,9 +47,16 @@ def compare(
     if other is not None:
         cohorts = between([log, other], order, DEFAULT_ORDER, options)
     else:
-        cohorts = within(trails(log, **options | ({"tag": by} if by else {})), split, order or DEFAULT_ORDER)
+        cohorts = within(_tagged(log, by, options) if by else trails(log, **options), split, order or DEFAULT_ORDER)
     stage("testing each transition")
     return _compared(cohorts, false_discovery_rate)
+
+
+def _tagged(log: Any, by: str, options: dict[str, Any]) -> Trails:
+    try:
+        return trails(log, **options | {"tag": by})
+    except TrailchainError as error:
+        raise TrailchainError(str(error).replace("--tag", "--by")) from error
 
 
 def _compared(cohorts: Cohorts, rate: float) -> Comparison:

@@ -27,7 +27,7 @@ class Roster:
 
 @dataclass(frozen=True)
 class Members:
-    """`table` has (member, unit, cohort, states, weight) for each trail, and user_id if `by_user`."""
+    """`table` can stand for the trails' relation, without its times. It adds member, unit and cohort."""
 
     db: Database
     table: str

@@ -20,10 +20,11 @@ from trailchain.engine.journeys.solving import Walk, stages_of
 from trailchain.engine.models.chain import START
 
 if TYPE_CHECKING:
-    from scipy.sparse import csr_array
+    from scipy.sparse import csc_array
 
 MOST_WORK = 10_000_000_000  # states × links
-MOST_CELLS = 8_000_000  # nodes × states that are solved together, which bounds memory
+CACHED_LINKS = 8000
+MOST_CELLS = 4_000_000  # nodes × states that are solved together, which bounds memory
 
 
 def removal_effects(whole: GoalChain) -> tuple[Floats, Floats]:
@@ -54,9 +55,9 @@ class _Core:
     longest_walk: float
     back: Walk
     forth: Walk
-    source: Ints
-    target: Ints  # the number of nodes for a link that leaves the core
-    link_replicates: "csr_array"
+    links: list[
+        tuple[Ints, Ints, "csc_array"]
+    ]  # batches of sources, targets (one past the nodes if outside), replicates
 
     @classmethod
     def of(cls, whole: GoalChain) -> "_Core":
@@ -77,7 +78,9 @@ class _Core:
         number = np.full(len(chain), len(nodes))
         number[nodes] = np.arange(len(nodes))
         links = np.flatnonzero(((number < len(nodes)) & ~whole.at_goal)[chain.source])
-        matrix = whole.walk.matrix[nodes][:, nodes]
+        batches = np.array_split(links, math.ceil(len(links) / CACHED_LINKS))
+        target = np.where(chain.next == RESET, len(nodes), number[chain.target])
+        matrix, replicates = whole.walk.matrix[nodes][:, nodes], whole.link_replicates.astype(np.float32).tocsc()
         return cls(
             states,
             int(number[START]),
@@ -87,9 +90,7 @@ class _Core:
             float(np.nanmax(whole.steps)),
             Walk(matrix, stages),
             Walk(matrix.T.tocsr(), stages[::-1]),
-            number[chain.source[links]],
-            np.where(chain.next[links] == RESET, len(nodes), number[chain.target[links]]),
-            whole.link_replicates[:, links].astype(np.float32),
+            [(number[chain.source[batch]], target[batch], replicates[:, batch]) for batch in batches],
         )
 
     @property
@@ -118,10 +119,16 @@ class _Core:
         after, _ = self.forth.solve(known, tolerance, blocked)
         before = np.subtract(self.visits[:, None], after, out=after)
         effects = (through[self.start] + np.einsum("nc,nc->c", before, residual)) / rate
+        return effects, self._replicates(through, before) / -rate
 
-        without = np.zeros((len(self.state) + 1, len(states)), np.float32)
+    def _replicates(self, through: Floats, before: Floats) -> Floats:
+        """[state, replicate]: the change in the chance of converting without the state."""
+        without = np.zeros((len(through) + 1, through.shape[1]), np.float32)
         np.subtract(self.chance[:, None], through, out=without[:-1])
-        influence = without.take(self.target, axis=0)
-        influence -= without.take(self.source, axis=0)
-        influence *= before.astype(np.float32).take(self.source, axis=0)
-        return effects, (self.link_replicates @ influence).T / -rate
+        before, total = before.astype(np.float32), np.zeros((REPLICATES, through.shape[1]))
+        for source, target, replicates in self.links:
+            influence = without.take(target, axis=0)
+            influence -= without.take(source, axis=0)
+            influence *= before.take(source, axis=0)
+            total += replicates @ influence
+        return total.T

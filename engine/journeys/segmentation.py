@@ -36,6 +36,7 @@ STUDIED_STEPS = 3_000_000  # a larger log is judged on a sample of its users; al
 PATIENCE = 2
 FINAL_ROUNDS = 30
 TYPICAL_TRAILS = 3
+SHORTEST_TYPICAL = 3  # single visits are the likeliest trails of nearly any chain, and say little
 
 
 def segment(
@@ -167,14 +168,14 @@ def _described(read: Trails, level: Level, steps: Floats, shares: Floats, sizes:
         surplus = visits / events - overall / overall.sum()
         favoured = [read.labels[s + 1] for s in np.argsort(-surplus, kind="stable")[:3] if surplus[s] > 0.02]
         length = events / max(float(own[state == RESET].sum()), 1e-300)
-        typical = _typical(read, state, level.next, own)
+        typical = _typical(read, state, level.next, own, min(max(round(length), 1), SHORTEST_TYPICAL))
         yield Segment(number + 1, float(shares[number]), int(sizes[number]), length, favoured, typical)
 
 
-def _typical(read: Trails, state: Ints, following: Ints, steps: Floats) -> list[list[str]]:
+def _typical(read: Trails, state: Ints, following: Ints, steps: Floats, shortest: int) -> list[list[str]]:
     """The likeliest whole trails of a segment's chain. Its expected steps become whole counts in a fine unit."""
     n = np.ceil(steps / max(steps.max(), 1e-300) * 1e9).astype(np.int64) + 1
     table = read.db.register({"h1": state, "next": following, "fold": np.zeros_like(n), "n": n})
     counts = Counts(read.db, table, 1, read.labels, read.account, read.options, read.preparation, None)
     model = fit(counts, method="fixed", order=1, smoothing="none")
-    return [found.trail for found in mine(model, top=TYPICAL_TRAILS, whole=True, shortest=1, longest=100).trails]
+    return [found.trail for found in mine(model, top=TYPICAL_TRAILS, whole=True, shortest=shortest, longest=100).trails]

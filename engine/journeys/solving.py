@@ -56,13 +56,15 @@ class Walk:
     def solve(self, b: Floats, tolerance: float | Floats, blocked: Cells = NO_CELLS) -> tuple[Floats, Floats]:
         """x and its residual, which in each column is at most `tolerance` times as long as b."""
         left = _lengths(b)
-        x, residual, allowed = np.zeros_like(b), b, tolerance * left
+        x, residual, allowed = np.zeros(b.shape), b, tolerance * left
         for sweeps in SWEEPS:
             if (left <= allowed).all():
                 return x, residual
             scale = np.where(left > 0, left, 1)
-            scaled = np.divide(residual, scale, dtype=np.float32 if sweeps == SWEEPS[0] else np.float64)
-            x += scale * self._iterate(scaled, np.maximum(0.7 * allowed / scale, SINGLE_PRECISION), sweeps, blocked)
+            first, enough = sweeps == SWEEPS[0], np.maximum(0.7 * allowed / scale, SINGLE_PRECISION)
+            scaled = np.divide(residual, scale, dtype=np.float32 if first else np.float64)
+            correction = scale * self._iterate(scaled, enough, sweeps, blocked)
+            x = correction if first else x + correction
             residual = self._residual(x, b, blocked)
             left = _lengths(residual)
         for column in np.flatnonzero(left > allowed):

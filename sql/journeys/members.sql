@@ -2,7 +2,10 @@
    Without users, identical trails are one member with `weight` copies. The heaviest come first. #}
 {% if by_user %}
 with keyed as (
-    select user_id, (hash(user_id::varchar) >> 1)::bigint as unit, {{ cohort }} as cohort, states, weight{{ ", value" if valued }}
+    select
+        user_id, session_id, part, states, weight{{ ", value" if valued }},
+        (hash(user_id::varchar) >> 1)::bigint as unit,
+        {{ cohort }} as cohort
     from {{ trails }}
 )
 
@@ -14,6 +17,9 @@ with grouped as (
     group by all
 )
 
-select *, (row_number() over (order by weight desc, hash(states), cohort) - 1)::integer as member, member as unit
+select
+    *,
+    (row_number() over (order by weight desc, hash(states), cohort) - 1)::integer as member,
+    member as unit, null::varchar as user_id, null::varchar as session_id, member as part
 from grouped
 {% endif %}
