@@ -77,6 +77,8 @@ def _attribute(found: GoalTrails, members: Members, given_order: int | None) -> 
     shown = shown[np.argsort(-effects[shown].round(12), kind="stable")]
     rate = conversions / found.cut.account.trails
     _, low, high = margin.around("", np.array(rate), chain.chance_replicates[START]).values()
+    if rate == 1:  # there is no variance to go by
+        low = np.array(0.025 ** (1 / conversions))
     return Attribution(
         input=found.whole.account,
         goals=found.totals,

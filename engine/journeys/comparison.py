@@ -66,7 +66,7 @@ def _compared(cohorts: Cohorts, rate: float) -> Comparison:
     p_values = np.concatenate([differences.p_value for _, _, differences in found])
     if not len(p_values):
         raise TrailchainError(
-            "There is too little data to compare: no state is visited by enough users on both sides. "
+            "There is too little data to compare: too few on each side visit any state that has several ways out. "
             "Use more data, or group the states with --map or --top-states."
         )
     sizes = np.cumsum([len(differences.p_value) for _, _, differences in found])

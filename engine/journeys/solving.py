@@ -55,6 +55,7 @@ class Walk:
 
     def solve(self, b: Floats, tolerance: float | Floats, blocked: Cells = NO_CELLS) -> tuple[Floats, Floats]:
         """x and its residual, which in each column is at most `tolerance` times as long as b."""
+        x: Floats
         left = _lengths(b)
         x, residual, allowed = np.zeros(b.shape), b, tolerance * left
         for sweeps in SWEEPS:

@@ -5,7 +5,7 @@ already remembers, and memory has to earn its place against one that already kno
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -15,7 +15,6 @@ from trailchain.engine.arrays import Bools, Floats, Ints
 from trailchain.engine.counts.tree import ContextTree
 from trailchain.engine.journeys.mixture import Mixture, context_sums
 from trailchain.engine.smoothing.formula import Discount, uniform
-from trailchain.engine.smoothing.levels import at_start
 
 if TYPE_CHECKING:
     from scipy.sparse import csc_array, csr_array
@@ -23,6 +22,7 @@ if TYPE_CHECKING:
 DISCOUNT = 0.75
 LEANINGS = (256.0, 64.0, 16.0, 4.0, 1.5, 0.5, 0.0)  # on the shorter context, in steps for each distinct successor
 SURE = 2.5  # standard errors
+FEWEST_BITS = 5  # in all: when users are all alike, the smallest saving has no standard error
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class _Rung:
     context: Ints
     asked: Ints
     shorter: Ints  # of each asked transition, among those asked at the order below
-    padded: Bools
+    settled: Bools
 
 
 class Trial:
@@ -55,16 +55,17 @@ class Trial:
         self.training = counts[0][training > 0]
         self.steps = np.asarray(counts[0][held > 0].sum(axis=1))
         self.rungs: list[_Rung] = []
+        taken = [matrix[training > 0].T for matrix in counts]
+        steps = [matrix @ self.training_copies for matrix in taken]
         below = np.arange(len(tree.levels[0].n))
         for order, (level, matrix) in enumerate(zip(tree.levels[1:], counts, strict=True), 1):
             unseen = matrix[held > 0]
             asked = np.flatnonzero(np.bincount(unseen.indices))
-            padded = at_start(tree, order - 1)[level.parent[level.context[asked]]]
-            shorter = np.searchsorted(below, level.shorter[asked])
-            self.rungs.append(_Rung(matrix[training > 0].T, unseen[:, asked], level.context, asked, shorter, padded))
+            shorter, settled = np.searchsorted(below, level.shorter[asked]), _settled(tree, steps, order)[asked]
+            self.rungs.append(_Rung(taken[order - 1], unseen[:, asked], level.context, asked, shorter, settled))
             below = asked
-        steps = np.bincount(tree.levels[1].shorter, self.rungs[0].training @ self.training_copies)
-        self.order_zero = ((steps + states * uniform(states)) / (steps.sum() + states))[:, None]
+        visits = np.bincount(tree.levels[1].shorter, steps[0])
+        self.order_zero = ((visits + states * uniform(states)) / (visits.sum() + states))[:, None]
 
     def bits(self, of_user: Floats) -> float:
         """For one step."""
@@ -76,7 +77,7 @@ class Trial:
         return math.sqrt((self.copies * surplus**2).sum()) / float((self.copies * self.steps).sum())
 
     def sure(self, saved: Floats) -> bool:
-        return self.bits(saved) > SURE * self.error(saved) + 1e-9
+        return self.bits(saved) > SURE * self.error(saved) and float((self.copies * saved).sum()) > FEWEST_BITS
 
     def earns_its_place(self, larger: Score, smaller: Score) -> bool:
         """It beats the smaller mixture with memory, or it does the work of that one's memory at no cost."""
@@ -98,7 +99,8 @@ class Trial:
     @cached_property
     def _pooled(self) -> tuple[Floats, Floats]:
         everyone = self.training_copies[:, None].astype(np.float64)
-        return self._smoothed(self.rungs[0], everyone, self.order_zero[self.rungs[0].shorter], np.ones(1))
+        rung = replace(self.rungs[0], settled=np.zeros_like(self.rungs[0].settled))
+        return self._smoothed(rung, everyone, self.order_zero[rung.shorter], np.ones(1))
 
     def _smoothed(self, rung: _Rung, users: Floats, shorter: Floats, shares: Floats) -> tuple[Floats, Floats]:
         """Leans ever less on `shorter` while that helps. Gives the probabilities and each user's loss."""
@@ -112,10 +114,26 @@ class Trial:
         c, best, helped = c[rung.asked], judged(shorter), False
         for leaning in LEANINGS:
             own, weight, _ = Discount(DISCOUNT, max(leaning, 1e-3), leaning).split(c, n, t)
-            own[rung.padded], weight[rung.padded] = 0, 1
+            own[rung.settled], weight[rung.settled] = 0, 1
             tried = judged(own + weight * shorter)
             if self.bits(best[1] - tried[1]) > 0:
                 best, helped = tried, True
             elif helped or leaning < LEANINGS[1]:
                 break
         return best
+
+
+def _settled(tree: ContextTree, steps: list[Floats], order: int) -> Bools:
+    """Transitions whose context can add nothing, so that smoothing them again would pass for a finding.
+
+    Either the shorter context has the same training steps, or it has only one way out. At order 1 the shorter
+    context is the same one, of all segments together.
+    """
+    level, below = tree.levels[order], max(order - 1, 1)
+    shorter_context = tree.levels[below].context
+    parent = level.parent[level.context] if order > 1 else level.context
+    one_way = np.bincount(shorter_context, steps[below - 1] > 0)[parent] == 1
+    if order == 1:
+        return np.asarray(one_way)
+    support = np.bincount(level.context, steps[order - 1])[level.context]
+    return np.asarray(one_way | np.isclose(support, np.bincount(shorter_context, steps[below - 1])[parent], 1e-12))

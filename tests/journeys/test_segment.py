@@ -64,6 +64,15 @@ def test_a_memoryless_log_has_nothing_to_explain(fixtures):
     assert (len(result.segments), result.memory.explained_share) == (1, None)
 
 
+@pytest.mark.parametrize(
+    "trails",
+    [[["a", "b"]] * 200, [list(range(150))] * 200, [["a", "x", *range(50)]] * 200 + [["b", "x", *range(50)]] * 99],
+)
+def test_steps_that_everyone_takes_pass_for_neither_segments_nor_memory(trails):
+    result = tc.segment(trails)
+    assert (len(result.segments), result.memory.explained_share) == (1, None)
+
+
 def test_a_bot_and_a_sample_of_users_change_little(walks, monkeypatch):
     monkeypatch.setattr(segmentation, "STUDIED_STEPS", 40_000)
     result = tc.segment(walks.events(mix(walks, 0) | {"kind0 bot": [["s1", "s2"] * 50_000]}))
