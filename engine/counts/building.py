@@ -95,6 +95,8 @@ def trails_from(
 
     account, weighted = _account(db, kept, source, facts)
     _warn_of_likely_mistakes(account, options)
+    if source.has_users:
+        _warn_of_pooled_users(db, kept.table)
     labels, preparation = [None, *kept.labels], preparation or mapping.then(later)
     return Trails(
         db, kept.table, labels, account, options, preparation, source.files, fold_by, source.has_users, weighted, source
@@ -150,3 +152,12 @@ def _warn_of_likely_mistakes(account: Account, options: ReadOptions) -> None:
         warn("No referrer is the previous state, so every event starts a trail. Are the two spelt alike?")
     if account.unmapped_share == 1:
         warn(f"The map matches no state. For rules, call its first column {listing(['pattern', 'glob', 'prefix'])}.")
+
+
+def _warn_of_pooled_users(db: Database, table: str) -> None:
+    """Ids are text, whatever they say, but some texts are seldom one person."""
+    [(blank, rounded)] = db.rows("trails/doubtful_users", trails=table)
+    if blank:
+        warn(f"{blank!r} counts as one user. If it means no user, give --user \"nullif(COLUMN, '{blank}')\".")
+    if rounded:
+        warn(f"The user {rounded!r} looks like an id that a spreadsheet rounded, which pools users. Export it as text.")

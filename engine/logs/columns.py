@@ -1,7 +1,7 @@
 """From the column options to SQL: names as typed, expressions, and the usual names when nothing is given."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -30,10 +30,10 @@ class Columns:
     def named(self, given: str) -> str | None:
         return next((name for name in self.types if name.strip().lower() == given.strip().lower()), None)
 
-    def usual(self, role: str) -> str | None:
+    def usual(self, role: str, taken: Container[str | None] = ()) -> str | None:
         """The column that goes by one of the role's usual names."""
         for names in USUAL_NAMES[role]:
-            if found := [name for name in self.names if simplified(name) in names]:
+            if found := [name for name in self.names if simplified(name) in names and name not in taken]:
                 return self.only(role, found)
         return None
 

@@ -64,7 +64,8 @@ def _layout(lines: Sequence[str], options: ReadOptions) -> Layout:
     lone_column = options.path and options.path.strip().lower() in (
         line.strip('"\n ').lower() for line in lines[:HEADER_WITHIN]
     )
-    delimiter = "\x1f" if lone_column else delimiter_of(lines)
+    spaced_header = len(set(map(simplified, lines[0].split())) & known) > 1
+    delimiter = "\x1f" if lone_column else delimiter_of(lines, last_resort=" " if spaced_header else ",")
     rows: list[list[str]] = []
     with suppress(csv.Error):  # a field past Python's limit ends the sample
         rows.extend(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))

@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter
+from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
-from trailchain.engine.backends.templates import identifier, render
+from trailchain.engine.backends.templates import render
 from trailchain.engine.errors import TrailchainError
 from trailchain.engine.logs.areas import Grid
 from trailchain.engine.logs.clock import Clock, read_clock
@@ -17,6 +18,7 @@ from trailchain.engine.text import listing
 
 NONE = "none"  # turns off the search for a session or time column
 _DATE_AND_TIME = re.compile(r"\[?\d+[-/.]\w+[-/.]\d+[ T:,]+\d+:\d\d")
+_EPOCH = re.compile(r"1\d{9}(\d{3}){0,3}(\.\d+)?")
 _DATE = re.compile(r"\d+[-/.]\w+[-/.]\d+")
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://(?:www\.)?([^/?#]*)([^?#]*)", re.IGNORECASE)
 
@@ -41,8 +43,7 @@ def read_events(
     else:
         relation = db.table("logs/events", skip=options.skip_bad_rows, **values)
         source.add_malformed(db, relation)
-    if not positioned:
-        relation = db.view("logs/positioned", table=relation, name="position")
+    relation = db.view("logs/completed", events=relation, present=db.columns(relation))
     if options.unique:
         relation = db.table("logs/without_duplicates", events=relation)
     clock: Clock | None = values["time"]
@@ -84,11 +85,10 @@ def _choose(columns: Columns, options: ReadOptions, roles: list[str]) -> dict[st
     """What was given for each role, or else the column with a usual name that no other role has taken."""
     given = {role: value for role in roles if (value := getattr(options, role))}
     taken = {columns.named(value) for value in given.values()} | {columns.named(options.order_by or "")}
-    columns.names, every_name = [name for name in columns.names if name not in taken], columns.names
-    found = {role: name for role in roles if role not in given and (name := columns.usual(role))}
-    if "time" not in given | found and (name := _time_by_content(columns, options)):
+    found = {role: name for role in roles if role not in given and (name := columns.usual(role, taken))}
+    if "time" not in given | found and (name := _time_by_content(columns, taken, options)):
         found["time"] = name
-    columns.names = every_name
+    _check_guesses(columns, found)
     chosen = {role: value for role, value in (found | given).items() if value.lower() != NONE or columns.named(value)}
     if "_row" in columns.types:
         chosen.setdefault("session", "_row")
@@ -116,18 +116,32 @@ def _not_found(columns: Columns, role: str) -> TrailchainError:
     )
 
 
-def _time_by_content(columns: Columns, options: ReadOptions) -> str | None:
+def _time_by_content(columns: Columns, taken: Container[str | None], options: ReadOptions) -> str | None:
     """With no usual name to go by, the column that holds dates with times, or else the usual one for dates."""
     if options.order_by:
-        return None
+        return columns.usual("date", taken)
+    rows = columns.db.rows("logs/first_rows", table=columns.source.relation, names=columns.names)
+    found = [
+        name
+        for name, *values in zip(columns.names, *rows, strict=True)
+        if name not in taken
+        and (first := next(filter(None, values), ""))
+        and (_DATE_AND_TIME.match(first) or (re.search("time|epoch|^ts", name.lower()) and _EPOCH.fullmatch(first)))
+    ]
+    return columns.only("time", found) if found else columns.usual("date", taken)
 
-    def holds_times(name: str) -> bool:
-        if columns.types[name] != "VARCHAR":
-            return columns.types[name].startswith("TIMESTAMP") and not columns.types[name].endswith("]")
-        return any(map(_DATE_AND_TIME.match, columns.sample(identifier(name))[:1]))
 
-    found = list(filter(holds_times, columns.names))
-    return columns.only("time", found) if found else columns.usual("date")
+def _check_guesses(columns: Columns, found: dict[str, str]) -> None:
+    """Refuses a usual name whose values show that it may mean something else."""
+    if "time" in found and (date := columns.usual("date")) not in (None, found["time"]):
+        times = columns.sample(columns.text("time", found["time"]))
+        if times and all(time.isdigit() and len(time) < 9 for time in times):
+            raise TrailchainError(
+                f"The time could be any of {listing([str(date), found['time']])}. Choose with --time. "
+                f"If the numbers start again each day, give --time {date} --order-by {found['time']}."
+            )
+    if found.get("state", "").lower() == "path" and " > " in "".join(columns.sample(columns.text("state", "path"))):
+        raise TrailchainError("The column 'path' may hold whole trails. Give --path path, or else --state path.")
 
 
 def timing(columns: Columns, time: str | None, options: ReadOptions) -> Clock | None:
@@ -148,7 +162,8 @@ def timing(columns: Columns, time: str | None, options: ReadOptions) -> Clock | 
 
 def _sort_keys(columns: Columns, key: str) -> list[str]:
     """Text that stands for numbers or times is ordered as those, so that 9 comes before 10."""
-    if columns.type_of(key) not in ("VARCHAR", "JSON"):
+    sql_type = columns.type_of(key)
+    if sql_type not in ("VARCHAR", "JSON") and not (sql_type.startswith("ENUM") and columns.holds_numbers(key)):
         return [key]
     text = columns.label(key)
     if any(map(_DATE.match, columns.sample(text)[:1])):

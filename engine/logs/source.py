@@ -25,8 +25,11 @@ class Source:
     malformed: Callable[[], int] = lambda: 0
 
     def positioned(self, db: Database) -> "Source":
-        if "_position" in db.columns(self.relation):
+        names = {name.lower() for name in db.columns(self.relation)}
+        if "_position" in names:
             return self
+        if "rowid" in names:  # it hides DuckDB's own, which is quicker
+            return replace(self, relation=db.table("logs/numbered", relation=self.relation))
         return replace(self, relation=db.view("logs/positioned", table=db.table("logs/copy", relation=self.relation)))
 
     def add_malformed(self, db: Database, table: str) -> None:
@@ -46,4 +49,6 @@ def name_columns(files: Sequence[Path], taken: Sequence[str]) -> dict[str, list[
         values = (found.get(name) for found in keys)
         columns[name] = [None if value == "__HIVE_DEFAULT_PARTITION__" else value for value in values]
     own = {name.lower() for name in taken}
+    if "file_index" in own:  # it hides DuckDB's own, which picks a row's values
+        return {}
     return {name: values for name, values in columns.items() if name.lower() not in own}

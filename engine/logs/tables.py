@@ -18,8 +18,10 @@ def open_parquet(db: Database, files: Sequence[Path]) -> Source:
     names = exact_names(files)
     sizes = dict(db.rows("logs/parquet_sizes", files=names))
     offsets = [0, *itertools.accumulate(sizes[str(file.absolute())] for file in files[:-1])]
-    own = db.columns(db.view("logs/parquet", files=names, offsets=offsets, of_file={}))
-    return Source(db.view("logs/parquet", files=names, offsets=offsets, of_file=name_columns(files, list(own))))
+    own = [name.lower() for name in db.columns(db.view("logs/parquet", files=names, offsets=None, of_file={}))]
+    # Columns of these names hide DuckDB's own, and then the rows must be copied to be numbered.
+    numbered = {"file_index", "file_row_number"}.isdisjoint(own)
+    return Source(db.view("logs/parquet", files=names, offsets=numbered and offsets, of_file=name_columns(files, own)))
 
 
 class _Stream:
@@ -32,13 +34,23 @@ class _Stream:
         return self.relation.__arrow_c_stream__()
 
 
+def _plain(frame: Any) -> Any:
+    """A pandas frame with its named index as columns, and as text the periods and intervals that DuckDB lacks."""
+    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    frame = frame.reset_index(levels) if levels else frame
+    kinds = {
+        name: str(kind.categories.dtype if hasattr(kind, "categories") else kind) for name, kind in frame.dtypes.items()
+    }
+    odd = {name: "string" for name, kind in kinds.items() if kind.startswith(("period", "interval"))}
+    return frame.astype(odd) if odd else frame
+
+
 def open_frame(db: Database, frame: Any) -> Source:
     read_once = isinstance(frame, duckdb.DuckDBPyRelation) or hasattr(frame, "read_next_batch")
     if isinstance(frame, duckdb.DuckDBPyRelation):
         frame = _Stream(frame)
     elif "pandas" in sys.modules and isinstance(frame, sys.modules["pandas"].DataFrame):
-        levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
-        frame = frame.reset_index(levels) if levels else frame
+        frame = _plain(frame)
     try:
         source = Source(db.register(frame))
     except duckdb.Error as error:

@@ -97,7 +97,7 @@ class TextFiles:
             start = text.read(HEAD_SIZE)
             lines = (start + text.readline(LONGEST_LINE + 1)).split("\n")
         if "\0" in start:
-            raise not_in_encoding(file, self.encoding or "utf-8")
+            raise TrailchainError(f"{not_in_encoding(file, self.encoding or 'utf-8')} It holds NUL bytes.")
         if len(lines[-1]) > LONGEST_LINE:
             raise too_long(file, len(lines))
         return lines if lines[-1] else lines[:-1]
@@ -148,7 +148,7 @@ def _overlong_line(file: Path) -> int | None:
     return None
 
 
-def delimiter_of(lines: Sequence[str]) -> str:
+def delimiter_of(lines: Sequence[str], last_resort: str = ",") -> str:
     """The delimiter that splits the most rows into one number of fields."""
 
     def regular_rows(delimiter: str) -> tuple[int, int]:
@@ -157,4 +157,5 @@ def delimiter_of(lines: Sequence[str]) -> str:
             widths.update(len(row) for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
         return max(((rows, width) for width, rows in widths.items() if width > 1), default=(0, 0))
 
-    return max(DELIMITERS, key=regular_rows)
+    best = max(DELIMITERS, key=regular_rows)
+    return best if any(regular_rows(best)) else last_resort

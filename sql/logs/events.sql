@@ -11,9 +11,11 @@ select
 from (
     select
         {{ user }} as user_id,
-        {{ session or "null" }} as session_id,
-        {{ time.microseconds if time else "null::bigint" }} as event_time,
+{% if session %}
+        {{ session }} as session_id,
+{% endif %}
 {% if time %}
+        {{ time.microseconds }} as event_time,
         {{ time.text }} as _time,
 {% endif %}
 {% for key in order_by %}
@@ -28,8 +30,12 @@ from (
 {% else %}
         {{ state }} as state,
 {% endif %}
-        {{ "nullif(%s, '')" % referrer if referrer else "null::varchar" }} as referrer,
-        {{ m.whole(weight) if weight else "1::bigint" }} as weight,
+{% if referrer %}
+        nullif({{ referrer }}, '') as referrer,
+{% endif %}
+{% if weight %}
+        {{ m.whole(weight) }} as weight,
+{% endif %}
 {% if tag %}
         nullif({{ tag }}, '') as tag,
 {% endif %}

@@ -5,8 +5,8 @@
 {% endfor %}
 {% endmacro %}
 
-{# trim() is slow, and most text has no space at all. #}
-{% macro trimmed(text) %}case when contains({{ text }}, ' ') then nullif(trim({{ text }}), '') else {{ text }} end{% endmacro %}
+{# trim() is slow, and most text does not need it. #}
+{% macro trimmed(text) %}case when prefix({{ text }}, ' ') or suffix({{ text }}, ' ') then nullif(trim({{ text }}), '') else {{ text }} end{% endmacro %}
 
 {# The lines of text files, as the column `line`. #}
 {% macro lines(scan) %}

@@ -1,1 +1,1 @@
-select *, rowid as {{ name | default("_position") }} from {{ table }}
+select *, rowid as _position from {{ table }}

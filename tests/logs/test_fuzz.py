@@ -22,7 +22,14 @@ from trailchain.engine.logs.times import duration, instant, iso
 
 SEEDS = range(int(os.environ.get("TRAILCHAIN_FUZZ", "1")))
 CASES = 12
-PIECES = [*" \t\r\n\n,;>|\"'\\%#@-+.:/[](){}*$0129eTZ\0\x01\x1a\x1f\x85\ufeff\u2028é🛒٣²", "-1", "-2", "9" * 20, "nan", "\r\n"]
+PIECES = [
+    *" \t\r\n\n,;>|\"'\\%#@-+.:/[](){}*$0129eTZ\0\x01\x1a\x1f\x85\ufeff\u2028é🛒٣²",
+    "-1",
+    "-2",
+    "9" * 20,
+    "nan",
+    "\r\n",
+]
 REQUEST = '192.0.2.1 - - [01/Mar/2024:10:00:00 +0100] "GET /a?b HTTP/1.1" 200 5 "https://s.example/a" "Mozilla"\n'
 SAMPLES = {
     "lines": ("% c\na > b\nc\n", {"format": "trails"}),

@@ -172,3 +172,46 @@ def test_options_that_would_be_ignored_are_refused(refusal, write):
         assert f"--{name} cannot apply" in refusal(log, **{name: value})
     assert "--gap cannot apply" in refusal(log, format="trails", gap="1m")
     assert "takes a whole number" in refusal(log, min_length="2")
+
+
+def test_ids_that_probably_pool_users_get_a_warning(read, write, caplog):
+    read(write("user,page\nu,a\n"))
+    assert "user" not in caplog.text
+    assert read(write("user,page\nNULL,a\nNULL,b\n1.23457E+15,c\n")).trails == ["a b", "c"]
+    assert "nullif(COLUMN, 'NULL')" in caplog.text
+    assert "spreadsheet rounded" in caplog.text
+
+
+def test_integer_states_when_fitting_are_text_when_predicting():
+    frame = pd.DataFrame({"user": [1, 1, 2, 2, 2], "page": [1, 2, 1, 2, None]})
+    model = tc.fit(frame, method="fixed", order=1)
+    for history in (["1"], [1], [1.0]):
+        assert model.predict(history).to_dict()["predictions"][0]["state"] == "2"
+        assert model.predict(history).to_dict() == model.predict(["1"]).to_dict()
+
+
+def test_a_usual_name_that_may_mean_something_else_is_not_trusted(read, refusal, write):
+    daily = write("user,date,step,page\nu,2024-03-02,1,c\nu,2024-03-01,2,b\nu,2024-03-01,1,a\n")
+    assert "--time date --order-by step" in refusal(daily)
+    assert read(daily, order_by="step").trails == ["a b c"]
+    assert "--path path" in refusal(write("user,path\nu,a > b\n"))
+
+
+def test_times_are_found_by_content_among_many_columns(read, write):
+    header, rest = "".join(f",c{n}" for n in range(300)), ",1709287200" * 300
+    log = write(f"user,timestamp_ms,page{header}\nu,1709287201000,b{rest}\nu,1709287200000,a{rest}\n")
+    assert read(log).trails == ["a b"]
+
+
+@pytest.mark.parametrize("name", ["rowid", "file_row_number", "file_index", "position", "dropped"])
+def test_no_column_is_taken_for_file_order(read, tmp_path, name):
+    frame = pd.DataFrame({"user": 1, name: [5, 3], "page": ["a", "b"], "bin": pd.cut([1, 2], 2)})
+    frame.drop(columns="bin").to_parquet(tmp_path / "log.parquet")
+    frame.to_csv(tmp_path / "log.csv")
+    for log in (
+        tmp_path / "log.parquet",
+        tmp_path / "log.csv",
+        duckdb.connect().read_csv(str(tmp_path / "log.csv")),
+        frame,
+    ):
+        assert read(log).trails == ["a b"]
