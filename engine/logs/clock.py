@@ -44,7 +44,7 @@ class Clock:
 
 def read_clock(columns: Columns, value: str, options: ReadOptions) -> Clock:
     given = options.time_format
-    if given not in (None, *UNITS, *ORDERS) and "%" not in str(given):
+    if given not in (None, *UNITS, *ORDERS) and not re.fullmatch(r"[^%]*(%-?[a-zA-Z%][^%]*)+", str(given)):
         raise TrailchainError(
             f"Cannot read --time-format {given!r}. "
             f"Give {', '.join([*UNITS, *ORDERS])} or a pattern like '%d/%m/%Y %H:%M'."

@@ -16,6 +16,7 @@ Grouping = Mapping[str, Any]
 OTHER = "(other)"
 MOST_RULES = 1000
 _TABLE_HEADERS = {"state", "page", "url", "path", "label", "event", "name", "from"}
+_GROUP_HEADERS = {"group", "topic", "category", "section", "area", "to"}
 _RULE_HEADERS = {"pattern", "regex", "regexp", "rule", "glob", "prefix"}
 
 
@@ -46,6 +47,13 @@ def read_map(name: str, encoding: str | None) -> Grouping:
     if not file.is_file():
         raise TrailchainError(f"--map {name} is not a file. Name a CSV of state,group or of pattern,group rules.")
     rows = _rows(file, encoding)
+    if (
+        rows
+        and len(first := rows[0][1]) == 2
+        and first[0].lower() in _GROUP_HEADERS
+        and _is_header(first[::-1], first=True)
+    ):
+        rows = [(line, [*row, ""][1::-1] + row[2:]) for line, row in rows]
     # What stands above a known header is a title.
     header = next((n for n, (_, row) in enumerate(rows[:10]) if _is_header(row, first=n == 0)), None)
     kind = "state" if header is None else rows[header][1][0].lower()
@@ -64,7 +72,7 @@ def read_map(name: str, encoding: str | None) -> Grouping:
 
 
 def _is_header(row: Sequence[str], *, first: bool) -> bool:
-    named_group = len(row) > 1 and row[1].lower() in ("group", "topic", "category", "section", "area", "to", "state")
+    named_group = len(row) > 1 and row[1].lower() in _GROUP_HEADERS | {"state"}
     known = row[0].lower() in _TABLE_HEADERS | _RULE_HEADERS
     return len(row) > 1 and ((known and named_group) or (first and (known or len(row) > 2)))
 

@@ -90,7 +90,7 @@ def _separator(text: TextFiles, heads: Sequence[Sequence[str]]) -> str:
 
 def separator_of(trails: Sequence[str], last_resort: str = " ") -> str:
     """The mark that most of the trails with several words hold. A close call is an error."""
-    trails = [trail.strip().rstrip(",;\t") for trail in trails]
+    trails = [trail.replace("\xa0", " ").strip().rstrip(",;\t") for trail in trails]
     lines = {mark: sum(mark in trail for trail in trails) for mark in MARKS}
     if lines["->"] == lines[">"]:
         del lines[">"]

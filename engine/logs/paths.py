@@ -7,6 +7,7 @@ from trailchain.engine.errors import TrailchainError
 from trailchain.engine.logs.columns import Columns
 from trailchain.engine.logs.events import NONE, read_events, shell_word, timing
 from trailchain.engine.logs.lines import EVENT_OPTIONS, separator_of
+from trailchain.engine.logs.names import simplified
 from trailchain.engine.logs.options import ReadOptions
 from trailchain.engine.logs.relations import CONVERSION, Events, Paths
 from trailchain.engine.progress import note
@@ -14,8 +15,12 @@ from trailchain.engine.progress import note
 CONVERSIONS, OTHERS, VALUE = "total_conversions", "total_null", "total_conversion_value"
 
 
+def _column(columns: Columns, usual: str) -> str | None:
+    return next((name for name in columns.names if simplified(name) == simplified(usual)), None)
+
+
 def is_attribution_table(columns: Columns, options: ReadOptions) -> bool:
-    return bool(columns.named(CONVERSIONS) and (options.path or columns.named("path")) and not options.weight)
+    return bool(_column(columns, CONVERSIONS) and (options.path or columns.named("path")) and not options.weight)
 
 
 def read_paths(columns: Columns, files: tuple[Path, ...], options: ReadOptions) -> Events | Paths:
@@ -29,14 +34,14 @@ def read_paths(columns: Columns, files: tuple[Path, ...], options: ReadOptions) 
     options.refuse([*EVENT_OPTIONS, "trailing_count"], "each row of this log is a whole trail")
     separator = None
     if not is_list:
-        path = columns.label(path)
+        path = f"replace({columns.label(path)}, chr(160), ' ')"
         separator = options.separator or _separator(columns, path, options)
     weights, value, conversion = [options.weight], options.value, None
     if is_attribution_table(columns, options):
         note(f"Reading an attribution table: converting trails end in {CONVERSION}.")
         weights, value, conversion = (
-            [CONVERSIONS, columns.named(OTHERS) or "0"],
-            value or columns.named(VALUE),
+            [_column(columns, CONVERSIONS), _column(columns, OTHERS) or "0"],
+            value or _column(columns, VALUE),
             CONVERSION,
         )
     user = options.user or columns.usual("user")

@@ -1,2 +1,2 @@
 {% import "logs/macros.sql" as m %}
-select line, count(*) as copies from {{ m.lines(scan) }} group by line
+select replace(line, chr(160), ' ') as line, count(*) as copies from {{ m.lines(scan) }} group by line

@@ -28,6 +28,8 @@ error({{ ("Cannot read the %s «" % what) | literal }} || left({{ value }}::varc
 {% macro check_weight(weight, skip) %}
         when {{ weight }} is null then 'no weight'
         when (try_cast({{ weight }} as double) between 0 and 2 ** 53 and try_cast({{ weight }} as double) % 1 = 0) is not true
+            {# 1.000 may be one or a thousand. #}
+            or {{ weight }}::varchar like '%_.000'
             then {{ fault("weight", weight, "Give whole numbers from 0 to 2^53", skip) }}
 {% endmacro %}
 

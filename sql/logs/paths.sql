@@ -34,6 +34,10 @@ with trails as (
             when ({{ where }}) is not true then 'filtered by --where'
 {% endif %}
             when coalesce(len(_states), 0) = 0 then 'no state'
+{% if weights != ["1"] %}
+            when _position = (select max(_position) from {{ table }}) and _position > 0
+                and regexp_full_match(lower(array_to_string(_states, ' ')), '(grand )?(totals?|sum):?') then 'total row'
+{% endif %}
 {% if time %}
             when nullif({{ time.text }}, '') is null then 'no time'
             when {{ time.microseconds }} is null then {{ m.fault("time", time.text, "Describe it with --time-format", skip) }}

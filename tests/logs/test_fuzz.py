@@ -122,3 +122,7 @@ def test_random_instants_are_read_back_exactly(seed):
     clock = read_clock(columns, "t", ReadOptions(time_format="day-first"))
     found = db.execute(f"select t, {clock.microseconds} from {columns.source.relation}")
     assert [row for row, right in zip(found, wanted, strict=True) if row[1] != right] == []
+
+
+def test_a_pattern_whose_error_duckdb_would_cut_inside_a_character(refusal, write):
+    assert "Cannot read --time-format" in refusal(write("user,time,page\nu,1,a\n"), time_format="%d/%\u2028m")

@@ -47,6 +47,7 @@ def test_outside_breaks_whole_trails_too(read):
     [
         "state,group\n/a/1,A\n/a/2,A\n/b,B\n/c,\n",
         "\ufeffTopics\r\n\r\nURL ; Topic;\r\n/a/1;A;\r\n/a/2; A;\r\n/b;B;\r\n",
+        "topic,url\nA,/a/1\nA,/a/2\nB,/b\n",
         "/a/1,A\n/a/2,A\n/b,B\n",
         'pattern,group\n"^/a/\\d{1,2}$",A\n^/[ab],B\n',
         "glob,group\n/a/*,A\n*b,B\n/.,C\n",

@@ -160,7 +160,7 @@ def test_unique_keeps_the_earliest_and_all_without_a_key(read, write):
 def test_weights_are_whole_numbers_of_copies(read, refusal, write):
     log = read(write("user,page,n\nu,a,2\nu,b,2\nv,c,1.0\nw,d,0\n"), weight="n")
     assert (log.trails, log.dropped) == (["a b", "a b", "c"], {"zero weight": 1})
-    for weight in ("1.5", "-1", "many", "1e30"):
+    for weight in ("1.5", "-1", "many", "1e30", "1.000"):
         assert f"line 2: Cannot read the weight «{weight}»" in refusal(
             write(f"user,page,n\nu,a,{weight}\n"), weight="n"
         )

@@ -125,3 +125,9 @@ def test_python_lists(read):
 @pytest.mark.parametrize("trail", ["home", b"home", {"page": "home"}, {"a", "b"}, 5])
 def test_a_trail_must_be_a_list(refusal, trail):
     assert "must be a list of states" in refusal([["a"], trail])
+
+
+def test_an_attribution_table_from_a_spreadsheet(read, write):
+    log = read(write("Path;Total Conversions;Total Null\npaid\xa0search\xa0>\xa0mail;1;0\nad;0;1\nTotal;1;1\n"))
+    assert (log.lists, log.dropped) == ([["ad"], ["paid search", "mail", "(conversion)"]], {"total row": 1})
+    assert read(write("a\xa0b c\n"), format="trails").lists == [["a", "b", "c"]]
