@@ -110,19 +110,20 @@ def separator_of(trails: Sequence[str], last_resort: str = " ") -> str:
 
 def read_lists(db: Database, trails: Iterable[Any], options: ReadOptions) -> Paths:
     options.refuse([*EVENT_OPTIONS, *TABLE_OPTIONS, "separator", "trailing_count"], "each list is a whole trail")
-    lists = db.constants([labels_of(trail) for trail in trails], "varchar[]")
+    lists = db.constants([_labels_of(trail) for trail in trails], "varchar[]")
     return Paths(db.table("logs/lists", lists=lists), ())
 
 
-def labels_of(trail: Any) -> list[str]:
+def _labels_of(trail: Any) -> list[str]:
     """A Python trail's states as text, as any other log would give them. Missing ones are left out."""
     if isinstance(trail, str | bytes | Mapping | Set) or not isinstance(trail, Iterable):
         kind = "string" if isinstance(trail, str) else type(trail).__name__
         raise TrailchainError(f"A trail must be a list of states, not a {kind}: {trail!r:.80}.")
-    return [label for state in trail if (label := state if type(state) is str else _label(state))]
+    return [label for state in trail if (label := state if type(state) is str else label_of(state))]
 
 
-def _label(state: Any) -> str | None:
+def label_of(state: Any) -> str | None:
+    """A Python value as a state, or None if it is missing."""
     state = state.item() if hasattr(state, "item") else state  # NumPy's scalars
     if state is None or type(state).__name__ == "NAType" or (isinstance(state, float) and math.isnan(state)):
         return None

@@ -6,6 +6,7 @@ from typing import Any
 
 from trailchain.engine.counts.account import Preparation
 from trailchain.engine.errors import TrailchainError
+from trailchain.engine.logs.lines import label_of
 
 REMEMBERED_LABELS = 1_000_000
 
@@ -13,8 +14,9 @@ REMEMBERED_LABELS = 1_000_000
 class Histories:
     def __init__(self, preparation: Preparation) -> None:
         self._preparation = preparation
+        self._mapping, _ = preparation.split()
         self._outside = frozenset(preparation.options.get("outside", ()))
-        self._drops_repeats = bool(preparation.options.get("drop_self_loops"))
+        self._drops_repeats = any(map(preparation.options.get, ("drop_self_loops", "grid", "min_dwell")))
         self._state_of: dict[str, str] = {}
 
     def prepared(self, history: Iterable[Any], mid_trail: bool) -> list[str | None]:
@@ -22,14 +24,15 @@ class Histories:
         if isinstance(history, str | bytes) or not hasattr(history, "__iter__"):
             raise TrailchainError(f"A history is a list of states, such as [{history!r}].")
         labels = [label if type(label) is str else _text(label) for label in history]
-        if not self._outside.isdisjoint(labels):
-            last = max(place for place, label in enumerate(labels) if label in self._outside)
-            labels, mid_trail = labels[last + 1 :], False
-        if self._preparation.groupings:
-            labels = self._grouped(labels)
+        states = self._grouped(labels) if self._preparation.groupings else labels
+        if self._outside:
+            # --outside names a label or its group in the map, whatever --top-states did afterwards.
+            names = zip(labels, self._mapping.states_of(labels), strict=True)
+            if breaks := [place for place, pair in enumerate(names) if not self._outside.isdisjoint(pair)]:
+                states, mid_trail = states[breaks[-1] + 1 :], False
         if self._drops_repeats:
-            labels = [label for label, _ in groupby(labels)]
-        return [*labels] if mid_trail else [None, *labels]
+            states = [state for state, _ in groupby(states)]
+        return [*states] if mid_trail else [None, *states]
 
     def _grouped(self, labels: list[str]) -> list[str]:
         if len(self._state_of) > REMEMBERED_LABELS:
@@ -41,6 +44,6 @@ class Histories:
 
 
 def _text(label: Any) -> str:
-    if label is None:
+    if (text := label_of(label)) is None:
         raise TrailchainError("A history holds states only. Its start is implied, unless you pass mid_trail=True.")
-    return str(label).lower() if isinstance(label, bool) else str(label)
+    return text

@@ -8,6 +8,7 @@ import oracle
 import pandas as pd
 import pytest
 
+import trailchain as tc
 from trailchain.engine.counts.account import Preparation, prepare
 from trailchain.engine.counts.building import trails_prepared_like
 from trailchain.engine.logs.options import ReadOptions
@@ -147,3 +148,11 @@ def test_hovers_are_visits_to_areas_with_a_file_for_each_trial(read, write, tmp_
     options = {"user": "filename", "state": "element", "map": areas, "min_dwell": "100ms", "time_format": "ms"}
     assert read(tmp_path, **options).trails == ["ad (other) result", "result"]
     assert read(tmp_path, gap="1s", **options).trails == ["ad", "result", "result"]
+
+
+def test_a_history_is_cut_and_collapsed_as_the_log_was(write):
+    rules = write("prefix,group\na,A\nb,B\n", "map.csv")
+    model = tc.fit([["a1", "b1", "far", "b2", "a2"]], map=rules, outside="(other)", method="fixed", order=2)
+    assert model.predict(["a1", "far", "b1"]).to_dict() == model.predict(["b1"]).to_dict()
+    cells = tc.fit(write("user,x,y\nu,0,0\nu,1,0\nu,0,0\n"), grid="1x2", screen="2x1", method="fixed", order=2)
+    assert cells.predict([1, 2, 2]).to_dict() == cells.predict([1, 2]).to_dict()

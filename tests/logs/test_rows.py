@@ -184,7 +184,7 @@ def test_ids_that_probably_pool_users_get_a_warning(read, write, caplog):
 
 def test_integer_states_when_fitting_are_text_when_predicting():
     frame = pd.DataFrame({"user": [1, 1, 2, 2, 2], "page": [1, 2, 1, 2, None]})
-    model = tc.fit(frame, method="fixed", order=1)
+    model = tc.fit(frame, method="fixed", order=1, smoothing="none")
     for history in (["1"], [1], [1.0]):
         assert model.predict(history).to_dict()["predictions"][0]["state"] == "2"
         assert model.predict(history).to_dict() == model.predict(["1"]).to_dict()
