@@ -62,8 +62,8 @@ def plain_sweep(spark: Any, log: Any) -> list[float]:
     return likelihoods
 
 
-def sweep(log: Any, *, holdout: bool = False, gap: str | None = None) -> Any:
-    return tc.sweep(log, user="user_id", time="ts", state="page", max_order=ORDER, holdout=holdout, gap=gap)
+def sweep(log: Any, gap: str | None = None) -> Any:
+    return tc.sweep(log, user="user_id", time="ts", state="page", max_order=ORDER, holdout=False, gap=gap)
 
 
 def timed(work: Callable[[], T]) -> tuple[float, T]:
@@ -80,16 +80,15 @@ def main(size: int = 20_000_000) -> None:
     sweep(warm_up)
 
     ours, result = timed(lambda: sweep(log))
-    with_verdict, _ = timed(lambda: sweep(log, holdout=True))
     plain, likelihoods = timed(lambda: plain_sweep(spark, log))
     if not all(map(math.isclose, likelihoods, [row.log_likelihood for row in result.orders])):
         raise SystemExit("The two sweeps disagree.")
     events = result.input.events
-    runs = {"trailchain, same columns": ours, "trailchain, with the verdict": with_verdict, "plain LAG query": plain}
+    runs = {"trailchain sweep --no-holdout": ours, "plain LAG query": plain}
     rows = [[name, f"{s:.1f}", f"{s / ours:.2f}x", f"{s * CORES / events * 1e6:.2f}"] for name, s in runs.items()]
     print(f"\nSpark {spark.version}, {CORES} executors, {events:,} events over 60 states, orders 0 to {ORDER}")
     print(align([["", "seconds", "ratio", "core-µs an event"], *rows], [False, True, True, True]))
-    hours = with_verdict * CORES / events * PAPERS_EVENTS / 3600
+    hours = ours * CORES / events * PAPERS_EVENTS / 3600
     print(f"Estimate, not measured: {hours:,.0f} core-hours for {PAPERS_EVENTS:,} events, if cost grows in proportion.")
 
     clicks = ("'bot'", "timestamp_ntz '2025-01-01' + make_dt_interval(0, 0, 0, id)", "'/pages/' || pmod(hash(id), 60)")

@@ -70,7 +70,9 @@ def _open(session: Any, files: tuple[Path, ...], addresses: list[str]) -> Any:
         frame, position = session.read.parquet(*paths), "_metadata.row_index as _position"
     elif len(suffixes) == 1 and (delimiter := _DELIMITERS.get(suffixes.pop())):
         strictly = {"mode": "FAILFAST", "enforceSchema": False, "multiLine": True, "escape": '"'}
-        frame = session.read.csv(paths, sep=delimiter, header=True, **strictly)
+        # With multiLine, Spark would read each path as a glob a second time to find the header.
+        header = session.read.csv(paths, sep=delimiter, header=True, escape='"').schema
+        frame = session.read.csv(paths, header, sep=delimiter, header=True, **strictly)
         position = "monotonically_increasing_id() as _position"
     else:
         raise TrailchainError("--engine spark reads Parquet, CSV or TSV. In Python, pass any Spark frame.")

@@ -165,6 +165,12 @@ def test_spark_takes_files_in_order_and_leaves_nothing_behind(cli, spark, events
     assert (spark.catalog.listTables(), spark.conf.getAll) == before
 
 
+def test_spark_runs_on_two_executor_processes(on_spark, events):
+    on_spark.frame(events).repartition(2).count()
+    driver_and_executors = on_spark.session.sparkContext._jsc.sc().statusTracker().getExecutorInfos()
+    assert len({process.port() for process in driver_and_executors}) == 3
+
+
 def test_spark_keeps_the_callers_cache_and_folds_few_users_by_trail(on_spark, events):
     few = events.filter(pc.less(events["seq"], 40))
     frame = on_spark.frame(few).cache()
