@@ -28,11 +28,13 @@ def mine(
     **reading: Any,
 ) -> Result:
     """List a model's likeliest trails, or give one trail's probability."""
+    from trailchain.engine.models.model import open_model
+
     search = {"top": top, "cut_point": cut_point, "shortest": shortest, "longest": longest, "start": start, "end": end}
     given: dict[str, Any] = {
         name: value for name, value in (search | reading).items() if value is not None and value is not False
     }
-    loaded: Any = tc.load(model)
+    loaded = open_model(model)
     if not trail:
         return tc.mine(loaded, whole=whole, log=log or None, **given)
     if given or log:

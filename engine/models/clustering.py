@@ -6,14 +6,16 @@ result is still accurate. Nothing is random.
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 
-from trailchain.engine.arrays import Bools, Floats, Ints, group, run_starts, sort_order
+from trailchain.engine.arrays import Bools, Floats, Groups, Ints, group, run_starts, sort_order
 
 ROUNDING = 1e-14  # 0.6 − 0.5 must be within 0.1
 MOST_SPLITS = 64
-MOST_JOINS = 60
+MOST_SWEEPS = 10
+WORTH_A_SWEEP = 0.01  # the share of the clusters that a sweep must save for another to follow
 WAYS = 3  # of lining clusters up
 RESOLUTION = 2**16  # of probabilities as sort keys
 
@@ -105,23 +107,27 @@ def _faults(vectors: Vectors, clusters: Ints, pools: Pools, gamma: float) -> Int
 def _joined(pools: Pools, family: Ints, gamma: float) -> Ints:
     """Lines up each family's clusters in one way after another, and joins the neighbours that can be joined."""
     result: Ints = np.arange(len(family))
-    idle = 0
-    for turn in range(MOST_JOINS):
-        line = sort_order([family, *_likeness(pools.pooled, turn // 2 % WAYS)])
-        second = np.flatnonzero(~run_starts(family[line]))
-        second = second[second % 2 == turn % 2]
-        trial: Ints = np.arange(len(family))
-        trial[line[second]] = line[second - 1]
-        trial = group(trial).of_row
-        refused = Pools.of(pools.pooled, trial, pools).inaccurate(gamma)[trial]
-        joined = group(trial, refused * np.arange(len(trial)))
-        idle = idle + 1 if len(joined) == len(family) else 0
-        if idle == 2 * WAYS:
-            break
-        if not idle:
+    for _ in range(MOST_SWEEPS):
+        before = len(family)
+        for way, parity in product(range(WAYS), (0, 1)):
+            line = sort_order([family, *_likeness(pools.pooled, way)])
+            joined = _neighbours_joined(pools, family, line, parity, gamma)
             pools = Pools.of(pools.pooled, joined.of_row, pools)
             family, result = family[joined.first_row], joined.of_row[result]
+        if len(family) >= before * (1 - WORTH_A_SWEEP):
+            break
     return result
+
+
+def _neighbours_joined(pools: Pools, family: Ints, line: Ints, parity: int, gamma: float) -> Groups:
+    """Pairs each cluster at an odd place in the line, or each at an even one, with the one before it."""
+    second = np.flatnonzero(~run_starts(family[line]))
+    second = second[second % 2 == parity]
+    pair = np.arange(len(family))
+    pair[line[second]] = line[second - 1]
+    trial = group(pair).of_row
+    refused = Pools.of(pools.pooled, trial, pools).inaccurate(gamma)[trial]
+    return group(trial, refused * np.arange(len(trial)))
 
 
 def _likeness(vectors: Vectors, way: int) -> list[Ints]:

@@ -48,7 +48,7 @@ def fit_tree(
     else:
         min_gain, reason = math.log(training.counts.steps), "as the log is too small to hold any of it out"
     kept = grown.pruned(min_gain)
-    parts: list[str | Table] = [f"A context must gain more than {min_gain:.3g} in log-likelihood, {reason}."]
+    parts: list[str | Table] = [f"A context must gain more than {round(min_gain, 2):,g} in log-likelihood, {reason}."]
     parts.append(_sizes(kept, training.tree))
     if trials:
         parts.append(Table.of("Thresholds tried", trials, {"min_gain": "g", "contexts": ",d", "held_out_bits": ".4f"}))
