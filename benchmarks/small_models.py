@@ -22,7 +22,7 @@ BAYESIAN_TREE = Path(__file__).with_name("baselines") / "bayesian_tree.py"
 BAYESIAN_DEPTH, BAYESIAN_NODES = 8, 4087
 PARTS = ["tree", "clone", "quality", "budget"]
 BUDGET = 200_000
-SPARSE_LOG = 2_000_000, 155_000, 9  # about 100,000 of its states are visited
+SPARSE_LOG = 2_000_000, 162_000, 9  # about 100,000 of its states are visited
 SETTINGS: list[tuple[str, dict[str, Any]]] = [  # a budget is for each state
     *(("fixed", {"order": order}) for order in (1, 2, 3, 5)),
     ("fixed", {"order": 5, "min_count": 5}),
