@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 TRIAL_STEPS = 300_000  # nonzero counts in the sample that starts are tried on
-TRIAL_ROUNDS, MOST_ROUNDS = 12, 200
+TRIAL_ROUNDS, MOST_ROUNDS = 15, 200
 FRESH_STARTS = 2
 ENOUGH = 1e-5  # of the log-likelihood: a smaller gain in a round ends the search
 
@@ -25,6 +25,9 @@ class Mixture:
 
     def __len__(self) -> int:
         return len(self.shares)
+
+    def without(self, segment: int) -> "Mixture":
+        return Mixture(np.delete(self.shares, segment), np.delete(self.logs, segment, axis=1))
 
     def explain(self, counts: "csr_array") -> tuple[Floats, Floats]:
         """For each row of counts, its log-likelihood and the chance that it comes from each segment."""
@@ -80,16 +83,23 @@ class Population:
         return reached, mixture
 
     def mixtures(self, rng: np.random.Generator) -> Iterator[Mixture]:
-        """The best mixture found of 1, 2, 3, … segments. Each begins as a split of the one before, or afresh."""
+        """The best mixture found of 1, 2, 3, … segments.
+
+        Starts are fresh, or split the mixture before. As EM can stick, they also come from pruning the one after.
+        """
         kept = rng.binomial(self.copies.astype(np.int64), min(TRIAL_STEPS / self.counts.nnz, 1))
         trial = replace(self, counts=self.counts[kept > 0], copies=kept[kept > 0].astype(np.float64))
         mixture = single = self.mixture(np.ones((len(self.copies), 1)))
         while True:
-            yield mixture
             starts = [_split(mixture, segment, 2, rng) for segment in range(len(mixture))]
-            starts += [_split(single, 0, len(mixture) + 1, rng) for _ in range(FRESH_STARTS)]
-            _, best = max((trial.improve(start, TRIAL_ROUNDS, 0) for start in starts), key=lambda tried: tried[0])
-            _, mixture = self.improve(trial.improve(best)[1])
+            larger = trial._best(starts + [_split(single, 0, len(mixture) + 1, rng) for _ in range(FRESH_STARTS)])
+            best = trial._best([mixture, *(larger.without(segment) for segment in range(len(larger)))])
+            yield self.improve(best)[1]
+            mixture = larger
+
+    def _best(self, starts: list[Mixture]) -> Mixture:
+        _, best = max((self.improve(start, TRIAL_ROUNDS, 0) for start in starts), key=lambda tried: tried[0])
+        return self.improve(best)[1]
 
 
 def context_sums(context: Ints, values: Floats) -> Floats:
@@ -99,8 +109,8 @@ def context_sums(context: Ints, values: Floats) -> Floats:
 
 def _split(mixture: Mixture, segment: int, parts: int, rng: np.random.Generator) -> Mixture:
     """Noise tells the parts apart. They need not be normalised, as they only sort users for the first round."""
-    others = np.arange(len(mixture)) != segment
+    others = mixture.without(segment)
     noise = rng.normal(0, 0.5, (len(mixture.logs), parts))
     logs = mixture.logs[:, [segment]] + noise - noise.mean(axis=1, keepdims=True)
-    shares = np.append(mixture.shares[others], np.full(parts, mixture.shares[segment] / parts))
-    return Mixture(shares, np.hstack([mixture.logs[:, others], logs]))
+    shares = np.append(others.shares, np.full(parts, mixture.shares[segment] / parts))
+    return Mixture(shares, np.hstack([others.logs, logs]))

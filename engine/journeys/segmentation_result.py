@@ -137,7 +137,8 @@ class Segmentation(Result):
             return f"{text}Found {plural(number, 'segment')}, the most allowed. A higher --max-segments may find more."
         if number == 1:
             return f"{text}Found one segment: splitting the {self.unit}s does not predict held-out ones better."
-        return f"{text}Found {number} segments. More do not predict held-out {self.unit}s better."
+        tried = self.candidates[-1].segments
+        return f"{text}Found {number} segments. More, up to {tried}, do not predict held-out {self.unit}s better."
 
     def _caution(self) -> str:
         limited = self.chosen_by != "held_out" and self.memory.remains

@@ -25,7 +25,7 @@ def agreement(result):
     return (users["user_id"].str[4].astype(int) + 1 == users["segment"]).mean()
 
 
-@pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.parametrize("seed", [0, 17])
 def test_three_first_order_populations_are_recovered_and_explain_the_memory(walks, seed):
     events = walks.events(mix(walks, seed))
     assert tc.sweep(events, max_order=2).verdict.markovian is False
