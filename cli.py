@@ -1,8 +1,10 @@
 """The `trailchain` command."""
 
 import gc
+import io
 import os
 import signal
+import sys
 
 import typer
 
@@ -47,6 +49,8 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make many objects and no garbage. Collecting them less often, and not at exit, saves a tenth of a second.
     gc.set_threshold(200_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="trailchain")
     finally:

@@ -11,6 +11,7 @@ from pathlib import Path
 from benchmarks.harness import REPEATS, TRAILCHAIN, Command, Run, public_log, race, show, work_file
 from benchmarks.logs import click_log
 
+BASELINES = Path(__file__).with_name("baselines")
 ORDER = 5
 SHAPES = [(60, 46), (100_000, 9)]  # states, mean trail length
 LEAN, FULL = "trailchain sweep --no-holdout", "trailchain sweep"
@@ -39,7 +40,7 @@ def against_baselines(log: Path, scripts: list[Path]) -> None:
     show(f"{read['events']:,} events, {read['states']:,} states, {read['trails']:,} trails; answers agree", runs)
 
 
-def against_kenlm() -> None:
+def against_peers(pathpy: Path | None) -> None:
     log, text, arpa = work_file("msnbc.seq"), work_file("msnbc.txt"), work_file("msnbc.arpa")
     log.write_bytes(gzip.decompress(public_log("msnbc990928.seq.gz").read_bytes()))
     text.write_text("".join(line for line in log.read_text().splitlines(keepends=True) if line[0].isdigit()))
@@ -48,20 +49,23 @@ def against_kenlm() -> None:
     # KenLM pads a trail with one start mark, not five, so only the first-order tables are the same.
     if f"ngram 2={runs[LEAN].json()['orders'][1]['transitions']}\n" not in arpa.read_text()[:200]:
         raise SystemExit("lmplz found another number of first-order transitions")
+    if pathpy:
+        runs |= race({"pathpy2": [pathpy, BASELINES / "order_by_pathpy.py", text, ORDER]}, repeats=1)
     show("MSNBC; first-order transitions agree", runs)
 
 
-def main(arguments: list[str] | None = None) -> None:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--events", type=int, default=20_000_000, help="size of the generated logs")
     parser.add_argument("--log", type=Path, action="append", help="a Parquet log of user_id, ts, page to use instead")
     parser.add_argument("--baseline", type=Path, action="append", help="a script that takes LOG K, to use instead")
-    options = parser.parse_args(arguments)
-    scripts = options.baseline or sorted(Path(__file__).with_name("baselines").glob("in_*.py"))
+    parser.add_argument("--pathpy", type=Path, help="a Python that has pathpy2, to time it on MSNBC too")
+    options = parser.parse_args()
+    scripts = options.baseline or sorted(BASELINES.glob("in_*.py"))
     for log in options.log or [click_log(options.events, *shape) for shape in SHAPES]:
         against_baselines(log, scripts)
     if shutil.which("lmplz") and "TRAILCHAIN_DATA" in os.environ:
-        against_kenlm()
+        against_peers(options.pathpy)
     else:
         print("\nKenLM was not run: it needs lmplz on the PATH and MSNBC in TRAILCHAIN_DATA.")
 

@@ -73,6 +73,8 @@ class Database:
                 raise OutOfRoomError(f"Out of room: {cause}. Raise --memory-limit or lower --threads.") from error
             except _USER_ERRORS as error:
                 raise TrailchainError(_cause(error)) from error
+            except UnicodeDecodeError as error:  # DuckDB cut its message in the middle of a character
+                raise TrailchainError(_cause(error.object.decode(errors="replace"))) from None
 
     def execute(self, sql: str) -> list[tuple[Any, ...]]:
         with self.running(sql) as connection:
@@ -140,7 +142,7 @@ def _close(connection: duckdb.DuckDBPyConnection, scratch: str) -> None:
     shutil.rmtree(scratch, ignore_errors=True)
 
 
-def _cause(error: Exception) -> str:
+def _cause(error: Exception | str) -> str:
     """DuckDB's message without its error class or its echo of the query."""
     return re.sub(r"^[A-Za-z ]+ Error: ", "", str(error).split("\n\nLINE ")[0]).strip()
 
