@@ -67,7 +67,10 @@ def commands(events: int) -> dict[str, Job]:
     }
     jobs: dict[str, Job] = {
         "count": (["count", log, "-o", counts], lambda: tc.count(log).save(counts)),
-        "merge": (["merge", counts, more, "-o", out], lambda: tc.merge([counts, more]).save(out)),
+        "merge": (
+            ["merge", counts, more, "--allow", "overlap", "-o", out],
+            lambda: tc.merge([counts, more], allow=["overlap"]).save(out),
+        ),
         "sweep of counts": (["sweep", counts], partial(tc.sweep, counts)),
         "sql": (["sql", counts, QUERY], partial(tc.sql, counts, QUERY)),
         "compile": (["compile", "--dialect", "spark", "--order-by", "id"], partial(tc.compile, "spark", order_by="id")),
