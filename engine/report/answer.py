@@ -110,18 +110,20 @@ def _both_ways(sweep: Sweep, held_out: str, in_sample: str) -> list[charts.Spec]
 
 def gain_chart(sweep: Sweep) -> Chart:
     verdict = verdict_of(sweep)
-    title = "Remembering more steps brings no real gain on new trails"
-    if verdict.limited_by == "max_order":
-        title = f"Prediction is still improving at {verdict.order} steps"
+    title = "Remembering more steps brings no clear gain on new trails"
+    if verdict.tested_through < 2:
+        title = "The log is too small to tell these gains from chance"
     elif verdict.order > 1:
         title = f"Prediction improves up to {verdict.order} steps, and no further"
-    if verdict.limited_by == "data":
-        title += ", in a log of this size"
+        if verdict.limited_by == "max_order":
+            title = f"Prediction is still improving at {verdict.order} steps"
+        elif verdict.limited_by:
+            title = f"Prediction improves up to {verdict.order} steps, in a log of this size"
     y = charts.gain_axis(column(sweep, "gain"), column(sweep, "held_out_gain"))
     return Chart(
         title,
-        "Trust the solid line. The dotted one rises on any log, because a model with more memory can learn its own "
-        "trails by heart.",
+        "The solid line is the fair test. The dotted one rises on any log, because a model with more memory can "
+        "learn its own trails by heart.",
         _table(sweep, held_out_gain="+.2%", gain="+.2%", held_out_bits=".4f", log_likelihood=",.0f"),
         lines(_both_ways(sweep, "held_out_gain", "gain"), charts.order_axis(), y),
     )
@@ -150,7 +152,7 @@ def support_chart(sweep: Sweep) -> Chart:
     possible = [float(states) ** (order + 1) for order in orders]
     decades = math.ceil(math.log10(possible[-1]) / 7)
     return Chart(
-        f"At order {top.order}, 1 in {_roughly(1 / top.support_ratio)} possible transitions occurs",
+        f"At order {top.order}, about 1 in {_roughly(1 / top.support_ratio)} possible transitions occurs",
         f"A transition is a history and the step after it. The log has {sweep.orders[1].transitions:,} at order 1 and "
         f"{top.transitions:,} at order {top.order}, and only those need storing.",
         _table(sweep, contexts=",d", transitions=",d", support_ratio=".3g"),
@@ -171,4 +173,4 @@ def _roughly(number: float) -> str:
     if number < 1e6:
         return f"{number:,.{int(number < 10)}f}"
     digits, power = f"{number:.0e}".split("e+")
-    return f"{digits} × 10{power.translate(str.maketrans('0123456789', '⁰¹²³⁴⁵⁶⁷⁸⁹'))}"
+    return f"{digits} × 10{power.translate(str.maketrans('0123456789', '⁰¹²³⁴⁵⁶⁷⁸⁹'))}".removeprefix("1 × ")

@@ -141,7 +141,7 @@ def share_bars(names: Sequence[str], series: Mapping[str, Sequence[float]], titl
         }
         for number, ((label, shares), colour) in enumerate(zip(series.items(), (BLUE, ORANGE, GREY), strict=False))
     ]
-    above = {"x": 0, "xanchor": "left", "yanchor": "bottom", "showarrow": False, "borderpad": 0}
+    above = {"x": 0, "xanchor": "left", "yanchor": "bottom", "showarrow": False, "borderpad": 1}
     widest = max(max(shares) for shares in series.values())
     settings = {
         "xaxis": share_axis(title, range=[0, 1.18 * widest or 1], zeroline=False, showgrid=False, showticklabels=False),

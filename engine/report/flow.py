@@ -51,7 +51,7 @@ def flow_chart(trails: Trails) -> Chart:
     return Chart(
         f"The commonest start is “{clipped(first.name)}”, in {percent(first.trails / root.trails)} of trails",
         "Every path from left to right is an opening that really occurred, with its share of all trails. Grey marks "
-        "the trails that end there and all the others, so that every split adds up.",
+        "the trails that end there and all the others, so that every split adds up. Trails may go on past the tips.",
         Table("", columns, {"opening": "", "then": "", "trails": ",d", "share": ".2%"}),
         _sankey(root),
     )
@@ -86,7 +86,7 @@ def _sankey(root: Branch) -> Spec:
     parents = {id(branch): number[id(node)] for node in nodes for branch in node.branches}
     tips = [_tip(node, root.trails) for node in nodes]
     boxes: Spec = {
-        "label": [f"{literal(node.name, 24)} {percent(node.trails / root.trails)}" for node in nodes],
+        "label": [f"{literal(node.name, 24)} ({percent(node.trails / root.trails)})" for node in nodes],
         "x": [0.01 + 0.98 * depth / max(depths) for depth in depths],
         "y": [middle / height for middle in middles],
         "color": colours,

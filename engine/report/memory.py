@@ -83,7 +83,10 @@ def cases(histories: Sequence[History], states: Sequence[int], labels: Labels) -
         if len(history.states) > 1 and history.support >= LEAST_SUPPORT:
             siblings[history.states[-1]][history.states[1:]].append(history)
     of_states = (_cases_at(siblings[state], labels) for state in states if state in siblings)
-    found = list(islice(filter(None, of_states), SHOWN_CASES))
+    found: list[list[Case]] = []
+    for own in islice(filter(None, of_states), SHOWN_CASES):
+        told = {earlier[0].next for earlier in found}
+        found.append(sorted(own, key=lambda case: case.next in told))  # another next step tells another story
     ranks = sorted((rank, state) for state, own in enumerate(found) for rank in range(len(own)))[:SHOWN_CASES]
     return [found[state][rank] for rank, state in sorted(ranks, key=itemgetter(1))]
 

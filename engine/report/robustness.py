@@ -120,7 +120,7 @@ class Robustness:
 
 def _chart(check: Check, real: Sweep, as_read: Sweep, twin: Sweep, y: charts.Spec) -> Chart:
     after, before, made = map(verdict_of, (real, as_read, twin))
-    finding = "no memory is found" if before.order > 1 else "there is still no memory"
+    finding = "no memory is found in what is left" if before.order > 1 else "there is still no memory"
     if after.order > 1:
         finding = f"memory gains {percent(after.gain)}"
         finding += f", against {percent(before.gain)} before" if before.order > 1 else ", where there was none"

@@ -20,9 +20,9 @@ TESTED_FOLDS = range(FOLDS // 5)
 
 
 def budget_chart(counts: Counts, evaluation: Evaluation, verdict: Verdict) -> Chart:
-    """Orders stop at the verdict's, as the budget would otherwise go on memory that exists only in sample."""
-    held_out = evaluation.state_bits[: verdict.order + 1] / evaluation.state_steps.sum()
-    found = budget_curve(counts.at_order(verdict.order), held_out)
+    """Orders stop just past the practical one, or the budget would go on memory that exists only in sample."""
+    top = min(verdict.order, verdict.practical_order + 1)
+    found = budget_curve(counts.at_order(top), evaluation.state_bits[: top + 1] / evaluation.state_steps.sum())
     first = found.fixed_orders[1]
 
     def gain(point: Point) -> float:
@@ -30,10 +30,13 @@ def budget_chart(counts: Counts, evaluation: Evaluation, verdict: Verdict) -> Ch
 
     fixed = found.fixed_orders[1:]
     target = MOST_OF_THE_GAIN * max(map(gain, fixed))
-    enough = next((point for point in found.curve if gain(point) >= target), None)
-    title = "Giving each state its own order saves nothing here"
-    if enough and enough.fractional_order < verdict.practical_order:
-        title = f"An average order of {enough.fractional_order:.2g} does the work of a fixed {verdict.practical_order}"
+    own, common = (
+        next((point.fractional_order for point in points if gain(point) >= target), top)
+        for points in (found.curve, fixed)
+    )
+    title = "Giving each state its own order saves little or nothing"
+    if own <= MOST_OF_THE_GAIN * common:
+        title = f"An average order of {own:.2g} does the work of a fixed order {common:.0f}"
     columns: dict[str, list[float]] = {
         "budget": [point.budget for point in found.curve],
         "fractional_order": [point.fractional_order for point in found.curve],
@@ -51,8 +54,8 @@ def budget_chart(counts: Counts, evaluation: Evaluation, verdict: Verdict) -> Ch
     best = max(fixed_gains)
     return Chart(
         title,
-        "Each state gets its own order, and memory goes first where it helps most. The aim is nine tenths of the best "
-        "held-out gain.",
+        "Each state gets its own order, and the aim is nine tenths of the best gain. The orders are chosen in sample "
+        "and judged held out, so the curve can dip.",
         Table("", columns, {"budget": ",d", "fractional_order": ".2f", "held_out_gain": "+.2%", "gain": "+.2%"}),
         lines(traces, x, charts.gain_axis([g for g in columns["held_out_gain"] if g > 0], [best, -best / 4])),
     )
@@ -92,6 +95,6 @@ def pruning_chart(counts: Counts, sample: Sample, row: OrderRow) -> Chart | None
         lines(
             [line("Gain kept", names, kept_gains, MAIN), line("Transitions kept", names, shares, BESIDE)],
             charts.axis("Least times seen", type="category", showgrid=False),
-            charts.share_axis("Share kept", range=[0, 1.06 * max(kept_gains)]),
+            charts.share_axis("Share kept", range=[-0.04, 1.06 * max(kept_gains)]),
         ),
     )

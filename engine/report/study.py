@@ -92,7 +92,7 @@ def _study(trails: Trails, goal: str | None, max_order: int | None) -> Report:
     histories = common_histories(model)
     sample = Sample.of(trails, counts)
 
-    charts = {"gain": answer.gain_chart(found), "accuracy": answer.accuracy_chart(found)}
+    charts = {"gain": answer.gain_chart(found), "accuracy": answer.accuracy_chart(found)} if verdict.folds > 1 else {}
     charts |= {"flow": flow_chart(trails), "support": answer.support_chart(found)}
     cases: list[memory.Case] = []
     if verdict.order > 1:
@@ -118,6 +118,7 @@ def _study(trails: Trails, goal: str | None, max_order: int | None) -> Report:
         goal=attribution,
         sample=sample.sentence(),
         skipped=skipped,
+        grid=trails.options.grid,
         log=log_name(trails),
         command=command(trails, {"max_order": max_order, "goal": goal}),
     )

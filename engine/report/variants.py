@@ -12,9 +12,9 @@ from trailchain.engine.counts.trails import Trails
 from trailchain.engine.logs.options import ReadOptions
 from trailchain.engine.logs.relations import Events, Paths
 from trailchain.engine.models.fitting import fit
+from trailchain.engine.report.charts import percent
 
-SAMPLED_EVENTS = 400_000  # or, if that is more, this share of the log:
-LEAST_SHARE = 0.04
+SAMPLED_EVENTS = 400_000
 SEED = 0
 
 
@@ -37,8 +37,8 @@ class Sample:
             return ""
         account = self.trails.account
         return (
-            f"This uses a random {self.share * 100:.2g}% of the {self.whole.fold_by}s: "
-            f"{account.events:,} events in {account.trails:,} trails."
+            f"This uses a random sample of the {self.whole.fold_by}s: {account.events:,} events "
+            f"({percent(account.events / self.whole.account.events)} of the log) in {account.trails:,} trails."
         )
 
     def cut(self, gap: str) -> Trails:
@@ -54,10 +54,7 @@ class Sample:
 
 
 def _sampled(whole: Trails) -> tuple[Trails, float]:
-    db = whole.db
-    # Copies of a trail cost nothing to keep, so weights alone never make a sample large.
-    [(stored,)] = db.execute(f"select sum(len(states)) from {whole.relation}")
-    share = max(SAMPLED_EVENTS, LEAST_SHARE * stored) / whole.account.events
+    db, share = whole.db, SAMPLED_EVENTS / whole.account.events
     if share > 0.5:
         return whole, 1
     table = db.table(f"report/sampled_{whole.fold_by}s", relation=whole.relation, share=share)

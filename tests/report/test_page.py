@@ -135,7 +135,7 @@ def test_names_that_look_like_markup_are_plain_text(show, shop_trails):
     report = tc.report(trails, goal=NAMES["purchase"])
     page = show(report)
     check_explorer(page, report.model)
-    for chart in ("states", "credit"):
+    for chart in ("states", "removal"):
         names = report.charts[chart].table.columns["state"][:8]
         assert page.locator(f"#{chart} .annotation-text").all_text_contents()[:8] == names
         bar = page.locator(f"#{chart} .point path").first

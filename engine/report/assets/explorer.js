@@ -70,7 +70,7 @@
     $("basis").textContent = `${shortened ? `Older steps were dropped. ${limit} ` : ""}Seen ${history.support.toLocaleString("en")} time${history.support > 1 ? "s" : ""} in the log. The model's chance of each next step:`;
     $("next").replaceChildren(...history.next.map((_, place) => row(history, place, alone)));
     $("key").textContent = [
-      rest >= 0.0005 ? `All other states together: ${percent(rest)}.` : "",
+      rest >= 0.0005 ? `Anything else: ${percent(rest)}.` : "",
       alone ? "The orange mark and the small figure give the chance when only the current state is known." : "",
     ].join(" ");
   }
