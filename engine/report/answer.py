@@ -171,6 +171,6 @@ def _roughly(number: float) -> str:
         if size <= number < 1000 * size:
             return f"{number / size:,.0f} {name}"
     if number < 1e6:
-        return f"{number:,.{int(number < 10)}f}"
+        return f"{float(f'{number:.2g}'):,g}"
     digits, power = f"{number:.0e}".split("e+")
     return f"{digits} × 10{power.translate(str.maketrans('0123456789', '⁰¹²³⁴⁵⁶⁷⁸⁹'))}".removeprefix("1 × ")

@@ -71,7 +71,8 @@ def percent(share: float) -> str:
     size = abs(share)
     if 0 < size < 0.00005:
         return "under 0.01%" if share > 0 else "0%"
-    return f"{share:.{0 if size == 0 or 0.0995 <= size < 0.995 or size >= 1 else 1 if size >= 0.001 else 2}%}"
+    whole = size == 0 or size >= 0.9995 or 0.0995 <= size < 0.995
+    return f"{share:.{0 if whole else 1 if size >= 0.001 else 2}%}"
 
 
 def layout(height: int, **settings: Any) -> Spec:
@@ -131,7 +132,7 @@ def share_bars(names: Sequence[str], series: Mapping[str, Sequence[float]], titl
             "width": thickness,
             "offset": number * 16 / band,
             "marker": {"color": colour},
-            "text": [percent(share) if share else "" for share in shares],
+            "text": list(map(percent, shares)),
             "textposition": "outside",
             "constraintext": "none",
             "textfont": {"size": 12},

@@ -110,9 +110,11 @@ class Robustness:
             real = self._sample.cut(GAP)
         except TrailchainError:
             return "no trail would pass this report's other filters"
+        if real is None:
+            return "no trail pauses for over 30 minutes"
         starts_before, starts = (account.trails / account.events for account in (before, real.account))
         if starts <= starts_before:
-            return "no trail pauses for over 30 minutes"
+            return "hardly any trail pauses for over 30 minutes"
         caption = f"Starting a new trail after each such pause makes {percent(starts / starts_before - 1)} more trails."
         twin = self._twin.trails((starts - starts_before) / (1 - starts_before))
         return Check("cut_at_30_minutes", "Cut at 30-minute pauses", caption, real, twin)

@@ -41,8 +41,8 @@ class Sample:
             f"({percent(account.events / self.whole.account.events)} of the log) in {account.trails:,} trails."
         )
 
-    def cut(self, gap: str) -> Trails:
-        """The same users' events, from the log that is already open, cut at pauses."""
+    def cut(self, gap: str) -> Trails | None:
+        """The same users' events, from the log that is already open, cut at pauses. None if there are none."""
         whole, source = self.whole, self.whole.source
         assert isinstance(source, Events)
         by_user = self.share < 1 and whole.fold_by == "user"
@@ -50,6 +50,8 @@ class Sample:
             events = whole.db.table("report/sampled_users", relation=source.relation, share=self.share)
             source = replace(source, relation=events)
         trails = trails_from(whole.db, source, replace(whole.options, gap=gap), whole.preparation)
+        if trails.account.trails == (self.trails if by_user else whole).account.trails:
+            return None
         return trails if by_user or self.share == 1 else _sampled(trails)[0]
 
 

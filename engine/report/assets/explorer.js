@@ -34,7 +34,7 @@
 
   function pickers(states) {
     const stepName = (back) => (back ? `${back} step${back > 1 ? "s" : ""} before` : "Now at");
-    const earlier = picker(`back-${states.length}`, stepName(states.length), undefined, (state) => [state, ...states], { text: "(add an earlier step)" });
+    const earlier = picker(`back-${states.length}`, stepName(states.length), undefined, (state) => [state, ...states], { text: "(add a step)" });
     const own = states.flatMap((chosen, place) => {
       const later = states.slice(place + 1);
       const blank = later.length ? { text: "(anything)", states: later } : undefined;
