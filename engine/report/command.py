@@ -16,10 +16,10 @@ _COLUMN_NAMES = re.compile(r"[^\W\d][\w.:]*+(,? ?[^\W\d][\w.:]*+)*+")
 _KINDS = {item.name: item.metadata["metavar"] for item in fields(ReadOptions)}
 
 
-def command(trails: Trails, own: Mapping[str, Any]) -> str:
-    """`own` are the report's options. Filters and expressions are withheld."""
+def command(trails: Trails, options: Mapping[str, Any]) -> str:
+    """`options` are those that the user gave. Filters and expressions are withheld."""
     words = ["trailchain", "report", shlex.quote(log_name(trails))]
-    for name, given in (trails.options.given() | dict(own)).items():
+    for name, given in options.items():
         for value in given if isinstance(given, tuple) else [given]:
             if value is not None:
                 words += [flag(name)] if value is True else [flag(name), _shown(name, str(value))]

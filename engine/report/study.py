@@ -14,6 +14,7 @@ from trailchain.engine.errors import TrailchainError
 from trailchain.engine.files import PathLike, check_output, writing
 from trailchain.engine.journeys.attribution import attribute
 from trailchain.engine.journeys.attribution_result import Attribution
+from trailchain.engine.logs.options import ReadOptions
 from trailchain.engine.models.fitting import fit
 from trailchain.engine.models.model import Model
 from trailchain.engine.order.sweep import Sweep, sweep
@@ -75,14 +76,17 @@ def report(
         raise TrailchainError(f"A report looks for memory, so --max-order must be at least 2, not {max_order}.")
     if output is not None:
         check_output(output)
-    result = _study(read_trails(log, **options), goal, max_order)
+    trails = read_trails(log, **options)
+    # What reading fills in, such as a format's own columns, would not always run as a command.
+    given = (trails.options if log is trails else ReadOptions.of(options)).given()
+    result = _study(trails, goal, max_order, command(trails, given | {"max_order": max_order, "goal": goal}))
     if output is None:
         return result
     result.save(output)
     return replace(result, output=Path(output))
 
 
-def _study(trails: Trails, goal: str | None, max_order: int | None) -> Report:
+def _study(trails: Trails, goal: str | None, max_order: int | None, made_by: str) -> Report:
     attribution = None if goal is None else attribute(trails, str(goal))  # first, so that a mistyped goal fails early
     counts = count(trails, max_order=max_order)
     found = sweep(counts)
@@ -120,6 +124,6 @@ def _study(trails: Trails, goal: str | None, max_order: int | None) -> Report:
         skipped=skipped,
         grid=trails.options.grid,
         log=log_name(trails),
-        command=command(trails, {"max_order": max_order, "goal": goal}),
+        command=made_by,
     )
     return Report(found, model, charts, cases, attribution, page)

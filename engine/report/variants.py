@@ -1,10 +1,13 @@
 """Other logs made from the one that was read: a sample, filtered copies, and a first-order twin."""
 
+import logging
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from trailchain.engine.backends.duck import Database
+from trailchain.engine.counts.account import Preparation
 from trailchain.engine.counts.building import trails_from
 from trailchain.engine.counts.counting import count
 from trailchain.engine.counts.counts import Counts
@@ -12,6 +15,7 @@ from trailchain.engine.counts.trails import Trails
 from trailchain.engine.logs.options import ReadOptions
 from trailchain.engine.logs.relations import Events, Paths
 from trailchain.engine.models.fitting import fit
+from trailchain.engine.progress import logger
 from trailchain.engine.report.charts import percent
 
 SAMPLED_EVENTS = 400_000
@@ -49,7 +53,7 @@ class Sample:
         if by_user:
             events = whole.db.table("report/sampled_users", relation=source.relation, share=self.share)
             source = replace(source, relation=events)
-        trails = trails_from(whole.db, source, replace(whole.options, gap=gap), whole.preparation)
+        trails = _quietly_read(whole.db, source, replace(whole.options, gap=gap), whole.preparation)
         if trails.account.trails == (self.trails if by_user else whole).account.trails:
             return None
         return trails if by_user or self.share == 1 else _sampled(trails)[0]
@@ -71,7 +75,22 @@ def _read_again(like: Trails, table: str, **filters: Any) -> Trails:
     """The trails in `table`, whose states are numbered as those of `like` are."""
     db = like.db
     paths = db.view("report/paths", trails=table, labels=db.constants(like.labels[1:], "varchar"))
-    return trails_from(db, Paths(paths, (), has_users=like.fold_by == "user"), ReadOptions(**filters))
+    return _quietly_read(db, Paths(paths, (), has_users=like.fold_by == "user"), ReadOptions(**filters))
+
+
+def _quietly_read(
+    db: Database, source: Events | Paths, options: ReadOptions, like: Preparation | None = None
+) -> Trails:
+    """The user has had the notes on their log. Those on a log made here would repeat them, or mislead."""
+
+    def is_sql(record: logging.LogRecord) -> bool:
+        return record.levelno == logging.DEBUG
+
+    logger.addFilter(is_sql)
+    try:
+        return trails_from(db, source, options, like)
+    finally:
+        logger.removeFilter(is_sql)
 
 
 class Twin:

@@ -154,7 +154,11 @@ def test_the_page_holds_no_user_and_no_folder(fixtures, tmp_path):
 def test_files_that_may_be_named_after_users_are_not_named(tmp_path, files, user):
     for name in files:
         (tmp_path / name).write_text("user,page\n1,a\n1,b\n")
-    assert command(tc.trails(tmp_path, user=user), {}) == f"trailchain report '*.csv' --user {user}"
+    assert command(tc.trails(tmp_path, user=user), {}) == "trailchain report '*.csv'"
+
+
+def test_the_command_holds_what_was_given_and_not_what_a_format_filled_in(data):
+    assert ">trailchain report ga4_events_sample.parquet<" in tc.report(data / "ga4_events_sample.parquet").html
 
 
 def test_the_page_stays_under_10_mb_with_100_000_long_names():
