@@ -10,6 +10,7 @@ import duckdb
 from trailchain.engine.backends.duck import Database
 from trailchain.engine.backends.templates import identifier, render
 from trailchain.engine.errors import TrailchainError
+from trailchain.engine.logs.comparisons import ARITHMETIC, as_number, tokens_of, with_exact_equality
 from trailchain.engine.logs.names import USUAL_NAMES, simplified
 from trailchain.engine.logs.options import flag
 from trailchain.engine.logs.source import Source
@@ -17,7 +18,6 @@ from trailchain.engine.text import listing
 
 SAMPLED_ROWS = 2000
 NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
-_ARITHMETIC = {"<", ">", "<=", ">=", "+", "-", "*", "/", "//", "%", "between"}
 _INTERNAL = ("_position", "_dropped", "_row")
 
 
@@ -50,10 +50,11 @@ class Columns:
                 raise TrailchainError(f"The column {name!r} {self.source.flawed[name]}.")
             return identifier(name)
         cause = ""
-        for everywhere in (False, True):
+        for exact, everywhere in ((True, False), (False, False), (False, True)):
             try:
                 duckdb.SQLExpression(given)  # one expression, not statements
-                sql = f"({self._with_numbers(given, everywhere)}{chr(10) * ('--' in given)})"
+                sql = with_exact_equality(given) if exact and self._reads_text(given) else given
+                sql = f"({self._with_numbers(sql, everywhere)}{chr(10) * ('--' in given)})"
                 self.type_of(sql)
             except (TrailchainError, duckdb.Error) as error:
                 cause = cause or str(error).split("\n")[0].removeprefix("Parser Error: ")
@@ -65,22 +66,22 @@ class Columns:
             f"The log has {listing(self.names)}."
         )
 
+    def _reads_text(self, expression: str) -> bool:
+        names = (self.named(token.strip().strip('"')) for token in tokens_of(expression))
+        return any(re.search("VARCHAR|JSON|ENUM", self.types[name]) for name in names if name)
+
     def _with_numbers(self, expression: str, everywhere: bool) -> str:
         """Text files give only text, so a column of numbers is cast where it is calculated with or ranked."""
         if not self.source.from_text:
             return expression
-        text = expression.encode()
-        starts = [start for start, _ in duckdb.tokenize(expression)]
-        tokens = [text[start:stop].decode() for start, stop in zip(starts, [*starts[1:], len(text)], strict=True)]
+        tokens = tokens_of(expression)
         words = ["", "", *(token.strip().lower() for token in tokens), "", ""]
         for place, token in enumerate(tokens):
             far_left, left, word, right, far_right = words[place : place + 5]
-            calculated = (left in _ARITHMETIC and far_left[:1] != "'") or (
-                right in _ARITHMETIC and far_right[:1] != "'"
-            )
+            calculated = (left in ARITHMETIC and far_left[:1] != "'") or (right in ARITHMETIC and far_right[:1] != "'")
             name = self.named(word.strip('"')) if "." not in (left, right) and right != "(" else None
             if name and (calculated or everywhere) and self.holds_numbers(identifier(name)):
-                tokens[place] = f"cast({token} as double) "
+                tokens[place] = as_number(token, self.sample(self.label(identifier(name))), divided="//" in words)
         return "".join(tokens)
 
     def holds_numbers(self, sql: str) -> bool:

@@ -11,6 +11,7 @@ from trailchain.engine.errors import TrailchainError
 from trailchain.engine.logs.areas import Grid
 from trailchain.engine.logs.clock import Clock, read_clock
 from trailchain.engine.logs.columns import Columns
+from trailchain.engine.logs.comparisons import past_doubles
 from trailchain.engine.logs.options import ReadOptions, flag
 from trailchain.engine.logs.relations import Events
 from trailchain.engine.progress import note
@@ -166,9 +167,11 @@ def _sort_keys(columns: Columns, key: str) -> list[str]:
     if sql_type not in ("VARCHAR", "JSON") and not (sql_type.startswith("ENUM") and columns.holds_numbers(key)):
         return [key]
     text = columns.label(key)
-    if any(map(_DATE.match, columns.sample(text)[:1])):
+    sample = columns.sample(text)
+    if any(map(_DATE.match, sample[:1])):
         return [read_clock(columns, key, ReadOptions()).microseconds, text]
-    return [f"try_cast({text} as double)", text] if columns.holds_numbers(key) else [text]
+    kinds = ["double", "hugeint"] if past_doubles(sample) else ["double"]
+    return [*(f"try_cast({text} as {kind})" for kind in kinds), text] if columns.holds_numbers(key) else [text]
 
 
 def _referrer(columns: Columns, referrer: str, state: str) -> str:

@@ -3,7 +3,8 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from datetime import date
+from datetime import date, timedelta
+from numbers import Integral
 from typing import Any
 
 from trailchain.engine.errors import TrailchainError
@@ -79,6 +80,12 @@ class ReadOptions:
         for name in ("since", "until"):
             if isinstance(moment := getattr(self, name), date):
                 object.__setattr__(self, name, moment.isoformat())
+        for name in ("gap", "min_dwell"):
+            if isinstance(span := getattr(self, name), timedelta):
+                object.__setattr__(self, name, f"{span.days}d{span.seconds}s{span.microseconds / 1000:g}ms")
+        for name in ("top_states", "min_length", "threads"):
+            if isinstance(whole := getattr(self, name), Integral):  # NumPy's too
+                object.__setattr__(self, name, int(whole))
         for item in fields(self):
             if not isinstance(value := getattr(self, item.name), tuple if item.name == "outside" else item.type):  # type: ignore[arg-type]
                 kind = "a whole number" if item.metadata["metavar"] == "N" else "text"

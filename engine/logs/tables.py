@@ -53,9 +53,11 @@ def open_frame(db: Database, frame: Any) -> Source:
         frame = _plain(frame)
     try:
         source = Source(db.register(frame))
-    except duckdb.Error as error:
+    except (duckdb.Error, TypeError) as error:
+        unknown_kind = isinstance(error, TypeError) or "replacement scans" in str(error)
+        cause = "" if unknown_kind else f" ({str(error).splitlines()[0]})"
         raise TrailchainError(
-            f"Cannot read this {type(frame).__name__} as a log ({str(error).splitlines()[0]}). "
+            f"Cannot read this {type(frame).__name__} as a log{cause}. "
             "Pass files, a pandas or Polars frame, an Arrow table, a DuckDB relation or a list of lists."
         ) from error
     return source.positioned(db) if read_once else source

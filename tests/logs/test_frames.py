@@ -52,3 +52,13 @@ tables = tc.trails('{tmp_path}').db.execute('select max(estimated_size) from duc
 print('pandas' in sys.modules, tables[0][0] < 13000)
 """
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "False True\n"
+
+
+def test_options_take_the_values_that_pandas_gives(read):
+    log = pd.DataFrame({"user": 1, "time": pd.to_datetime([0, 90, 181], unit="s"), "page": list("abc")})
+    assert read(log, gap=pd.Timedelta(seconds=90), min_length=log["user"].max() + 1).trails == ["a b"]
+
+
+@pytest.mark.parametrize("log", [None, 3])
+def test_what_is_no_log_is_refused_plainly(refusal, log):
+    assert "as a log. Pass files" in refusal(log)

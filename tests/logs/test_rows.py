@@ -215,3 +215,35 @@ def test_no_column_is_taken_for_file_order(read, tmp_path, name):
         frame,
     ):
         assert read(log).trails == ["a b"]
+
+
+@pytest.mark.parametrize(
+    ("where", "wanted"),
+    [
+        ("n = 0", "b"),
+        ("n <> 0", "a c d e"),
+        ("10 = n", "d"),
+        ("n = -1", "e"),
+        ("n = 9.99", "c"),
+        ("n in (0, 10)", "b d"),
+        ("n is not distinct from 0", "b"),
+        ("nullif(n, 0) is null", "b"),
+        ("case n when 10 then true end", "d"),
+        ("trim(n) = 0 and substr(page, 1, 1) = 'b'", "b"),
+        ("(page = 'a') = 1", "a"),
+    ],
+)
+@pytest.mark.parametrize("as_frame", [False, True])
+def test_text_is_not_rounded_to_the_number_it_is_equated_with(read, write, where, wanted, as_frame):
+    log = write("user,page,n\nu,a,0.4\nu,b,0\nu,c,9.99\nu,d,10\nu,e,-1\n")
+    assert read(pd.read_csv(log, dtype=str) if as_frame else log, where=where).trails == [wanted]
+
+
+def test_whole_numbers_in_text_stay_whole(read, refusal, write):
+    log = write("user,page,id,x\nu,b,100000000000000000,250\nu,a,99999999999999999,199\n")
+    assert read(log, where="id % 2 = 1").trails == ["a"]
+    assert read(log, where="id > 99999999999999999").trails == ["b"]
+    assert read(log, order_by="id").trails == ["a b"]
+    assert read(log, state="x // 100").trails == ["2 1"]
+    late_fraction = write("user,x\n" + "u,1\n" * 2100 + "u,99.6\n")
+    assert "line 2102: Cannot read the number «99.6»" in refusal(late_fraction, state="x // 100")
