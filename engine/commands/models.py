@@ -8,8 +8,9 @@ import typer
 
 import trailchain as tc
 from trailchain.engine.commands.frame import Logs, MaxOrder
-from trailchain.engine.progress import note
+from trailchain.engine.progress import note, warn
 from trailchain.engine.results import Result
+from trailchain.engine.text import listing
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `fit -o` wrote.", show_default=False)]
 
@@ -111,6 +112,12 @@ def simulate(
     simulation = _open(model).simulate(trails, seed=seed, max_length=max_length)
     if output:
         write_table(simulation.to_table(), output)
+    as_csv = output.suffix.lower() == ".csv" if output else not (in_json or sys.stdout.isatty())
+    if as_csv and (escaped := [label for label in simulation.labels if label and label[0] in "=+-@\t\r"]):
+        warn(
+            f"CSV puts an apostrophe before {listing(escaped, 3)}, which a spreadsheet would take for a formula. "
+            "To read this log back with the same states, give -o a .parquet file."
+        )
     if in_json:
         return json.dumps(simulation.to_dict())
     if output or sys.stdout.isatty():

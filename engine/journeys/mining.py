@@ -17,6 +17,7 @@ from trailchain.engine.journeys.mining_search import Paths, Search
 from trailchain.engine.journeys.mining_summary import Summarisation, summarise
 from trailchain.engine.logs.options import ReadOptions
 from trailchain.engine.models.chain import START, Chain
+from trailchain.engine.models.histories import drops_repeats
 from trailchain.engine.models.model import Model
 from trailchain.engine.models.options import check_whole
 from trailchain.engine.progress import stage
@@ -107,7 +108,7 @@ def trail_probability(model: Model, trail: Sequence[str], *, whole: bool = False
     if isinstance(trail, str) or not len(trail):
         raise TrailchainError("A trail is a list of one or more states.")
     labels = known_states(model, trail)
-    if model.arrays.preparation.options.get("drop_self_loops"):
+    if drops_repeats(model.arrays.preparation):
         labels = [label for label, _ in groupby(labels)]
     states, chain = [model.arrays.numbers[label] for label in labels], model.chain
     if whole:

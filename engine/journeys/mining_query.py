@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 
 from trailchain.engine.errors import TrailchainError
+from trailchain.engine.logs.lines import label_of
 from trailchain.engine.models.model import Model
 from trailchain.engine.models.options import check_whole
 from trailchain.engine.text import listing
@@ -24,7 +25,11 @@ class Query:
 
     def __post_init__(self) -> None:
         check_whole("shortest", self.shortest, 1)
-        check_whole("longest", self.longest, self.shortest)
+        check_whole("longest", self.longest, 1)
+        if self.longest < self.shortest:
+            raise TrailchainError(
+                f"--longest {self.longest} is below --shortest, which is {self.shortest}. Lower that."
+            )
         if self.longest > LONGEST:
             raise TrailchainError(f"Trails of up to {LONGEST} states can be mined, not {self.longest:,}.")
 
@@ -40,7 +45,7 @@ class Query:
 
 def known_states(model: Model, labels: Sequence[object]) -> list[str]:
     """The model's state for each label, which may be one that the training log's preparation grouped."""
-    numbers, names = model.arrays.numbers, [str(label) for label in labels]
+    numbers, names = model.arrays.numbers, [str(label_of(label)) for label in labels]
     grouped = model.arrays.preparation.states_of(names)
     states = [name if name in numbers else group for name, group in zip(names, grouped, strict=True)]
     for state in states:

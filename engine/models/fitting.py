@@ -9,6 +9,7 @@ from trailchain.engine.counts.counting import counts_of
 from trailchain.engine.errors import TrailchainError
 from trailchain.engine.logs.options import ReadOptions, flag
 from trailchain.engine.models.model import Model
+from trailchain.engine.models.options import check_whole
 from trailchain.engine.models.training import Fitted, Training
 from trailchain.engine.progress import stage
 
@@ -71,8 +72,11 @@ def _take_options(method: str, given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _order_to_count(order: int | None, max_order: int | None) -> int | None:
+    if max_order is not None:
+        check_whole("max_order", max_order, 0)
     if order is None:
         return max_order
+    check_whole("order", order, 0)
     if max_order is not None and order > max_order:
         raise TrailchainError(f"--order {order} is above --max-order {max_order}. Leave --max-order out.")
     return order or 1

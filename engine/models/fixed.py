@@ -3,14 +3,13 @@
 import numpy as np
 
 from trailchain.engine.counts.tree import ContextTree
-from trailchain.engine.errors import TrailchainError
 from trailchain.engine.models.maps import ContextMap
+from trailchain.engine.models.options import check_whole
 from trailchain.engine.models.training import Fitted, Training
 
 
 def fit_fixed(training: Training, *, order: int, min_count: int = 1) -> Fitted:
-    if min_count < 1:
-        raise TrailchainError(f"--min-count must be at least 1, not {min_count}.")
+    check_whole("min_count", min_count, 1)
     context_map = pruned_map(training.tree, order, min_count)
     if min_count == 1:
         return Fitted(context_map)

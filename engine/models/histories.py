@@ -1,6 +1,6 @@
 """A caller's history, as reading it from the training log would have left it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from itertools import groupby
 from typing import Any
 
@@ -16,14 +16,16 @@ class Histories:
         self._preparation = preparation
         self._mapping, _ = preparation.split()
         self._outside = frozenset(preparation.options.get("outside", ()))
-        self._drops_repeats = any(map(preparation.options.get, ("drop_self_loops", "grid", "min_dwell")))
+        self._drops_repeats = drops_repeats(preparation)
         self._state_of: dict[str, str] = {}
 
     def prepared(self, history: Iterable[Any], mid_trail: bool) -> list[str | None]:
         """The states, oldest first, after None if they reach back to the trail's start."""
         if isinstance(history, str | bytes) or not hasattr(history, "__iter__"):
             raise TrailchainError(f"A history is a list of states, such as [{history!r}].")
-        labels = [label if type(label) is str else _text(label) for label in history]
+        if type(history) is not list and isinstance(history, Set):
+            raise TrailchainError("A history is a list of states, oldest first. A set has no order.")
+        labels = [text for label in history if (text := label if type(label) is str else _text(label))]
         states = self._grouped(labels) if self._preparation.groupings else labels
         if self._outside:
             # --outside names a label or its group in the map, whatever --top-states did afterwards.
@@ -41,6 +43,10 @@ class Histories:
         if new := [label for label in labels if label not in state_of]:
             state_of.update(zip(new, self._preparation.states_of(new), strict=True))
         return [state_of[label] for label in labels]
+
+
+def drops_repeats(preparation: Preparation) -> bool:
+    return any(map(preparation.options.get, ("drop_self_loops", "grid", "min_dwell")))
 
 
 def _text(label: Any) -> str:

@@ -12,9 +12,9 @@ import numpy as np
 
 from trailchain.engine.arrays import Floats, Ints
 from trailchain.engine.counts.rows import RESET
-from trailchain.engine.errors import TrailchainError
 from trailchain.engine.models.contexts import NONE, ROOT
 from trailchain.engine.models.histories import Histories
+from trailchain.engine.models.options import check_whole
 from trailchain.engine.models.tables import ModelTables
 from trailchain.engine.results import Result, Table
 from trailchain.engine.text import listing, plural
@@ -73,8 +73,8 @@ class Predictor:
         self._cached_of_counts = lru_cache(CACHED_LISTS)(self._likeliest_of_counts)
 
     def predict(self, history: Iterable[Any], top: int, mid_trail: bool) -> Prediction:
-        if top < 1:
-            raise TrailchainError(f"--top must be at least 1, not {top}.")
+        if type(top) is not int or top < 1:  # the full check takes a microsecond
+            check_whole("top", top, 1)
         known = self._histories.prepared(history, mid_trail)
         context, length = self._match(known)
         if length == len(known) and self._children[context] < self._children[context + 1]:

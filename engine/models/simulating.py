@@ -12,6 +12,7 @@ from trailchain.engine.counts.rows import RESET
 from trailchain.engine.errors import TrailchainError
 from trailchain.engine.models.chain import START, Chain
 from trailchain.engine.models.lookups import spans
+from trailchain.engine.models.options import check_whole
 from trailchain.engine.progress import warn
 from trailchain.engine.results import Result, Table
 from trailchain.engine.text import plural
@@ -57,10 +58,11 @@ class Simulation(Result):
 
 def draw(chain: Chain, trails: int, seed: int, max_length: int) -> tuple[Ints, Ints]:
     """The trails' lengths, and their states end to end. All trails take each step together."""
-    if not 1 <= trails <= MOST_EVENTS:
+    check_whole("trails", trails, 1)
+    check_whole("seed", seed, 0)
+    check_whole("max_length", max_length, 1)
+    if trails > MOST_EVENTS:
         raise TrailchainError(f"--trails must be between 1 and {MOST_EVENTS:,}, not {trails:,}.")
-    if seed < 0 or max_length < 1:
-        raise TrailchainError("--seed must not be negative." if seed < 0 else "--max-length must be at least 1.")
     rng = np.random.default_rng(seed)
     reached = np.cumsum(chain.probability)
     before = np.concatenate([[0], reached])[chain.starts[:-1]]

@@ -131,7 +131,7 @@ def test_the_command(cli, saved):
         (["--top", 0], "--top must be"),
         (["--cut-point", 1.5], "is a probability"),
         (["--cut-point", "nan"], "is a probability"),
-        (["--shortest", 4, "--longest", 3], "--longest must be a whole number of at least 4"),
+        (["--shortest", 4, "--longest", 3], "--longest 3 is below --shortest"),
         (["--longest", 101], "up to 100 states"),
         (["--to", "crat"], "Did you mean 'cart'"),
         (["--min-length", 3], "use --shortest"),
@@ -140,3 +140,13 @@ def test_the_command(cli, saved):
 )
 def test_mistakes_are_explained(cli, saved, arguments, message):
     assert message in cli.error("mine", saved, *arguments)
+
+
+def test_a_given_trail_is_read_as_the_log_was(tmp_path):
+    numbered = tc.fit([[1, 2]], method="fixed", order=1)
+    assert tc.trail_probability(numbered, [1.0, 2.0], whole=True).trails[0].probability == 1
+    (log := tmp_path / "gaze.csv").write_text("user,x,y\nu,1,1\nu,2,1\nu,9,1\n")
+    gaze = tc.fit(log, method="fixed", order=1, grid="1x2", screen="10x10")
+    assert tc.trail_probability(gaze, [1, 1, 2], whole=True).trails[0].probability == 1
+    with pytest.raises(tc.TrailchainError, match="below --shortest, which is 2"):
+        tc.mine(gaze, longest=1)

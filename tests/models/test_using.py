@@ -260,4 +260,34 @@ def test_the_commands_work_together(cli, fixtures, tmp_path):
     assert trails == cli.json("simulate", model, "--trails", 500, "--seed", 7)["trails"]
     assert oracle.trails_of(tc.trails(tmp_path / "drawn.csv")) == sorted(trails)
     assert "at least 1" in cli.error("predict", model, "--top", 0)
-    assert "between 1 and" in cli.error("simulate", model, "--trails", 0)
+    assert "at least 1" in cli.error("simulate", model, "--trails", 0)
+
+
+def test_an_empty_state_in_a_history_is_left_out_as_in_a_log():
+    model = tc.fit([["a", "", "b"], ["c"]], method="fixed", order=2, smoothing="none")
+    assert listed(model, ["a", ""]) == {"b": 1}
+
+
+def test_python_arguments_of_the_wrong_kind_are_named():
+    log = [["a", "b"]]
+    model = tc.fit(log, method="fixed", order=1)
+    for cause, call in {
+        "no order": lambda: model.predict({"a", "b"}),
+        "--top": lambda: model.predict([], top=2.5),
+        "--trails": lambda: model.simulate(1e3),
+        "--seed": lambda: model.simulate(1, seed=None),
+        "--max-length": lambda: model.simulate(1, max_length=2.5),
+        "--order": lambda: tc.fit(log, method="fixed", order="2"),
+        "--max-order": lambda: tc.fit(log, max_order=2.0),
+        "--min-count": lambda: tc.fit(log, method="fixed", order=1, min_count="2"),
+    }.items():
+        with pytest.raises(tc.TrailchainError, match=cause):
+            call()
+
+
+def test_simulate_says_when_csv_changes_a_state(cli, tmp_path):
+    tc.fit([["-x", "b"]], method="fixed", order=1).save(model := tmp_path / "model.duckdb")
+    for name, warned in (("log.csv", True), ("log.parquet", False)):
+        run = cli.run("simulate", model, "--trails", 2, "-o", tmp_path / name)
+        assert (run.exit_code, "apostrophe before '-x'" in run.stderr) == (0, warned)
+    assert tc.load(model).score(tmp_path / "log.parquet").unknown_states == 0
