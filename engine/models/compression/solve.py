@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array
+from threadpoolctl import threadpool_limits
 
 from trailchain.engine.arrays import Ints
 from trailchain.engine.models.compression.bounds import loss_bounds
@@ -39,14 +40,17 @@ def compress(context: Ints, following: Ints, n: Ints, size: int, time_limit: flo
         likelihood = 0.0 - total_cost(counts, classes)
         return Compression(classes[merged_into], likelihood, likelihood, optimal=True, timed_out=False)
 
-    proof_clock = Clock(clock.left * PROOF_SHARE)
-    classes, least_loss = improve_and_bound(counts, Search(counts, seed, clock).best_classes(size), size, proof_clock)
-    likelihood, uncompressed = -total_cost(counts, classes), -float(row_costs(counts).sum())
-    enough = uncompressed - likelihood - TOLERANCE * float(counts.sum())
-    if least_loss < enough:
-        with suppress(OutOfTime):
-            for bound in loss_bounds(counts, size, clock):
-                least_loss = max(least_loss, bound)
+    with threadpool_limits(1, "blas"):  # the products are small, and idle threads spin
+        proof_clock = Clock(clock.left * PROOF_SHARE)
+        classes, least_loss = improve_and_bound(
+            counts, Search(counts, seed, clock).best_classes(size), size, proof_clock
+        )
+        likelihood, uncompressed = -total_cost(counts, classes), -float(row_costs(counts).sum())
+        enough = uncompressed - likelihood - TOLERANCE * float(counts.sum())
+        if least_loss < enough:
+            with suppress(OutOfTime):
+                for bound in loss_bounds(counts, size, clock):
+                    least_loss = max(least_loss, bound)
     optimal = bool(least_loss >= enough)
     return Compression(
         np.unique(classes, return_inverse=True)[1][merged_into],
