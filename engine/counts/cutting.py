@@ -43,9 +43,10 @@ def cut(db: Database, log: Events | Paths, options: ReadOptions, *, windows: boo
 
 def _cut_packed(db: Database, log: Events, gap: int | None) -> Cut:
     rows, dropped = _tally(db, log.relation, lists=False)
-    states, labels = _dictionary(db, log.relation, lists=False)
+    # Working out `dropped` again in every scan is a waste when it is known to be null.
+    events = log.relation if dropped else db.view("trails/all_kept", events=log.relation)
+    states, labels = _dictionary(db, events, lists=False)
     stage("ordering events")
-    events = log.relation
     if log.order_keys:
         events = db.table("trails/ranked_events", events=events, order_keys=log.order_keys)
     values = {

@@ -1,0 +1,1 @@
+select * replace (null::varchar as dropped) from {{ events }}
