@@ -116,6 +116,15 @@ class Database:
                 shards *= 3
         return name
 
+    @contextmanager
+    def making_room(self) -> Iterator[None]:
+        """Has DuckDB move its tables to disk for a while, so that Python's arrays can have the memory."""
+        self.execute(f"set memory_limit = '{max(self.memory // 3, min(self.memory, SMALLEST_MEMORY_LIMIT))}B'")
+        try:
+            yield
+        finally:
+            self.execute(f"set memory_limit = '{self.memory}B'")
+
     def register(self, data: Any) -> str:
         """Makes a frame, an Arrow table or a dict of NumPy arrays visible to SQL, without copying it."""
         name = self.name("data")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -83,16 +84,17 @@ class Counts:
         A block holds all the rows of some current states, and so everything about their contexts at every order
         from 1 up. Only order 0 needs all blocks. Results come in order of state.
         """
-        fields = self._fields
-        pool = ThreadPoolExecutor(self.db.threads)
-        try:
-            for current_states in self._slab_ranges():
+        fields, slabs = self._fields, self._slab_ranges()
+        with ExitStack() as stack:
+            pool = ThreadPoolExecutor(self.db.threads)
+            stack.callback(pool.shutdown, wait=False, cancel_futures=True)
+            if len(slabs) > 1:
+                stack.enter_context(self.db.making_room())
+            for current_states in slabs:
                 columns = self._slab(current_states)
                 blocks = _blocks(fields[0].read(columns)) if self.max_order else [np.arange(len(columns[0]))]
                 yield from pool.map(partial(_work_on, work, fields, columns), blocks)
                 del columns, blocks
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
 
     @property
     def _fields(self) -> list[Field]:

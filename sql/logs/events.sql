@@ -1,75 +1,70 @@
 {% import "logs/macros.sql" as m %}
 select
-    * exclude (_dropped{{ ", _time" if time }}),
-{% if time %}
-    coalesce(_dropped, case when event_time is null then
-        case when nullif(_time, '') is null then 'no time' else {{ m.fault("time", "_time", "Describe it with --time-format", skip) }} end
-    end) as dropped
-{% else %}
-    _dropped as dropped
-{% endif %}
-from (
-    select
-        {{ user }} as user_id,
+    {{ user }} as user_id,
 {% if session %}
-        {{ session }} as session_id,
+    {{ session }} as session_id,
 {% endif %}
 {% if time %}
-        {{ time.microseconds }} as event_time,
-        {{ time.text }} as _time,
+    _event_time as event_time,
 {% endif %}
 {% for key in order_by %}
-        {{ key }} as order_{{ loop.index }},
+    {{ key }} as order_{{ loop.index }},
 {% endfor %}
 {% if positioned %}
-        _position as position,
+    _position as position,
 {% endif %}
 {% if grid %}
-        (try_cast(floor(try_cast({{ y }} as double) * {{ grid.rows }} / {{ grid.height }}) as integer)::bigint * {{ grid.columns }}
-            + try_cast(floor(try_cast({{ x }} as double) * {{ grid.columns }} / {{ grid.width }}) as integer) + 1)::varchar as state,
+    (try_cast(floor(try_cast({{ y }} as double) * {{ grid.rows }} / {{ grid.height }}) as integer)::bigint * {{ grid.columns }}
+        + try_cast(floor(try_cast({{ x }} as double) * {{ grid.columns }} / {{ grid.width }}) as integer) + 1)::varchar as state,
 {% else %}
-        {{ state }} as state,
+    {{ state }} as state,
 {% endif %}
 {% if referrer %}
-        nullif({{ referrer }}, '') as referrer,
+    nullif({{ referrer }}, '') as referrer,
 {% endif %}
 {% if weight %}
-        {{ m.whole(weight) }} as weight,
+    {{ m.whole(weight) }} as weight,
 {% endif %}
 {% if tag %}
-        nullif({{ tag }}, '') as tag,
+    nullif({{ tag }}, '') as tag,
 {% endif %}
 {% if value %}
-        try_cast({{ value }} as double) as event_value,
+    try_cast({{ value }} as double) as event_value,
 {% endif %}
 {% if dwell %}
-        try_cast({{ dwell }} as double) * 1000 as dwell,
+    try_cast({{ dwell }} as double) * 1000 as dwell,
 {% endif %}
 {% if unique %}
-        case when coalesce({{ unique | join(", ") }}) is not null then [{{ unique | join(", ") }}] end as event_key,
+    case when coalesce({{ unique | join(", ") }}) is not null then [{{ unique | join(", ") }}] end as event_key,
 {% endif %}
-        case
+    case
 {% if has_dropped %}
-            when _dropped is not null then _dropped
+        when _dropped is not null then _dropped
 {% endif %}
 {% for condition, reason in filters %}
-            when ({{ condition }}) is not true then {{ reason | literal }}
+        when ({{ condition }}) is not true then {{ reason | literal }}
 {% endfor %}
-            when {{ user }} is null{{ " or %s = ''" % user if user_is_text }} then 'no user'
+        when {{ user }} is null{{ " or %s = ''" % user if user_is_text }} then 'no user'
 {% if grid %}
-            when {{ x }} is null or {{ y }} is null or isnan(try_cast({{ x }} as double) + try_cast({{ y }} as double)) then 'no position'
+        when {{ x }} is null or {{ y }} is null or isnan(try_cast({{ x }} as double) + try_cast({{ y }} as double)) then 'no position'
 {{ m.check_number("position", x, skip) }}
 {{ m.check_number("position", y, skip) }}
-            when least({{ x }}::double, {{ y }}::double) < 0 or {{ x }}::double >= {{ grid.width }} or {{ y }}::double >= {{ grid.height }} then 'off screen'
+        when least({{ x }}::double, {{ y }}::double) < 0 or {{ x }}::double >= {{ grid.width }} or {{ y }}::double >= {{ grid.height }} then 'off screen'
 {% else %}
-            when {{ state }} is null or {{ state }} = '' then 'no state'
+        when {{ state }} is null or {{ state }} = '' then 'no state'
 {% endif %}
 {% if weight %}
 {{ m.check_weight(weight, skip) }}
-            when {{ m.whole(weight) }} = 0 then 'zero weight'
+        when {{ m.whole(weight) }} = 0 then 'zero weight'
 {% endif %}
 {{ m.check_number("value", value, skip) if value }}
 {{ m.check_number("dwell", dwell, skip) if dwell }}
-        end as _dropped
-    from {{ table }} as log
-)
+{% if time %}
+        when _event_time is null then case
+            when nullif({{ time.text }}, '') is null then 'no time'
+            else {{ m.fault("time", time.text, "Describe it with --time-format", skip) }}
+        end
+{% endif %}
+    end as dropped
+{# The time is read once, and turned back into text only for a row where that failed. #}
+from (select *{{ ", %s as _event_time" % time.microseconds if time }} from {{ table }}) as log
