@@ -10,7 +10,7 @@ import duckdb
 from trailchain.engine.backends.duck import Database
 from trailchain.engine.backends.templates import identifier, render
 from trailchain.engine.errors import TrailchainError
-from trailchain.engine.logs.comparisons import ARITHMETIC, as_number, tokens_of, with_exact_equality
+from trailchain.engine.logs.comparisons import ARITHMETIC, BEFORE_RANKED, as_number, tokens_of, with_exact_equality
 from trailchain.engine.logs.names import USUAL_NAMES, simplified
 from trailchain.engine.logs.options import flag
 from trailchain.engine.logs.source import Source
@@ -80,7 +80,8 @@ class Columns:
             far_left, left, word, right, far_right = words[place : place + 5]
             calculated = (left in ARITHMETIC and far_left[:1] != "'") or (right in ARITHMETIC and far_right[:1] != "'")
             name = self.named(word.strip('"')) if "." not in (left, right) and right != "(" else None
-            if name and (calculated or everywhere) and self.holds_numbers(identifier(name)):
+            ranked = BEFORE_RANKED.search(" ".join(words[: place + 2]))
+            if name and (calculated or ranked or everywhere) and self.holds_numbers(identifier(name)):
                 tokens[place] = as_number(token, self.sample(self.label(identifier(name))), divided="//" in words)
         return "".join(tokens)
 

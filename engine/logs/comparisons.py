@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import duckdb
 
 ARITHMETIC = {"<", ">", "<=", ">=", "+", "-", "*", "/", "//", "%", "between"}
+BEFORE_RANKED = re.compile(r"\b((greatest|least|min|max) \(|order by)( [^()]+ ,)?$")
 _PLAIN_NUMBER = re.compile(r"[0-9]{1,26}(\.[0-9]{0,12})?|\.[0-9]{1,12}")
 _WHOLE = re.compile(r"[-+]?[0-9]+")
 _PAST_DOUBLES = re.compile(r"[-+]?[0-9]{16,38}")
@@ -44,5 +45,15 @@ def as_number(column: str, sample: Sequence[str], *, divided: bool) -> str:
     """SQL for a text column as numbers. `divided` says that // is used, which rounds down whole numbers only."""
     if not (all(map(_WHOLE.fullmatch, sample)) and (divided or past_doubles(sample))):
         return f"cast({column} as double) "
-    fault = f"'Cannot read the number «' || {column} || '». Its column starts with whole ones: cast it to double.'"
-    return f"(case when contains({column}, '.') then error({fault}) else cast({column} as hugeint) end) "
+    # A later fraction would be rounded. With a comma for its point, it stops the run instead.
+    return f"cast(replace({column}, '.', ',') as hugeint) "
+
+
+def explained(message: str) -> str:
+    """DuckDB's message for text that is no number, with a remedy. Other messages stay as they are."""
+    failed = re.match(r"""Could not convert string ['"](.*)['"] to (DOUBLE|DECIMAL|INT128)""", message, re.DOTALL)
+    if not failed:
+        return message
+    value = failed[1].replace(",", ".") if failed[2] == "INT128" else failed[1]
+    kind = "whole number" if failed[2] == "INT128" else "number"
+    return f"Cannot read the {kind} «{value}». Write try_cast(COLUMN as double), which makes other text null."

@@ -20,7 +20,11 @@ from trailchain.engine.text import listing
 NONE = "none"  # turns off the search for a session or time column
 _DATE_AND_TIME = re.compile(r"\[?\d+[-/.]\w+[-/.]\d+[ T:,]+\d+:\d\d")
 _EPOCH = re.compile(r"1\d{9}(\d{3}){0,3}(\.\d+)?")
-_DATE = re.compile(r"\d+[-/.]\w+[-/.]\d+")
+_MOMENT = re.compile(
+    r"\[?\d+[-/.]\w+[-/.]\d+|\d\d?:\d\d|.{0,14}\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]* .{0,4}\d{4}",
+    re.IGNORECASE,
+)
+_DECIMAL_COMMA = re.compile(r"[-+]?\d+,(\d\d?|\d{4,})")
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://(?:www\.)?([^/?#]*)([^?#]*)", re.IGNORECASE)
 
 
@@ -168,10 +172,13 @@ def _sort_keys(columns: Columns, key: str) -> list[str]:
         return [key]
     text = columns.label(key)
     sample = columns.sample(text)
-    if any(map(_DATE.match, sample[:1])):
+    if any(map(_MOMENT.match, sample[:1])):
         return [read_clock(columns, key, ReadOptions()).microseconds, text]
     kinds = ["double", "hugeint"] if past_doubles(sample) else ["double"]
-    return [*(f"try_cast({text} as {kind})" for kind in kinds), text] if columns.holds_numbers(key) else [text]
+    number = text
+    if any("," in item for item in sample):  # commas that always precede three digits mark thousands
+        number = f"replace({text}, ',', '{'.' if any(map(_DECIMAL_COMMA.fullmatch, sample)) else ''}')"
+    return [*(f"try_cast({number} as {kind})" for kind in kinds), text] if columns.holds_numbers(key) else [text]
 
 
 def _referrer(columns: Columns, referrer: str, state: str) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 from trailchain.engine.backends.duck import Database
 from trailchain.engine.errors import TrailchainError
 from trailchain.engine.logs.columns import Columns
+from trailchain.engine.logs.comparisons import explained
 from trailchain.engine.logs.delimited import open_delimited
 from trailchain.engine.logs.events import read_events
 from trailchain.engine.logs.finding import find_files, names_files
@@ -108,7 +109,7 @@ def _format_of(file: Path, first_line: str) -> str | None:
 
 def _located(error: TrailchainError, text: TextFiles) -> TrailchainError:
     """Adds the file and line to a fault that SQL met. The search also meets bad encodings."""
-    message = str(error)
+    message = explained(str(error))
     value = re.match(r"Cannot read the [\w ]+ «(.*)»\.", message, re.DOTALL)
     if not (value or message == MALFORMED or re.search("CSV Error|state machine", message)):
         return error

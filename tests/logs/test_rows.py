@@ -246,4 +246,32 @@ def test_whole_numbers_in_text_stay_whole(read, refusal, write):
     assert read(log, order_by="id").trails == ["a b"]
     assert read(log, state="x // 100").trails == ["2 1"]
     late_fraction = write("user,x\n" + "u,1\n" * 2100 + "u,99.6\n")
-    assert "line 2102: Cannot read the number «99.6»" in refusal(late_fraction, state="x // 100")
+    assert "line 2102: Cannot read the whole number «99.6»" in refusal(late_fraction, state="x // 100")
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later"),
+    [
+        ("9,5", "10,25"),
+        ("999", "1,000"),
+        ("9:59", "10:05"),
+        ("9:00 AM", "1:05 PM"),
+        ("March 1, 2024", "April 1, 2024"),
+        ("31 Mar 2024 10:00", "1 Apr 2024 10:00"),
+        ("[31/Mar/2024:10:00:00 +0100]", "[01/Apr/2024:10:00:00 +0100]"),
+    ],
+)
+def test_order_by_reads_what_time_reads(read, write, earlier, later):
+    assert read(write(f"user;page;key\nu;b;{later}\nu;a;{earlier}\n"), order_by="key").trails == ["a b"]
+
+
+def test_numbers_in_text_are_ranked_as_numbers(read, write):
+    log = write("user,page,n,m\nu,a,9,10\nu,b,100,8\n")
+    assert read(log, where="greatest(n, m) = 10").trails == ["a"]
+    assert read(log, where="row_number() over (order by n) = 1").trails == ["a"]
+
+
+def test_a_word_among_numbers_is_located(read, refusal, write):
+    log = write("user,page,n\nu,a,NA\nu,b,10\nu,c,9\nu,d,\n")
+    assert "line 2: Cannot read the number «NA». Write try_cast(COLUMN as double)" in refusal(log, where="n > 9")
+    assert read(log, where="try_cast(n as double) > 9").trails == ["b"]
