@@ -17,6 +17,7 @@ from trailchain.engine.warehouse.adopting import adopt
 from trailchain.engine.warehouse.spark_counts import count_on_spark
 
 DEFAULT_MAX_ORDER = 5
+ROW_GROUP = 122_880
 
 
 def count(log: Any, *, max_order: int | None = None, from_counts: bool = False, **options: Any) -> Counts:
@@ -53,6 +54,9 @@ def count_trails(trails: Trails, max_order: int, *, folded: bool = True, windows
     if windows:
         table = db.table("counts/counts", reset=RESET, **values)
     else:
+        [(rows,)] = db.execute(f"select count(*) from {trails.relation}")
+        if fold_by != "trail" and rows < 2 * db.threads * ROW_GROUP:
+            values["trails"] = db.view("trails/spread", trails=values["trails"], branches=db.threads)
         fields = layout(max_order, account.states)
         values |= {"fields": fields, "state_type": state_type(account.states)}
         values["weighted"] = trails.weighted or fold_by == "trail"

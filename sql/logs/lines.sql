@@ -31,5 +31,8 @@ select
 from (
     select rowid as part, line, copies, regexp_matches(line, {{ comment | literal }}) as is_comment, {{ m.split("line", separator) }} as items
     from {{ lines }}
-    where not regexp_matches(line, {{ ignored | literal }}){{ " and trim(line) != %s" % (legend | literal) if legend }}
+    where not regexp_matches(line, {{ ignored | literal }})
+{% if legend %}
+        and not case when contains(line, {{ legend | literal }}) then trim(line) = {{ legend | literal }} else false end
+{% endif %}
 )

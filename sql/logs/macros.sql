@@ -43,10 +43,7 @@ error({{ ("Cannot read the %s «" % what) | literal }} || left({{ value }}::varc
 {# Text to a list of states. Spaces round a state and empty items are not part of the trail. #}
 {% macro split(text, separator) %}
 {% if separator == " " %}
-case
-    when contains({{ text }}, '  ') or contains({{ text }}, chr(9)) then regexp_extract_all({{ text }}, '[^ \t]+')
-    else string_split(trim({{ text }}), ' ')
-end
+list_filter(string_split(replace({{ text }}, chr(9), ' '), ' '), lambda state: state != '')
 {%- else %}
 list_filter(list_transform(
 {% if separator in (",", ";", "\t") %}
