@@ -12,13 +12,14 @@ from trailchain.engine.counts.account import Account, Preparation
 from trailchain.engine.counts.building import build_trails, trails
 from trailchain.engine.counts.counting import counts_of
 from trailchain.engine.counts.counts import Counts
-from trailchain.engine.counts.provenance import comparable
+from trailchain.engine.counts.provenance import comparable, provenance_of
 from trailchain.engine.counts.relabelling import relabelled
 from trailchain.engine.counts.rows import CountRows
 from trailchain.engine.counts.trails import Trails
 from trailchain.engine.errors import TrailchainError
 from trailchain.engine.journeys.members import Members
-from trailchain.engine.logs.options import flag
+from trailchain.engine.logs.options import ReadOptions, flag
+from trailchain.engine.logs.relations import Events
 from trailchain.engine.logs.times import instant
 from trailchain.engine.store.finding import saved_files
 
@@ -75,9 +76,13 @@ def between(logs: Sequence[Any], order: int | None, default_order: int, options:
     if any(isinstance(log, Counts) or saved_files(log) for log in logs):
         return _between_counts(logs, names, order, default_order, options)
     first = trails(logs[0], **options)
-    ready = isinstance(logs[1], Trails)
-    second = trails(logs[1], **options) if ready else build_trails(logs[1], first.options, first.preparation)
-    _check_alike(first.preparation, second.preparation)
+    if isinstance(logs[1], Trails):
+        second = trails(logs[1], **options)
+    else:  # what the first log's format filled in does not hold for a log of another format
+        given = first.options if first is logs[0] else ReadOptions.of(options)
+        second = build_trails(logs[1], given, first.preparation)
+    _check_alike(*(replace(read.preparation, options=read.options.shaping()) for read in (first, second)))
+    _check_sessions((first, second), names)
     by_user = all(read.has_users and not read.weighted for read in (first, second))
     return _joined(
         [
@@ -96,6 +101,9 @@ def _between_counts(
         kept = Preparation({"top_states": options["top_states"]}, first.preparation.groupings[-1:])
         second = relabelled(second, kept)
     _check_alike(first.preparation, second.preparation)
+    sessions = {provenance_of(counts).read_with.get("session") for counts in (first, second)}
+    if len(sessions - {None}) > 1:
+        raise _unlike("--session")
     order = order or min(default_order, first.max_order, second.max_order)
     if not order or None in (first.fold_by, second.fold_by):
         raise TrailchainError("These counts have no folds or no history to compare. Count the logs again.")
@@ -152,7 +160,21 @@ def _check_alike(first: Preparation, second: Preparation) -> None:
     names = sorted(first.options.keys() | second.options.keys())
     unlike = [flag(n) for n in names if comparable(n, first.options.get(n)) != comparable(n, second.options.get(n))]
     if unlike or first.groupings != second.groupings:
-        raise TrailchainError(
-            f"The two were prepared differently ({', '.join(unlike) or 'their states are grouped differently'}), "
-            "which would show as a difference in behaviour. Read both with the same options."
-        )
+        raise _unlike(", ".join(unlike) or "their states are grouped differently")
+
+
+def _check_sessions(logs: Sequence[Trails], names: Sequence[str]) -> None:
+    """A session column is found by its name, so it may cut the trails of one log and not those of the other."""
+    if all(isinstance(read.source, Events) for read in logs):
+        cut = [bool(read.db.rows("journeys/any_session", trails=read.relation)) for read in logs]
+        if cut[0] != cut[1]:
+            raise _unlike(
+                f"only {names[cut.index(True)]} has sessions",
+                "Give both a session column of the same name, or use --session none, with --gap to cut the trails.",
+            )
+
+
+def _unlike(cause: str, remedy: str = "Read both with the same options.") -> TrailchainError:
+    return TrailchainError(
+        f"The two were prepared differently ({cause}), which would show as a difference in behaviour. {remedy}"
+    )

@@ -137,9 +137,8 @@ class Comparison(Result):
             f"those to be false alarms. The clearest: {self.transitions[0].clause()}."
         )
         if self.echoes:
-            text += (
-                f" The table leaves out {len(self.echoes):,} that repeat a clearer one at another length of history."
-            )
+            repeats = plural(len(self.echoes), "repeat")
+            text += f" The table leaves out {repeats} of a clearer one at another length of history."
         return text
 
 

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from trailchain.engine.counts.account import Preparation
-from trailchain.engine.counts.building import build_trails, trails
+from trailchain.engine.counts.building import trails, trails_from
 from trailchain.engine.counts.trails import Trails
 from trailchain.engine.errors import TrailchainError
 from trailchain.engine.logs.grouping import OTHER
@@ -41,10 +41,11 @@ class GoalTrails:
 def cut_at_goals(log: Any, goal: Goal, options: dict[str, Any]) -> GoalTrails:
     named = [goal] if isinstance(goal, str | int) else goal or [CONVERSION]
     names = list(dict.fromkeys(map(str, named)))
-    whole = _keeping(log, trails(log, **options), names)
+    whole = _keeping(trails(log, **options), names)
     goals = tuple(_number(whole, name) for name in names)
     db = whole.db
-    valued = "event_values" in db.columns(whole.relation)
+    # An attribution table's own values belong to its conversions, and to no other goal.
+    valued = "event_values" in db.columns(whole.relation) and (CONVERSION in names or bool(whole.options.value))
     table = db.table("journeys/cut_at_goal", trails=whole.relation, goals=goals, valued=valued)
     rows = {state: row for state, *row in db.rows("journeys/goals", trails=table, goals=goals, valued=valued)}
     totals = tuple(
@@ -61,11 +62,11 @@ def cut_at_goals(log: Any, goal: Goal, options: dict[str, Any]) -> GoalTrails:
     return GoalTrails(whole, replace(whole, relation=table, account=account), goals, totals, valued)
 
 
-def _keeping(log: Any, read: Trails, goals: Sequence[str]) -> Trails:
-    """Goals are often rare or left out of a map. If they went to the leftovers, the log is read again to keep them."""
+def _keeping(read: Trails, goals: Sequence[str]) -> Trails:
+    """Goals are often rare or left out of a map. If they went to the leftovers, the log is cut again to keep them."""
     lost = [goal for goal in goals if goal not in read.labels]
     groupings = read.preparation.groupings
-    if not (lost and groupings) or read is log:
+    if not (lost and groupings) or read.source is None:
         return read
     kept = []
     for grouping in groupings:
@@ -81,7 +82,7 @@ def _keeping(log: Any, read: Trails, goals: Sequence[str]) -> Trails:
             kept.append({"table": grouping["table"] | {goal: goal for goal in lost}})
         else:  # a label that names a group stays as it is, even if the group's rule can never match
             kept.append({"rules": [*grouping["rules"], *([r"\b\B", goal] for goal in lost)]})
-    again = build_trails(log, read.options, replace(read.preparation, groupings=tuple(kept)))
+    again = trails_from(read.db, read.source, read.options, replace(read.preparation, groupings=tuple(kept)))
     if found := [goal for goal in lost if goal in again.labels]:
         note(f"Kept the goal {listing(found)} out of {OTHER}.")
     return again

@@ -121,7 +121,7 @@ class Segmentation(Result):
         judged = f"Bits a step on {plural(self.held_out, f'held-out {self.unit}')}; lower is better"
         return [
             self.input.sentences(),
-            self._finding(),
+            self._finding() + self._unused(),
             self._segments(),
             self._trails(),
             Table.of(judged, self.candidates, CANDIDATES),
@@ -139,6 +139,10 @@ class Segmentation(Result):
             return f"{text}Found one segment: splitting the {self.unit}s does not predict held-out ones better."
         tried = self.candidates[-1].segments
         return f"{text}Found {number} segments. More, up to {tried}, do not predict held-out {self.unit}s better."
+
+    def _unused(self) -> str:
+        empty = sum(not one.size for one in self.segments)
+        return f" No {self.unit} is likeliest to be in {empty} of them, so try fewer." if empty else ""
 
     def _caution(self) -> str:
         limited = self.chosen_by != "held_out" and self.memory.remains

@@ -169,3 +169,16 @@ def test_trails_that_are_already_read_are_left_as_they_were(fixtures):
     before = oracle.trails_of(trails)
     assert tc.attribute(trails, "cart", order=1).conversions == sum("cart" in trail for trail in before)
     assert oracle.trails_of(trails) == before
+
+
+def test_a_goal_is_kept_out_of_the_leftovers_of_trails_already_read(fixtures):
+    read = tc.trails(fixtures / "shop.csv", top_states=2)
+    before = tc.sweep(read, max_order=1).to_dict()
+    assert tc.attribute(read, "purchase", order=1).conversions == 371
+    assert tc.sweep(read, max_order=1).to_dict() == before
+
+
+def test_an_attribution_table_gives_no_value_to_another_goal(tmp_path):
+    table = tmp_path / "paths.csv"
+    table.write_text("path,total_conversions,total_conversion_value,total_null\na > b,3,30,5\n")
+    assert (tc.attribute(table, order=1).value, tc.attribute(table, "b", order=1).value) == (30, None)

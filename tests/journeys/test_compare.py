@@ -164,3 +164,25 @@ def test_a_column_with_no_effect_shows_none_and_writes_an_empty_table(cli, fixtu
 )
 def test_a_mistake_is_named(cli, fixtures, options, words):
     assert words in cli.error("compare", fixtures / "shop.csv", *options)
+
+
+def test_logs_are_refused_if_only_one_has_sessions(cli, fixtures, tmp_path):
+    shop, bare = fixtures / "shop.csv", tmp_path / "bare.csv"
+    pd.read_csv(shop, dtype=str).drop(columns="session_id").to_csv(bare, index=False)
+    assert "only shop.csv has sessions" in cli.error("compare", bare, shop)
+    assert not cli.json("compare", bare, shop, "--session", "none", "--gap", "30m")["different"]
+
+
+def test_counts_are_refused_if_their_sessions_differ(fixtures):
+    both = [tc.count(fixtures / "shop.csv", session=session, max_order=1) for session in ("session_id", "none")]
+    with pytest.raises(tc.TrailchainError, match="--session"):
+        tc.compare(*both)
+
+
+def test_each_log_is_read_in_its_own_format(tmp_path, walks):
+    found = walks.trails(random.Random(0), walks.chain(0), 200)
+    (tmp_path / "old.seq").write_text("".join(" ".join(trail) + "\n" for trail in found))
+    walks.events({user: [trail] for user, trail in enumerate(found)}).to_csv(tmp_path / "new.csv", index=False)
+    result = tc.compare(tmp_path / "old.seq", tmp_path / "new.csv")
+    assert [account.events for account in result.inputs] == [sum(map(len, found))] * 2
+    assert not result.different

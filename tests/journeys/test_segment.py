@@ -112,3 +112,8 @@ def test_users_ids_go_only_to_the_file_and_runs_agree(cli, walks, tmp_path):
 )
 def test_a_mistake_is_named(cli, fixtures, options, words):
     assert words in cli.error("segment", fixtures / "shop.csv", *options)
+
+
+def test_segments_with_no_members_are_pointed_out():
+    result = tc.segment([["a", "b"]] * 200, segments=3)
+    assert "No trail is likeliest to be in 2 of them" in result.parts()[1]
