@@ -6,6 +6,7 @@ import typer
 import trailchain as tc
 from trailchain.engine.commands.frame import Logs, MaxOrder
 from trailchain.engine.results import Result
+from trailchain.engine.store.outputs import refuse_table_name
 
 CountsFile = Annotated[
     Path, typer.Option("--output", "-o", metavar="COUNTS", help="The file to write.", show_default=False)
@@ -25,6 +26,7 @@ def count(
     **reading: Any,
 ) -> Result:
     """Count a log once and save the counts, which then stand for it."""
+    refuse_table_name(output, ".duckdb")  # before the work
     return _saved(tc.count(log, max_order=max_order, from_counts=from_counts, **reading), output)
 
 

@@ -30,6 +30,7 @@ from trailchain.engine.report.page import render_page
 from trailchain.engine.report.robustness import Robustness
 from trailchain.engine.report.variants import Sample
 from trailchain.engine.results import Result, Table, plain
+from trailchain.engine.store.outputs import refuse_table_name
 
 FORMATS = {"order": "d", "gain": "+.2%", "held_out_gain": "+.2%", "held_out_bits": ".4f", "held_out_accuracy": ".2%"}
 
@@ -75,7 +76,7 @@ def report(
     if max_order is not None and max_order < 2:
         raise TrailchainError(f"A report looks for memory, so --max-order must be at least 2, not {max_order}.")
     if output is not None:
-        check_output(output)
+        refuse_table_name(check_output(output), ".html")
     trails = read_trails(log, **options)
     # What reading fills in, such as a format's own columns, would not always run as a command.
     given = (trails.options if log is trails else ReadOptions.of(options)).given()

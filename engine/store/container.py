@@ -13,6 +13,7 @@ from trailchain.engine.backends.duck import Database
 from trailchain.engine.backends.templates import identifier, literal, render
 from trailchain.engine.errors import TrailchainError
 from trailchain.engine.files import PathLike, writing
+from trailchain.engine.store.outputs import refuse_table_name
 
 Kind = Literal["counts", "model"]
 
@@ -62,6 +63,7 @@ def save_file(
     inputs: Iterable[PathLike] = (),
 ) -> None:
     """`tables` gives each table's name and its SELECT on `db`. `script` then runs in the file, to add its views."""
+    refuse_table_name(output, ".duckdb")
     about = render("store/about", kind=kind, format=FORMATS[kind], metadata=json.dumps(metadata, allow_nan=False))
     with writing(output, inputs) as draft, _attached(db, draft, f"type duckdb, {_STORAGE}") as catalog:
         for name, query in {"about": about, **tables}.items():

@@ -40,6 +40,8 @@ def adopt(source: Any, options: ReadOptions) -> Counts:
             f"--from-counts needs the counts table that `trailchain compile` makes: h1, h2, …, next, fold and n. "
             f"This one lacks {listing(missing)} and has {listing(found)}."
         )
+    if not db.execute(f"select true from {exported} limit 1"):
+        raise TrailchainError("The counts table has no rows. Check the compiled SQL's columns and filters.")
     columns = state_columns(order)
     [(names,)] = db.rows("warehouse/exported_labels", counts=exported, columns=columns)
     labels = [None, *(names or ())]

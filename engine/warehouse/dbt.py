@@ -4,11 +4,11 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from trailchain.engine.backends.templates import render
 from trailchain.engine.errors import TrailchainError
 from trailchain.engine.files import PathLike, writing
+from trailchain.engine.store.outputs import made_folder
 
 GENERATED = "Written by trailchain compile, which replaces this file."
 COLUMN_TESTS = {
@@ -44,7 +44,7 @@ def write_project(
     """Makes a project, or adds to the one that is there. It replaces only files that it wrote before."""
     if "." in prefix:
         raise TrailchainError("With --dbt the profile chooses the schema. Leave it out of --prefix.")
-    root, group = Path(folder).expanduser(), prefix.strip("_") or "trailchain"
+    root, group = made_folder(folder), prefix.strip("_") or "trailchain"
     calls = {step.name: f"ref('{prefix}{step.name}')" for step in steps} | {"source": f"source('{group}', 'events')"}
     tables = {step.name: marker(step.name) for step in steps}
     files = {root / "models" / group / "schema.yml": f"# {GENERATED}\n{_schema(steps, source, prefix, group)}"}
@@ -60,7 +60,7 @@ def write_project(
     if not (root / "dbt_project.yml").exists():
         files[root / "dbt_project.yml"] = PROJECT
     for file, text in files.items():
-        file.parent.mkdir(parents=True, exist_ok=True)
+        made_folder(file.parent)
         with writing(file) as draft:
             draft.write_text(text, encoding="utf-8", newline="")
 

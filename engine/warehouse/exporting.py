@@ -15,6 +15,7 @@ from trailchain.engine.logs.options import SHAPING, ReadOptions
 from trailchain.engine.models.files import COLUMNS, sql_shape, table_queries
 from trailchain.engine.models.model import Model, load_model
 from trailchain.engine.store.container import open_file
+from trailchain.engine.store.outputs import made_folder
 from trailchain.engine.table_files import write_relation
 from trailchain.engine.warehouse.compiling import Target, add_trails, with_columns
 from trailchain.engine.warehouse.pipeline import Chain
@@ -64,8 +65,7 @@ def export(
     ]
     texts = {"load.sql": "\n\n".join(loads)} | _queries(model, target, names, reading, top)
 
-    root = Path(folder).expanduser()
-    root.mkdir(parents=True, exist_ok=True)
+    root = made_folder(folder)
     tables = {root / f"{prefix.rpartition('.')[2]}{name}.parquet": select for name, select in selects.items()}
     for file, select in tables.items():
         write_relation(db, f"({select})", file, inputs)

@@ -178,3 +178,15 @@ def test_every_chart_is_a_valid_figure_with_a_table_and_a_notebook_form(shop):
         assert bundle["application/vnd.plotly.v1+json"]["layout"]["title"]["text"]
         assert "<table>" in bundle["text/html"]
     assert list(shop.charts["gain"].figure().data[0].y) == [row.held_out_gain for row in shop.sweep.orders[1:]]
+
+
+def test_a_log_too_small_to_hold_out_claims_no_test():
+    page = tc.report([["a"]]).html
+    assert "Nothing could be held out" in page
+    assert "tested on the rest" not in page
+    assert "With no memory found" not in page
+
+
+def test_a_rare_goal_survives_top_states(fixtures):
+    result = tc.report(fixtures / "shop.csv", goal="purchase", top_states=3, max_order=2)
+    assert result.attribution.conversions == 371

@@ -142,3 +142,15 @@ def test_a_model_that_groups_by_patterns_is_not_exported(fixtures, tmp_path):
     model = tc.fit(fixtures / "shop.csv", method="fixed", order=1, map=tmp_path / "map.csv")
     with pytest.raises(tc.TrailchainError, match="by patterns"):
         tc.export(model, tmp_path / "out")
+
+
+def test_a_file_in_place_of_a_folder_is_refused(cli, tmp_path):
+    model = tmp_path / "model.duckdb"
+    tc.fit([["a", "b"]], method="fixed", order=1).save(model)
+    assert "Name a folder" in cli.error("export", model, "-o", model)
+    assert "Name a folder" in cli.error("compile", "--dbt", model)
+
+
+def test_an_empty_counts_table_is_called_empty(cli, tmp_path):
+    (tmp_path / "counts.csv").write_text("h1,next,fold,n\n")
+    assert "has no rows" in cli.error("count", tmp_path / "counts.csv", "--from-counts", "-o", tmp_path / "c.duckdb")

@@ -82,3 +82,9 @@ def test_a_files_views_and_macros_reach_no_other_file(file, fixtures, query):
     assert db.execute("select count(*) from v") == [(5000,)]
     with pytest.raises(TrailchainError, match=r"disabled by configuration|locked"):
         db.execute(query)
+
+
+@pytest.mark.parametrize("command", [["count"], ["fit", "--method", "fixed", "--order", 1], ["report"]])
+def test_only_tables_get_the_name_of_a_table(cli, fixtures, tmp_path, command):
+    assert "named like a table" in cli.error(*command, fixtures / "shop.csv", "-o", tmp_path / "out.csv")
+    assert not list(tmp_path.iterdir())
