@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 SHOWN_ROWS = 40
+START = "(start)"
 
 
 @dataclass(frozen=True)
@@ -58,11 +59,11 @@ class Table:
         if isinstance(value, list):
             states = [self._cell(state, spec) for state in value]
             if value and value[0] is None:
-                states[0] = "(start)"
+                states[0] = START
             return " > ".join(states)
         if value is None:
             return "-" if spec else self.reset
-        return printable(format(value, spec))
+        return f'"{value}"' if value in (START, self.reset) else printable(format(value, spec))
 
     def _rest(self) -> str:
         return f"… and {len(self) - SHOWN_ROWS:,} more rows" if len(self) > SHOWN_ROWS else ""

@@ -69,3 +69,17 @@ def test_the_fixtures_are_what_their_script_draws(fixtures, tmp_path):
     assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {
         name: (fixtures / name).read_text() for name in ("shop.csv", "search_page.txt", "news.txt")
     }
+
+
+def test_a_page_named_like_the_reset_state_is_told_from_it():
+    assert Table("", {"state": ["(end)", None]}).cells()[1:] == [['"(end)"'], ["(end)"]]
+
+
+def test_a_result_with_no_table_is_written_as_one_row(cli, fixtures, tmp_path):
+    model = cli.json("fit", fixtures / "shop.csv", "-o", tmp_path / "m.duckdb", "--table", tmp_path / "m.csv")
+    assert pd.read_csv(tmp_path / "m.csv")["contexts"].tolist() == [model["contexts"]]
+
+
+def test_one_trail_has_no_held_out_figures(cli, tmp_path):
+    (tmp_path / "log.csv").write_text("user_id,page\n1,a\n1,b\n")
+    assert {row["held_out_bits"] for row in cli.json("sweep", tmp_path / "log.csv")["orders"]} == {None}

@@ -108,9 +108,11 @@ def _check_outputs(values: Mapping[str, Any], table_file: Path | None) -> None:
 def _write_table(result: Result, file: Path) -> None:
     from trailchain.engine.table_files import write_table
 
-    if not result.tables():
-        raise TrailchainError("This result has no table to write. Use --json.")
-    write_table(result.tables()[0], file)
+    if tables := result.tables():
+        write_table(tables[0], file)
+    else:
+        figures = {name: [value] for name, value in result.to_dict().items() if not isinstance(value, dict | list)}
+        write_table(Table("", figures), file)
 
 
 def _shown(result: Result | str, as_json: bool) -> str:

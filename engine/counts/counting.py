@@ -32,8 +32,8 @@ def count(log: Any, *, max_order: int | None = None, from_counts: bool = False, 
 
 def counts_of(log: Any, max_order: int | None, options: dict[str, Any], *, folded: bool = True) -> Counts:
     """What every analysis that needs only counts calls. Counts keep their own order unless a lower one is asked."""
-    if max_order is not None and not 0 <= max_order <= HIGHEST_ORDER:
-        raise TrailchainError(f"The order must be between 0 and {HIGHEST_ORDER}, not {max_order}.")
+    if max_order is not None and not (hasattr(max_order, "__index__") and 0 <= max_order <= HIGHEST_ORDER):
+        raise TrailchainError(f"The order must be a whole number between 0 and {HIGHEST_ORDER}, not {max_order!r}.")
     reading = ReadOptions.of(options)
     if files := saved_files(log):
         log = read_counts(files, reading)

@@ -87,11 +87,14 @@ class Sweep(Result):
         if not (self.verdict and self.second_opinions and self.holdout):
             table = Table.of("", self.orders, IN_SAMPLE)
             return [self.input.sentences(), replace(table, columns={name: table.columns[name] for name in IN_SAMPLE})]
+        held_out: list[str | Table] = [
+            Table.of("On data that each order did not see", self.orders, HELD_OUT),
+            f"{self.holdout.sentence()} {self.second_opinions.sentence()}",
+        ]
         return [
             self.input.sentences(),
             Table.of("On the data that was counted", self.orders, IN_SAMPLE),
-            Table.of("On data that each order did not see", self.orders, HELD_OUT),
-            f"{self.holdout.sentence()} {self.second_opinions.sentence()}",
+            *(held_out if self.holdout.folds > 1 else []),
             self.verdict.text,
         ]
 
@@ -143,5 +146,7 @@ def _judged(counts: Counts) -> Sweep:
         )
         for order, row in enumerate(_in_sample(found.fits, counts))
     )
+    if evaluation.folds < 2:  # no other fold to learn from
+        orders = tuple(replace(row, held_out_bits=None, held_out_gain=None, held_out_accuracy=None) for row in orders)
     holdout = Holdout(evaluation.folds, counts.fold_by, evaluation.sampled, len(evaluation.weight))
     return Sweep(counts.account, orders, verdict, opinions, holdout, evaluation)
