@@ -11,7 +11,9 @@ from trailchain.engine.results import Result
 def report(
     log: Logs,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The page.")] = Path("report.html"),
-    goal: Annotated[str | None, typer.Option(metavar="STATE", help="Also show what leads to this state.")] = None,
+    goal: Annotated[
+        list[str] | None, typer.Option(metavar="STATE", help="Also show what leads to this state. May be repeated.")
+    ] = None,
     max_order: MaxOrder = None,
     **reading: Any,
 ) -> Result:

@@ -29,3 +29,7 @@ class SavedCounts(Result):
         what = "counts" if self.merged == 1 else f"the sum of {self.merged:,} sets of counts"
         saved = f"Saved {what} to order {self.max_order} in {self.output} ({plural(self.rows, 'row')})."
         return [self.input.sentences(), saved]
+
+    def tables(self) -> list[Table]:
+        names = ("output", "max_order", "fold_by", "rows", "merged")
+        return [Table("", {name: [getattr(self, name)] for name in names}, dict.fromkeys(names, ""))]

@@ -10,7 +10,6 @@ import numpy as np
 from trailchain.engine.arrays import Floats, Ints
 from trailchain.engine.counts.counting import DEFAULT_MAX_ORDER, count_trails
 from trailchain.engine.counts.rows import HIGHEST_ORDER, RESET
-from trailchain.engine.errors import TrailchainError
 from trailchain.engine.journeys.absorption import REPLICATES, SCALE, GoalChain
 from trailchain.engine.journeys.attribution_result import RULES, Attribution, Outlooks, history_table, state_table
 from trailchain.engine.journeys.goals import Goal, GoalTrails, cut_at_goals
@@ -18,6 +17,7 @@ from trailchain.engine.journeys.members import Members
 from trailchain.engine.journeys.removal import removal_effects
 from trailchain.engine.models.chain import START
 from trailchain.engine.models.fitting import fit
+from trailchain.engine.models.options import check_whole
 from trailchain.engine.order.sweep import sweep
 from trailchain.engine.order.tails import student_quantile
 from trailchain.engine.progress import stage
@@ -32,8 +32,8 @@ def attribute(log: Any, goal: Goal = None, *, order: int | None = None, **option
 
     `log` is Trails, or anything that `trails` reads. `order` defaults to the practical order of the cut trails.
     """
-    if order is not None and not 1 <= order <= HIGHEST_ORDER:
-        raise TrailchainError(f"--order must be between 1 and {HIGHEST_ORDER}, not {order}.")
+    if order is not None:
+        check_whole("order", order, 1, HIGHEST_ORDER)
     found = cut_at_goals(log, goal, options)
     members = Members.of(found.cut, by_user=found.cut.fold_by == "user", valued=found.valued)
     try:

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from trailchain.engine.arrays import Floats, Ints, group
+from trailchain.engine.arrays import Floats, group
 from trailchain.engine.counts.building import trails
+from trailchain.engine.counts.histories import history_columns
 from trailchain.engine.counts.rows import HIGHEST_ORDER, RESET
 from trailchain.engine.counts.trails import Trails
 from trailchain.engine.counts.tree import ContextTree, grow_tree
@@ -16,6 +17,7 @@ from trailchain.engine.journeys.cohorts import Cohort, Cohorts, between, within
 from trailchain.engine.journeys.comparison_result import Change, Comparison, ContextChange
 from trailchain.engine.journeys.differences import Differences, Tally, q_values
 from trailchain.engine.journeys.members import transitions_by_order
+from trailchain.engine.models.options import check_whole
 from trailchain.engine.progress import stage
 from trailchain.engine.text import plural
 
@@ -38,8 +40,8 @@ def compare(
     It compares `other` with `log`, the values of the column `by`, or the trails from the time `split` on with those
     before. Two logs may be Counts or saved counts. Trails that were read with `tag` are compared by it.
     """
-    if order is not None and not 1 <= order <= HIGHEST_ORDER:
-        raise TrailchainError(f"--order must be between 1 and {HIGHEST_ORDER}, not {order}.")
+    if order is not None:
+        check_whole("order", order, 1, HIGHEST_ORDER)
     if not 0 < false_discovery_rate < 1:
         raise TrailchainError(f"--false-discovery-rate must be between 0 and 1, not {false_discovery_rate}.")
     if sum(choice is not None for choice in (other, by, split, options.get("tag"))) > 1:
@@ -129,11 +131,7 @@ def _changes(
 ) -> Iterator[Change]:
     rows = np.flatnonzero(q <= rate)
     transition = found.transition[rows]
-    context: Ints = tree.levels[order].context[transition]
-    states = []
-    for level in tree.levels[order:0:-1]:
-        states.append(level.state[context])
-        context = level.parent[context]
+    states = history_columns(tree, order, tree.levels[order].context[transition])
     figures = (found.steps, found.share, found.baseline, found.margin, found.distance, found.z, found.p_value, q)
     columns = [*states, tree.levels[order].next[transition], *(figure[rows] for figure in figures)]
     for row in zip(*(column.tolist() for column in columns), strict=True):

@@ -23,6 +23,7 @@ from trailchain.engine.journeys.mixture import Mixture, Population
 from trailchain.engine.journeys.segmentation_result import Candidate, Memory, Segment, Segmentation, UserTable
 from trailchain.engine.journeys.trial import Score, Trial
 from trailchain.engine.models.fitting import fit
+from trailchain.engine.models.options import check_whole
 from trailchain.engine.progress import stage
 from trailchain.engine.text import plural
 
@@ -102,12 +103,9 @@ def _checked(segments: int | None, max_segments: int | None, max_order: int | No
         raise TrailchainError("--segments fixes the number of segments, so leave --max-segments out.")
     most = next(number for number in (segments, max_segments, DEFAULT_MOST) if number is not None)
     max_order = DEFAULT_MAX_ORDER if max_order is None else max_order
-    if not 1 <= most <= MOST_SEGMENTS:
-        raise TrailchainError(f"The number of segments must be between 1 and {MOST_SEGMENTS}, not {most}.")
-    if not 2 <= max_order <= HIGHEST_ORDER:
-        raise TrailchainError(f"--max-order must be between 2 and {HIGHEST_ORDER} to measure memory, not {max_order}.")
-    if seed < 0:
-        raise TrailchainError(f"--seed must be 0 or more, not {seed}.")
+    check_whole("max_segments" if segments is None else "segments", most, 1, MOST_SEGMENTS)
+    check_whole("max_order", max_order, 2, HIGHEST_ORDER)
+    check_whole("seed", seed, 0)
     return most, max_order
 
 

@@ -7,9 +7,10 @@ from trailchain.engine.errors import TrailchainError
 from trailchain.engine.logs.options import flag
 
 
-def check_whole(name: str, value: object, least: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise TrailchainError(f"{flag(name)} must be a whole number of at least {least}, not {value!r}.")
+def check_whole(name: str, value: object, least: int, most: float = math.inf) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+        span = f"between {least} and {most}" if most < math.inf else f"of at least {least}"
+        raise TrailchainError(f"{flag(name)} must be a whole number {span}, not {value!r}.")
 
 
 def check_number(name: str, value: object, least: float, most: float = math.inf) -> None:

@@ -20,7 +20,7 @@ def command(trails: Trails, options: Mapping[str, Any]) -> str:
     """`options` are those that the user gave. Filters and expressions are withheld."""
     words = ["trailchain", "report", shlex.quote(log_name(trails))]
     for name, given in options.items():
-        for value in given if isinstance(given, tuple) else [given]:
+        for value in given if isinstance(given, tuple | list) else [given]:
             if value is not None:
                 words += [flag(name)] if value is True else [flag(name), _shown(name, str(value))]
     return " ".join(words)

@@ -14,6 +14,7 @@ from trailchain.engine.errors import TrailchainError
 from trailchain.engine.files import PathLike, check_output, writing
 from trailchain.engine.journeys.attribution import attribute
 from trailchain.engine.journeys.attribution_result import Attribution
+from trailchain.engine.journeys.goals import Goal
 from trailchain.engine.logs.options import ReadOptions
 from trailchain.engine.models.fitting import fit
 from trailchain.engine.models.model import Model
@@ -68,7 +69,7 @@ class Report(Result):
 
 
 def report(
-    log: Any, output: PathLike | None = None, *, goal: str | None = None, max_order: int | None = None, **options: Any
+    log: Any, output: PathLike | None = None, *, goal: Goal = None, max_order: int | None = None, **options: Any
 ) -> Report:
     """Studies a log, and writes the page if given an `output`. `log` is Trails, or anything that `trails` reads."""
     if isinstance(log, Counts):
@@ -76,8 +77,10 @@ def report(
     if max_order is not None and max_order < 2:
         raise TrailchainError(f"A report looks for memory, so --max-order must be at least 2, not {max_order}.")
     if output is not None:
-        refuse_table_name(check_output(output), ".html")
+        check_output(output)
     trails = read_trails(log, **options)
+    if output is not None:
+        refuse_table_name(check_output(output, trails.files), ".html")
     # What reading fills in, such as a format's own columns, would not always run as a command.
     given = (trails.options if log is trails else ReadOptions.of(options)).given()
     result = _study(trails, goal, max_order, command(trails, given | {"max_order": max_order, "goal": goal}))
@@ -87,8 +90,8 @@ def report(
     return replace(result, output=Path(output))
 
 
-def _study(trails: Trails, goal: str | None, max_order: int | None, made_by: str) -> Report:
-    attribution = None if goal is None else attribute(trails, str(goal))  # first, so that a mistyped goal fails early
+def _study(trails: Trails, goal: Goal, max_order: int | None, made_by: str) -> Report:
+    attribution = None if goal is None else attribute(trails, goal)  # first, so that a mistyped goal fails early
     counts = count(trails, max_order=max_order)
     found = sweep(counts)
     verdict, evaluation = answer.verdict_of(found), found.evaluation

@@ -12,7 +12,7 @@ import duckdb
 from trailchain.engine.backends.duck import Database
 from trailchain.engine.backends.templates import identifier, literal, render
 from trailchain.engine.errors import TrailchainError
-from trailchain.engine.files import PathLike, writing
+from trailchain.engine.files import PathLike, check_output, writing
 from trailchain.engine.store.outputs import refuse_table_name
 
 Kind = Literal["counts", "model"]
@@ -63,9 +63,9 @@ def save_file(
     inputs: Iterable[PathLike] = (),
 ) -> None:
     """`tables` gives each table's name and its SELECT on `db`. `script` then runs in the file, to add its views."""
-    refuse_table_name(output, ".duckdb")
+    refuse_table_name(check_output(output, inputs), ".duckdb")
     about = render("store/about", kind=kind, format=FORMATS[kind], metadata=json.dumps(metadata, allow_nan=False))
-    with writing(output, inputs) as draft, _attached(db, draft, f"type duckdb, {_STORAGE}") as catalog:
+    with writing(output) as draft, _attached(db, draft, f"type duckdb, {_STORAGE}") as catalog:
         for name, query in {"about": about, **tables}.items():
             db.execute(f"create table {catalog}.{identifier(name)} as\n{query}")
         try:

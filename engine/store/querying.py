@@ -152,6 +152,10 @@ def _answer(connection: duckdb.DuckDBPyConnection, query: str) -> Answer:
         names, rows = [column[0] for column in result.description], result.fetchall()
     except (duckdb.NotSupportedError, duckdb.IntegrityError) as error:
         raise TrailchainError(str(error)) from error
+    except duckdb.CatalogException as error:
+        if "name trails does not exist" not in str(error):
+            raise
+        raise TrailchainError("Counts and models keep no `trails`. To query them, name the log itself.") from error
     columns: list[str] = []
     for name in names:
         columns.append(next(c for c in (name, *(f"{name}_{n}" for n in range(1, len(names) + 1))) if c not in columns))

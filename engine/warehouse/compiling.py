@@ -12,6 +12,7 @@ from trailchain.engine.counts.rows import FOLDS, HIGHEST_ORDER
 from trailchain.engine.errors import TrailchainError
 from trailchain.engine.files import PathLike
 from trailchain.engine.logs.options import ReadOptions, flag
+from trailchain.engine.models.options import check_whole
 from trailchain.engine.progress import note
 from trailchain.engine.warehouse import pipeline
 from trailchain.engine.warehouse.dbt import Step, marker, write_project
@@ -68,8 +69,7 @@ def compile(
     """
     target, reading = Target(dialect, table, prefix), ReadOptions.of(options)
     reading.refuse(("map", "top_states"), "give it to count --from-counts, or group the states in --state")
-    if not 0 <= max_order <= HIGHEST_ORDER:
-        raise TrailchainError(f"The order must be between 0 and {HIGHEST_ORDER}, not {max_order}.")
+    check_whole("max_order", max_order, 0, HIGHEST_ORDER)
     if fold_by not in (None, "trail", "user") or (fold_by == "user" and reading.weight):
         raise TrailchainError("--fold-by takes user or trail, and only trail with --weight.")
     fold_by = fold_by or ("trail" if reading.weight else "user")

@@ -106,7 +106,7 @@ def test_users_ids_go_only_to_the_file_and_runs_agree(cli, walks, tmp_path):
         (["--user", "device"], "too little data to segment: 2 users"),
         (["--segments", 0], "between 1 and 50"),
         (["--segments", 2, "--max-segments", 3], "leave --max-segments out"),
-        (["--max-order", 1], "to measure memory"),
+        (["--max-order", 1], "between 2 and 32"),
         (["-o", "users.txt"], ".csv or .parquet"),
     ],
 )
@@ -117,3 +117,8 @@ def test_a_mistake_is_named(cli, fixtures, options, words):
 def test_segments_with_no_members_are_pointed_out():
     result = tc.segment([["a", "b"]] * 200, segments=3)
     assert "No trail is likeliest to be in 2 of them" in result.parts()[1]
+
+
+def test_a_number_of_segments_must_be_whole():
+    with pytest.raises(tc.TrailchainError, match="--segments must be a whole number"):
+        tc.segment([["a"]], segments=2.5)

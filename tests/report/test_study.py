@@ -190,3 +190,12 @@ def test_a_log_too_small_to_hold_out_claims_no_test():
 def test_a_rare_goal_survives_top_states(fixtures):
     result = tc.report(fixtures / "shop.csv", goal="purchase", top_states=3, max_order=2)
     assert result.attribution.conversions == 371
+
+
+def test_every_goal_that_is_given_counts(cli, tmp_path):
+    (tmp_path / "log.seq").write_text("a b\na c\na d\n" * 20)
+    page = tmp_path / "page.html"
+    found = cli.json("report", tmp_path / "log.seq", "--goal", "b", "--goal", "c", "--max-order", 2, "-o", page)
+    assert found["attribution"]["conversions"] == 40
+    assert "--goal b --goal c" in page.read_text(encoding="utf-8")
+    assert "What leads to “b” or “c”?" in page.read_text(encoding="utf-8")

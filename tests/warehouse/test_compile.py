@@ -77,7 +77,7 @@ def test_options_describe_a_table_that_does_not_describe_itself(built):
     ("query", "words"),
     [
         ("from raw.shop_counts order by all limit 500", "not whole counts"),
-        ("from raw.shop_counts limit 0", "not whole counts"),
+        ("from raw.shop_counts limit 0", "has no rows"),
         ("select * replace (n / 2 as n) from raw.shop_counts", "whole number"),
         ("select * replace (fold + 1 as fold) from raw.shop_counts", "fold from 0 to 9"),
         ("select * replace ('{}' as made_with) from raw.shop_counts", "made_with"),
@@ -149,8 +149,3 @@ def test_a_file_in_place_of_a_folder_is_refused(cli, tmp_path):
     tc.fit([["a", "b"]], method="fixed", order=1).save(model)
     assert "Name a folder" in cli.error("export", model, "-o", model)
     assert "Name a folder" in cli.error("compile", "--dbt", model)
-
-
-def test_an_empty_counts_table_is_called_empty(cli, tmp_path):
-    (tmp_path / "counts.csv").write_text("h1,next,fold,n\n")
-    assert "has no rows" in cli.error("count", tmp_path / "counts.csv", "--from-counts", "-o", tmp_path / "c.duckdb")

@@ -216,3 +216,9 @@ def test_a_model_of_format_1_explains_itself(shell, fixtures):
     assert guesses == [[row["state"], pytest.approx(row["probability"])] for row in expected]
     assert ([state for (state,) in states], contexts) == (list(model.labels[1:]), model.contexts)
     assert transitions >= contexts
+
+
+def test_count_writes_its_summary_as_a_table(cli, fixtures, tmp_path):
+    table = tmp_path / "summary.csv"
+    cli.text("count", fixtures / "shop.csv", "--max-order", 1, "-o", tmp_path / "c.duckdb", "--table", table)
+    assert duckdb.read_csv(str(table)).select("max_order, fold_by, merged").fetchall() == [(1, "user", 1)]

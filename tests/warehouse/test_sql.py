@@ -91,3 +91,8 @@ def test_a_callers_connection_is_left_as_it_was(setup):
     own.begin()
     with pytest.raises(tc.TrailchainError, match="transaction"):
         tc.sql(TRAILS, "from states", connection=own)
+
+
+@pytest.mark.parametrize("name", ["counts.duckdb", "model.duckdb"])
+def test_a_file_says_why_it_has_no_trails(cli, saved, name):
+    assert "name the log itself" in cli.error("sql", saved / name, "from trails")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from trailchain.engine.arrays import Ints, totals
+from trailchain.engine.counts.histories import history_columns
 from trailchain.engine.errors import TrailchainError
 from trailchain.engine.models.compression.solve import Compression, compress
 from trailchain.engine.models.compression.suffixes import classes_by_order
@@ -72,10 +73,8 @@ def _describe(training: Training, order: int, classes: Ints) -> list[dict[str, A
 
 def _histories(training: Training, order: int, contexts: Ints) -> list[list[str | None]]:
     """Oldest state first, with a single reset standing for a trail's start."""
-    columns = []
-    for level in training.tree.levels[order:0:-1]:
-        columns.append([training.counts.labels[state] for state in level.state[contexts].tolist()])
-        contexts = level.parent[contexts]
+    labels = training.counts.labels
+    columns = [[labels[state] for state in column] for column in history_columns(training.tree, order, contexts)]
     return [list(history[max(history.count(None) - 1, 0) :]) for history in zip(*columns, strict=True)]
 
 
