@@ -98,7 +98,7 @@ def read_model(saved: Saved) -> ModelTables:
 def read_preparation(saved: Saved) -> Preparation:
     with saved.reading():
         preparation = Preparation.from_json(saved.metadata["preparation"])
-        Histories(preparation).prepared([""], mid_trail=False)  # fails if it is malformed
+        Histories(preparation).prepared(["state"], mid_trail=False)  # fails if it is malformed
         return preparation
 
 
