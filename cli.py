@@ -11,6 +11,7 @@ import typer
 from trailchain.engine.commands import journeys, mining, models, order, report, warehouse
 from trailchain.engine.commands.frame import Command, framed
 
+ABOUT = "How much of a user's history decides the next click, and the best small model of it."
 COMMANDS: list[Command] = [
     report.report,
     order.sweep,
@@ -30,16 +31,13 @@ COMMANDS: list[Command] = [
     warehouse.export,
 ]
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
-
-@app.callback()
-def trailchain() -> None:
-    """How much of a user's history decides the next click, and the best small model of it."""
-
-
-for command in COMMANDS:
-    app.command(command.__name__)(framed(command))
+def build_app(commands: list[Command] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.callback(help=ABOUT)(lambda: None)
+    for command in commands:
+        app.command(command.__name__)(framed(command))
+    return app
 
 
 def main() -> None:
@@ -51,8 +49,10 @@ def main() -> None:
     gc.set_threshold(200_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Each command takes typer a few milliseconds to set up.
+    named = [command for command in COMMANDS if [command.__name__] == sys.argv[1:2]]
     try:
-        app(prog_name="trailchain")
+        build_app(named or COMMANDS)(prog_name="trailchain")
     finally:
         gc.freeze()
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from typer.main import get_command
 
-from trailchain.cli import app
+from trailchain.cli import build_app
 from trailchain.engine.logs.options import ReadOptions
 
 INTRODUCTION = """\
@@ -38,7 +38,7 @@ def table(parameters: list) -> str:
 
 
 def page() -> str:
-    commands = get_command(app).commands
+    commands = get_command(build_app()).commands
     sections = [INTRODUCTION.rstrip()]
     for name, command in commands.items():
         reads = {parameter.name for parameter in command.params} >= READING

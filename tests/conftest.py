@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from trailchain.cli import app
+from trailchain.cli import build_app
 
 
 @pytest.fixture(scope="session")
@@ -28,7 +28,7 @@ def expected(data):
 
 class Cli:
     def run(self, *arguments):
-        return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+        return CliRunner().invoke(build_app(), list(map(str, arguments)), catch_exceptions=False)
 
     def text(self, *arguments):
         result = self.run(*arguments)

@@ -16,7 +16,7 @@ STATE_BITS = 24
 MOST_STATES = 2**STATE_BITS - 1
 # DuckDB cannot spill a list that it is still building, so users are taken in shards that fit in memory.
 BYTES_PER_EVENT = 60
-EVENTS_SAMPLED_FOR_TIES = 1_000_000
+EVENTS_SAMPLED_FOR_TIES = 250_000
 
 
 @dataclass(frozen=True)

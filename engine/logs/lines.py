@@ -47,7 +47,7 @@ def read_lines(db: Database, text: TextFiles, options: ReadOptions) -> Paths:
     separator = " " if spmf or legend else options.separator or _separator(text, heads)
     table = db.table(
         "logs/lines",
-        lines=db.table("logs/distinct_lines", scan=text.scan()),
+        scan=text.scan(),
         separator=separator,
         spmf=spmf,
         legend=legend,
@@ -56,7 +56,7 @@ def read_lines(db: Database, text: TextFiles, options: ReadOptions) -> Paths:
         ignored=_BLANK_OR_PLAIN_COMMENT + "|^@" * spmf,
         skip=options.skip_bad_rows,
     )
-    return Paths(table, text.files, weighted=options.trailing_count, names=names)
+    return Paths(db.view("logs/numbered_trails", table=table), text.files, weighted=options.trailing_count, names=names)
 
 
 def _legend(heads: Sequence[Sequence[str]]) -> str | None:

@@ -21,6 +21,7 @@ from trailchain.engine.backends.duck import Database
 from trailchain.engine.errors import TrailchainError
 
 LONGEST_LINE = 32_000_000  # bytes; a trail of a million events fits
+USUAL_LINE = 1_000_000  # DuckDB's buffers must hold a line, and small ones let more threads share a file
 HEAD_SIZE = 2**16  # characters from which a file's layout is learnt
 DELIMITERS = ",;\t|"
 COMPRESSED = (".gz", ".zst")
@@ -113,7 +114,8 @@ class TextFiles:
         scans, start = [], 0
         for _, alike in itertools.groupby(layouts or [None] * len(readable)):
             run = slice(start, start := start + len(list(alike)))
-            scans.append((Scan(exact_names(readable[run]), LONGEST_LINE), run))
+            has_long_lines = any(_overlong_line(file, USUAL_LINE) for file in readable[run])
+            scans.append((Scan(exact_names(readable[run]), LONGEST_LINE if has_long_lines else 2 * USUAL_LINE), run))
         return scans
 
     def scan(self) -> Scan:
@@ -128,20 +130,18 @@ class TextFiles:
             readable = Path(self.db.scratch, self.db.name("text"))
             with opened(file, self.encoding) as text, readable.open("w", encoding="utf-8", newline="\n") as copy:
                 shutil.copyfileobj(text, copy, 2**20)
-        if line := _overlong_line(readable):
+        if line := _overlong_line(readable, LONGEST_LINE):
             raise too_long(file, line)
         self._originals[str(readable.absolute())] = file
         return readable
 
 
-def _overlong_line(file: Path) -> int | None:
+def _overlong_line(file: Path, limit: int) -> int | None:
     """Hops from line break to line break, as far each time as the limit allows, so it reads very little."""
     with file.open("rb") as opened_file, mmap.mmap(opened_file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         start = 0
-        while len(data) - start > LONGEST_LINE:
-            end = (
-                data.rfind(b"\n", start, start + LONGEST_LINE) + 1 or data.rfind(b"\r", start, start + LONGEST_LINE) + 1
-            )
+        while len(data) - start > limit:
+            end = data.rfind(b"\n", start, start + limit) + 1 or data.rfind(b"\r", start, start + limit) + 1
             if not end:
                 return 1 + sum(data[at : min(at + 2**24, start)].count(b"\n") for at in range(0, start, 2**24))
             start = end

@@ -1,9 +1,8 @@
-{# Distinct lines to trails. #}
+{# Lines to trails. Identical lines are grouped before anything else is done with them. #}
 {% import "logs/macros.sql" as m %}
 select
     null::varchar as user_id,
     null::varchar as session_id,
-    part,
     null::bigint as start_time,
     null::bigint as end_time,
 {% if spmf %}
@@ -29,8 +28,8 @@ select
 {% endif %}
     end as dropped
 from (
-    select rowid as part, line, copies, regexp_matches(line, {{ comment | literal }}) as is_comment, {{ m.split("line", separator) }} as items
-    from {{ lines }}
+    select line, copies, regexp_matches(line, {{ comment | literal }}) as is_comment, {{ m.split("line", separator) }} as items
+    from (select replace(line, chr(160), ' ') as line, count(*) as copies from {{ m.lines(scan) }} as file group by file.line)
     where not regexp_matches(line, {{ ignored | literal }})
 {% if legend %}
         and not case when contains(line, {{ legend | literal }}) then trim(line) = {{ legend | literal }} else false end

@@ -1,0 +1,1 @@
+select *, rowid as part from {{ table }}
