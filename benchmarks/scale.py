@@ -29,7 +29,7 @@ def main() -> None:
     runs = race({name: [*LIMITED, log] for name, log in logs.items()}, repeats=1)
     show("60 states, --memory-limit 2GB", runs)
 
-    wide = race({"order 8": [*LIMITED, click_log(20_000_000, 1_500_000, 9), "--max-order", 8]}, repeats=1)
+    wide = race({"order 8": [*LIMITED, click_log(20_000_000, 5_000_000, 9), "--max-order", 8]}, repeats=1)
     read = wide["order 8"].json()["input"]
     show(f"{read['events']:,} events, {read['states']:,} states, --memory-limit 2GB", wide)
 
