@@ -29,6 +29,7 @@ T = TypeVar("T")
 # Rows are fetched a slab at a time, which bounds memory, and worked on in blocks, which stay in the cache.
 SLAB_BYTES = 130_000_000
 BLOCK_ROWS = 150_000
+SIZING_STRIDE = 7  # blocks need only be about equal, so a sample of the rows sizes them
 
 
 @dataclass(frozen=True, repr=False)
@@ -132,10 +133,13 @@ def _batches(sizes: Ints, target: int) -> Ints:
 
 def _blocks(current_state: Ints) -> list[Ints]:
     """The rows of each block."""
-    block_of_state = _batches(np.bincount(current_state), BLOCK_ROWS)
-    block = block_of_state.astype(np.min_scalar_type(block_of_state[-1])).take(current_state)
+    sizes = SIZING_STRIDE * np.bincount(current_state[::SIZING_STRIDE], minlength=int(current_state.max()) + 1)
+    block_of_state = _batches(sizes, BLOCK_ROWS)
+    block_of_state = block_of_state.astype(np.min_scalar_type(block_of_state[-1]))
+    block = block_of_state[current_state]
     rows = np.argsort(block, kind="stable")
-    return [part for part in np.split(rows, np.cumsum(np.bincount(block))) if len(part)]
+    starts = np.searchsorted(block, np.unique(block_of_state), sorter=rows)
+    return [part for part in np.split(rows, starts) if len(part)]
 
 
 def _work_on(work: Callable[[CountRows], T], fields: Sequence[Field], columns: Sequence[Ints], rows: Ints) -> T:

@@ -23,7 +23,9 @@ class Field:
 
     def read(self, words: Sequence[Ints]) -> Ints:
         mask = 2**self.bits - 1
-        values: Ints = (words[self.word] >> self.shift).astype(np.min_scalar_type(mask))
+        word = words[self.word]
+        values: Ints = np.empty(len(word), np.min_scalar_type(mask))
+        np.right_shift(word, self.shift, out=values, casting="unsafe")
         values &= mask
         return values
 

@@ -13,7 +13,12 @@
 {# The words word_0, word_1, … that hold these fields, each followed by a comma. #}
 {% macro packed(fields) %}
 {% for word, parts in fields | groupby("word") %}
+{% if parts | sum("bits") <= 53 %}
+{# Doubles hold 53 bits exactly, and their arithmetic is not checked for overflow, which makes it quicker. #}
+({% for field in parts %}{{ " + " if not loop.first }}{{ field.name }}::double * {{ 2 ** field.shift }}{% endfor %})::bigint as word_{{ word }},
+{% else %}
 ({% for field in parts %}{{ " | " if not loop.first }}({{ field.name }}::ubigint << {{ field.shift }}){% endfor %})::bigint as word_{{ word }},
+{% endif %}
 {% endfor %}
 {% endmacro %}
 

@@ -77,7 +77,21 @@ def test_counts_and_folds_equal_a_plain_count(tmp_path, seed, windows):
 # Each pair straddles a width of the state type, or a number of columns that fit in a word.
 @pytest.mark.parametrize(
     ("states", "order"),
-    [(1, 32), (7, 18), (7, 20), (8, 16), (127, 8), (128, 8), (255, 16), (256, 16), (511, 6), (512, 6)]
+    [
+        (1, 32),
+        (7, 18),
+        (7, 20),
+        (8, 16),
+        (127, 6),
+        (31, 9),
+        (127, 8),
+        (128, 8),
+        (255, 16),
+        (256, 16),
+        (511, 6),
+        (512, 6),
+    ]
+    + [(127, 6), (31, 9)]
     + [(states, 3) for states in (32767, 32768, 65535, 65536)],
 )
 def test_exact_on_both_sides_of_each_packing_boundary(states, order):

@@ -81,7 +81,8 @@ def test_losses_equal_those_of_models_rebuilt_without_each_fold(events, states, 
         by_fold, by_state, _ = rebuilt(counts, sweep.evaluation.smoothing, order)
         assert sweep.evaluation.fold_bits[order] == pytest.approx(by_fold, rel=1e-4)
         assert sweep.evaluation.state_bits[order] == pytest.approx(by_state, rel=1e-4)
-        assert row.held_out_bits == pytest.approx(sum(by_fold) / counts.steps, rel=1e-4)
+        bits = pytest.approx(sum(by_fold) / counts.steps, rel=1e-4)
+        assert row.held_out_bits == (bits if counts.account.trails > 1 else None)
 
 
 def test_accuracy_is_close_to_that_of_the_likeliest_state():
