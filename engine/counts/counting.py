@@ -9,9 +9,9 @@ from trailchain.engine.counts.packing import layout
 from trailchain.engine.counts.relabelling import with_options
 from trailchain.engine.counts.rows import HIGHEST_ORDER, RESET
 from trailchain.engine.counts.trails import Trails, state_type
-from trailchain.engine.errors import TrailchainError
 from trailchain.engine.logs.options import ReadOptions
 from trailchain.engine.progress import stage
+from trailchain.engine.ranges import check_whole
 from trailchain.engine.store.finding import on_spark, saved_files
 from trailchain.engine.warehouse.adopting import adopt
 from trailchain.engine.warehouse.spark_counts import count_on_spark
@@ -32,8 +32,8 @@ def count(log: Any, *, max_order: int | None = None, from_counts: bool = False, 
 
 def counts_of(log: Any, max_order: int | None, options: dict[str, Any], *, folded: bool = True) -> Counts:
     """What every analysis that needs only counts calls. Counts keep their own order unless a lower one is asked."""
-    if max_order is not None and not (hasattr(max_order, "__index__") and 0 <= max_order <= HIGHEST_ORDER):
-        raise TrailchainError(f"The order must be a whole number between 0 and {HIGHEST_ORDER}, not {max_order!r}.")
+    if max_order is not None:
+        check_whole("max_order", max_order, 0, HIGHEST_ORDER)
     reading = ReadOptions.of(options)
     if files := saved_files(log):
         log = read_counts(files, reading)

@@ -17,10 +17,10 @@ from trailchain.engine.journeys.members import Members
 from trailchain.engine.journeys.removal import removal_effects
 from trailchain.engine.models.chain import START
 from trailchain.engine.models.fitting import fit
-from trailchain.engine.models.options import check_whole
 from trailchain.engine.order.sweep import sweep
 from trailchain.engine.order.tails import student_quantile
 from trailchain.engine.progress import stage
+from trailchain.engine.ranges import check_whole
 from trailchain.engine.results import Table
 
 FEWEST_VISITS = 30

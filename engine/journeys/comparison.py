@@ -17,8 +17,8 @@ from trailchain.engine.journeys.cohorts import Cohort, Cohorts, between, within
 from trailchain.engine.journeys.comparison_result import Change, Comparison, ContextChange
 from trailchain.engine.journeys.differences import Differences, Tally, q_values
 from trailchain.engine.journeys.members import transitions_by_order
-from trailchain.engine.models.options import check_whole
 from trailchain.engine.progress import stage
+from trailchain.engine.ranges import check_whole
 from trailchain.engine.text import plural
 
 DEFAULT_ORDER = 2

@@ -19,8 +19,8 @@ from trailchain.engine.logs.options import ReadOptions
 from trailchain.engine.models.chain import START, Chain
 from trailchain.engine.models.histories import drops_repeats
 from trailchain.engine.models.model import Model
-from trailchain.engine.models.options import check_whole
 from trailchain.engine.progress import stage
+from trailchain.engine.ranges import check_whole
 from trailchain.engine.results import Result, Table
 from trailchain.engine.text import plural
 

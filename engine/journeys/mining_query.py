@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from trailchain.engine.errors import TrailchainError
 from trailchain.engine.logs.lines import label_of
 from trailchain.engine.models.model import Model
-from trailchain.engine.models.options import check_whole
+from trailchain.engine.ranges import check_whole
 from trailchain.engine.text import listing
 
 LONGEST = 100

@@ -23,8 +23,8 @@ from trailchain.engine.journeys.mixture import Mixture, Population
 from trailchain.engine.journeys.segmentation_result import Candidate, Memory, Segment, Segmentation, UserTable
 from trailchain.engine.journeys.trial import Score, Trial
 from trailchain.engine.models.fitting import fit
-from trailchain.engine.models.options import check_whole
 from trailchain.engine.progress import stage
+from trailchain.engine.ranges import check_whole
 from trailchain.engine.text import plural
 
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ from trailchain.engine.arrays import Floats, Ints
 from trailchain.engine.counts.tree import ContextTree
 from trailchain.engine.models.budget_curve import StateFits
 from trailchain.engine.models.maps import ContextMap
-from trailchain.engine.models.options import check_whole
 from trailchain.engine.models.training import Fitted, Training
+from trailchain.engine.ranges import check_whole
 from trailchain.engine.results import Table
 from trailchain.engine.text import plural
 

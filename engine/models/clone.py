@@ -13,8 +13,8 @@ from trailchain.engine.counts.rows import RESET
 from trailchain.engine.counts.tree import ContextTree, Level
 from trailchain.engine.models.clustering import Pools, Vectors, cluster
 from trailchain.engine.models.maps import ALONE, ContextMap
-from trailchain.engine.models.options import check_number, check_whole
 from trailchain.engine.models.training import Fitted, Training
+from trailchain.engine.ranges import check_number, check_whole
 from trailchain.engine.results import Table
 from trailchain.engine.text import plural
 

@@ -9,9 +9,9 @@ from trailchain.engine.counts.counting import counts_of
 from trailchain.engine.errors import TrailchainError
 from trailchain.engine.logs.options import ReadOptions, flag
 from trailchain.engine.models.model import Model
-from trailchain.engine.models.options import check_whole
 from trailchain.engine.models.training import Fitted, Training
 from trailchain.engine.progress import stage
+from trailchain.engine.ranges import check_whole
 
 # Each is "module:function" under engine/models. The function's keyword-only parameters are the method's options.
 METHODS = {

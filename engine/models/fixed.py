@@ -4,8 +4,8 @@ import numpy as np
 
 from trailchain.engine.counts.tree import ContextTree
 from trailchain.engine.models.maps import ContextMap
-from trailchain.engine.models.options import check_whole
 from trailchain.engine.models.training import Fitted, Training
+from trailchain.engine.ranges import check_whole
 
 
 def fit_fixed(training: Training, *, order: int, min_count: int = 1) -> Fitted:

@@ -14,8 +14,8 @@ from trailchain.engine.arrays import Floats, Ints
 from trailchain.engine.counts.rows import RESET
 from trailchain.engine.models.contexts import NONE, ROOT
 from trailchain.engine.models.histories import Histories
-from trailchain.engine.models.options import check_whole
 from trailchain.engine.models.tables import ModelTables
+from trailchain.engine.ranges import check_whole
 from trailchain.engine.results import Result, Table
 from trailchain.engine.text import listing, plural
 

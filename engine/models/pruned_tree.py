@@ -9,10 +9,10 @@ from trailchain.engine.counts.rows import RESET
 from trailchain.engine.counts.tree import ContextTree
 from trailchain.engine.errors import TrailchainError
 from trailchain.engine.models.maps import ContextMap
-from trailchain.engine.models.options import check_number, check_whole
 from trailchain.engine.models.pruning import Subtree, Tier
 from trailchain.engine.models.pruning_gains import context_gains
 from trailchain.engine.models.training import Fitted, Training
+from trailchain.engine.ranges import check_number, check_whole
 from trailchain.engine.results import Table
 from trailchain.engine.smoothing.levels import at_start
 

@@ -12,8 +12,8 @@ from trailchain.engine.counts.rows import RESET
 from trailchain.engine.errors import TrailchainError
 from trailchain.engine.models.chain import START, Chain
 from trailchain.engine.models.lookups import spans
-from trailchain.engine.models.options import check_whole
 from trailchain.engine.progress import warn
+from trailchain.engine.ranges import check_whole
 from trailchain.engine.results import Result, Table
 from trailchain.engine.text import plural
 

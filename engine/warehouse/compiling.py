@@ -12,8 +12,8 @@ from trailchain.engine.counts.rows import FOLDS, HIGHEST_ORDER
 from trailchain.engine.errors import TrailchainError
 from trailchain.engine.files import PathLike
 from trailchain.engine.logs.options import ReadOptions, flag
-from trailchain.engine.models.options import check_whole
 from trailchain.engine.progress import note
+from trailchain.engine.ranges import check_whole
 from trailchain.engine.warehouse import pipeline
 from trailchain.engine.warehouse.dbt import Step, marker, write_project
 from trailchain.engine.warehouse.pipeline import DIALECTS, Chain, quoted

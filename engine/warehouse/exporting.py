@@ -14,6 +14,7 @@ from trailchain.engine.logs.grouping import OTHER
 from trailchain.engine.logs.options import SHAPING, ReadOptions
 from trailchain.engine.models.files import COLUMNS, sql_shape, table_queries
 from trailchain.engine.models.model import Model, load_model
+from trailchain.engine.ranges import check_whole
 from trailchain.engine.store.container import open_file
 from trailchain.engine.store.outputs import made_folder
 from trailchain.engine.table_files import write_relation
@@ -48,8 +49,7 @@ def export(
 
     The queries prepare the events in `table` as the model's own log was prepared. `options` name its columns.
     """
-    if top < 1:
-        raise TrailchainError(f"--top must be at least 1, not {top}.")
+    check_whole("top", top, 1)
     inputs = list(model.files) if isinstance(model, Model) else [Path(model)]
     model = model if isinstance(model, Model) else load_model(open_file(model, "model"))
     target, reading = Target(dialect, table, prefix), _prepared_like(model.arrays.preparation, ReadOptions.of(options))

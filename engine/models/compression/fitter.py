@@ -12,8 +12,8 @@ from trailchain.engine.errors import TrailchainError
 from trailchain.engine.models.compression.solve import Compression, compress
 from trailchain.engine.models.compression.suffixes import classes_by_order
 from trailchain.engine.models.maps import ContextMap
-from trailchain.engine.models.options import check_whole
 from trailchain.engine.models.training import Fitted, Training
+from trailchain.engine.ranges import check_whole
 from trailchain.engine.results import Table
 from trailchain.engine.text import plural
 
