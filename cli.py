@@ -8,24 +8,24 @@ import sys
 
 import typer
 
-from trailchain.engine.commands import journeys, mining, models, order, report, warehouse
+from trailchain.engine.commands import analyses, models, warehouse
 from trailchain.engine.commands.frame import Command, framed
 
 ABOUT = "How much of a user's history decides the next click, and the best small model of it."
 COMMANDS: list[Command] = [
-    report.report,
-    order.sweep,
+    analyses.report,
+    analyses.sweep,
     models.fit,
-    mining.mine,
+    models.mine,
     models.predict,
     models.score,
     models.simulate,
     models.states,
     warehouse.count,
     warehouse.merge,
-    journeys.attribute,
-    journeys.compare,
-    journeys.segment,
+    analyses.attribute,
+    analyses.compare,
+    analyses.segment,
     warehouse.sql,
     warehouse.compile,
     warehouse.export,

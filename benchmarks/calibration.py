@@ -10,9 +10,9 @@ import pandas as pd
 
 import trailchain as tc
 from benchmarks.chains import Source, Trail, layered
+from trailchain.engine.base.text import align
 from trailchain.engine.order.sweep import Sweep
 from trailchain.engine.order.verdict import Verdict
-from trailchain.engine.text import align
 
 ORDERS = [1, 2, 1, 3, 1, 4, 1, 2, 3, 0]
 COVERED = 20  # steps for each context of the true order

@@ -13,7 +13,7 @@ import duckdb
 import trailchain as tc
 from benchmarks.harness import TRAILCHAIN, Command, race, run, work_file
 from benchmarks.logs import click_log
-from trailchain.engine.text import align
+from trailchain.engine.base.text import align
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "shop.csv"
 GOAL = "/pages/5"

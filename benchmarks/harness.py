@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from trailchain.engine.text import align
+from trailchain.engine.base.text import align
 
 Command = Sequence[str | int | Path]
 

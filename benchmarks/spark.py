@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import trailchain as tc
 from benchmarks.harness import work_file
 from benchmarks.logs import click_log
-from trailchain.engine.text import align
+from trailchain.engine.base.text import align
 
 T = TypeVar("T")
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from trailchain.engine.arrays import group, sort_order
+from trailchain.engine.base.arrays import group, sort_order
 
 
 @pytest.mark.parametrize("bits", [(0,), (1, 1), (20, 20, 13), (20, 20, 14), (62,), (3, 62, 0, 40), (8,) * 17])

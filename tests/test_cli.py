@@ -4,8 +4,8 @@ import sys
 import pandas as pd
 import pytest
 
-from trailchain.engine.results import Table
-from trailchain.engine.table_files import write_table
+from trailchain.engine.backends.table_files import write_table
+from trailchain.engine.base.results import Table
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from trailchain.engine.files import writing
+from trailchain.engine.base.files import writing
 
 TRAILCHAIN = [sys.executable, "-m", "trailchain.cli"]
 ENDLESS = "(select sum(hash(range)) from range(1000000000000000)) > 0"

@@ -1,0 +1,1 @@
+"""Renders SQL and runs it on each engine, and writes what it gives to files."""

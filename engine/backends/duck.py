@@ -5,19 +5,19 @@ import json
 import math
 import re
 import shutil
+import signal
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import duckdb
 
-from trailchain.engine.backends.interrupts import interruptible
 from trailchain.engine.backends.templates import literal, render
-from trailchain.engine.errors import TrailchainError
-from trailchain.engine.progress import logger
+from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.progress import logger
 
 _SIZE_UNITS = {"": 1, "b": 1} | {
     f"{prefix}{suffix}": base**power
@@ -161,3 +161,32 @@ def _bytes(size: str) -> int:
     if not match or match[2] not in _SIZE_UNITS:
         raise TrailchainError(f"Cannot read --memory-limit {size!r}. Write it like 2GB or 500MB.")
     return int(float(match[1]) * _SIZE_UNITS[match[2]])
+
+
+@contextmanager
+def interruptible(cancel: Callable[[], None]) -> Iterator[None]:
+    """Calls `cancel` on a signal that Python would raise KeyboardInterrupt for, and raises that in the end.
+
+    Left to itself, DuckDB waits for its threads to finish their tasks, which for one long scan is the whole query.
+    """
+    stopped = False
+
+    def stop(*_: object) -> None:
+        nonlocal stopped
+        stopped = True
+        cancel()
+        raise KeyboardInterrupt
+
+    handled = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    signals = [number for number in handled if signal.getsignal(number) is signal.default_int_handler]
+    for number in signals:
+        signal.signal(number, stop)
+    try:
+        yield
+    except Exception:
+        if stopped:
+            raise KeyboardInterrupt from None
+        raise
+    finally:
+        for number in signals:
+            signal.signal(number, signal.default_int_handler)

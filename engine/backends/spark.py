@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from trailchain.engine.backends.templates import render
-from trailchain.engine.errors import TrailchainError
-from trailchain.engine.progress import logger
+from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.progress import logger
 
 EVENTS_PER_PARTITION = 2_500_000
 

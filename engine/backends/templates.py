@@ -8,7 +8,7 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from trailchain.engine.errors import TrailchainError
+from trailchain.engine.base.errors import TrailchainError
 
 SQL_FOLDER = Path(__file__).parents[2] / "sql"
 

@@ -13,13 +13,13 @@ from typing import Annotated, Any
 
 import typer
 
+from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.files import check_output
+from trailchain.engine.base.results import Result, Table
+from trailchain.engine.base.text import printable
 from trailchain.engine.commands.stderr import reporting
-from trailchain.engine.errors import TrailchainError
-from trailchain.engine.files import check_output
-from trailchain.engine.logs.finding import find_files
+from trailchain.engine.logs.locations import find_files
 from trailchain.engine.logs.options import ReadOptions, flag
-from trailchain.engine.results import Result, Table
-from trailchain.engine.text import printable
 
 Logs = Annotated[list[str], typer.Argument(metavar="LOG...", help="Files, globs or a folder.", show_default=False)]
 MaxOrder = Annotated[int | None, typer.Option(metavar="K", help="The longest history to count.  [default: 5]")]
@@ -100,13 +100,13 @@ def _check_outputs(values: Mapping[str, Any], table_file: Path | None) -> None:
     for output in outputs:
         check_output(output, inputs)
     if table_file:
-        from trailchain.engine.table_files import check_table_name
+        from trailchain.engine.backends.table_files import check_table_name
 
         check_table_name(table_file)
 
 
 def _write_table(result: Result, file: Path) -> None:
-    from trailchain.engine.table_files import write_table
+    from trailchain.engine.backends.table_files import write_table
 
     if tables := result.tables():
         write_table(tables[0], file)

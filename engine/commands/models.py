@@ -1,3 +1,5 @@
+"""The commands that fit a model and use one."""
+
 import json
 import sys
 import tempfile
@@ -7,10 +9,11 @@ from typing import Annotated, Any
 import typer
 
 import trailchain as tc
+from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.progress import note, warn
+from trailchain.engine.base.results import Result
+from trailchain.engine.base.text import listing
 from trailchain.engine.commands.frame import Logs, MaxOrder
-from trailchain.engine.progress import note, warn
-from trailchain.engine.results import Result
-from trailchain.engine.text import listing
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `fit -o` wrote.", show_default=False)]
 
@@ -91,7 +94,7 @@ def score(
     **reading: Any,
 ) -> Result:
     """Measure a model's loss and accuracy on a log, prepared as its training log was."""
-    from trailchain.engine.models.scoring import score_file
+    from trailchain.engine.models.score import score_file
 
     return score_file(model, log, per_trail, reading)
 
@@ -107,7 +110,7 @@ def simulate(
     in_json: Annotated[bool, typer.Option("--json", help="Print one JSON document.")] = False,
 ) -> str:
     """Draw a synthetic log from a model. Piped or redirected, it comes as CSV."""
-    from trailchain.engine.table_files import write_table
+    from trailchain.engine.backends.table_files import write_table
 
     simulation = _open(model).simulate(trails, seed=seed, max_length=max_length)
     if output:
@@ -130,3 +133,37 @@ def simulate(
 def states(model: ModelFile) -> Result:
     """Describe each state: visits, exits, gain from memory and PageRank."""
     return _open(model).states()
+
+
+def mine(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A file that fit saved.", show_default=False)],
+    trail: Annotated[
+        list[str] | None, typer.Argument(metavar="[STATE]...", help="One trail, to get its probability.")
+    ] = None,
+    top: Annotated[int | None, typer.Option(metavar="M", help="How many trails to list.  [default: 20]")] = None,
+    cut_point: Annotated[
+        float | None, typer.Option(metavar="P", help="List the maximal trails with a probability above P.")
+    ] = None,
+    shortest: Annotated[int | None, typer.Option(metavar="N", help="The fewest states.  [default: 2]")] = None,
+    longest: Annotated[int | None, typer.Option(metavar="N", help="The most states.  [default: 10]")] = None,
+    start: Annotated[str | None, typer.Option("--from", metavar="STATE", help="The first state.")] = None,
+    end: Annotated[str | None, typer.Option("--to", metavar="STATE", help="The last state.")] = None,
+    whole: Annotated[bool, typer.Option("--whole", help="Whole trails, from arrival to leaving.")] = False,
+    log: Annotated[
+        list[str] | None, typer.Option("--log", metavar="LOG", help="Compare with this log's commonest n-grams.")
+    ] = None,
+    **reading: Any,
+) -> Result:
+    """List a model's likeliest trails, or give one trail's probability."""
+    from trailchain.engine.models.model import open_model
+
+    search = {"top": top, "cut_point": cut_point, "shortest": shortest, "longest": longest, "start": start, "end": end}
+    given: dict[str, Any] = {
+        name: value for name, value in (search | reading).items() if value is not None and value is not False
+    }
+    loaded = open_model(model)
+    if not trail:
+        return tc.mine(loaded, whole=whole, log=log or None, **given)
+    if given or log:
+        raise TrailchainError("A given trail takes no option but --whole. To search, leave its states out.")
+    return tc.trail_probability(loaded, trail, whole=whole)

@@ -7,8 +7,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from trailchain.engine.progress import logger, stage_listeners
-from trailchain.engine.text import printable
+from trailchain.engine.base.progress import logger, stage_listeners
+from trailchain.engine.base.text import printable
 
 QUIET_SECONDS = 2.0
 TICK_SECONDS = 0.25

@@ -4,9 +4,9 @@ from typing import Annotated, Any
 import typer
 
 import trailchain as tc
+from trailchain.engine.base.files import refuse_table_name
+from trailchain.engine.base.results import Result
 from trailchain.engine.commands.frame import Logs, MaxOrder
-from trailchain.engine.results import Result
-from trailchain.engine.store.outputs import refuse_table_name
 
 CountsFile = Annotated[
     Path, typer.Option("--output", "-o", metavar="COUNTS", help="The file to write.", show_default=False)

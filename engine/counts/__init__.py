@@ -1,0 +1,1 @@
+"""The count table: making it, rolling it up, saving it and adding tables up."""

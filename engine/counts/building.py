@@ -4,21 +4,21 @@ from dataclasses import replace
 from typing import Any
 
 from trailchain.engine.backends.duck import Database
+from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.progress import stage, warn
+from trailchain.engine.base.text import listing
+from trailchain.engine.base.times import iso
 from trailchain.engine.counts import shaping
-from trailchain.engine.counts.account import Account, Preparation, prepare
 from trailchain.engine.counts.cutting import Cut, cut
 from trailchain.engine.counts.rows import FOLDS
-from trailchain.engine.counts.trails import FoldBy, Trails
-from trailchain.engine.errors import TrailchainError
 from trailchain.engine.logs.areas import without_short_stays
-from trailchain.engine.logs.grouping import OTHER
+from trailchain.engine.logs.formats import read_log
 from trailchain.engine.logs.options import SHAPING, ReadOptions, UnusableOptionsError, flag
-from trailchain.engine.logs.reading import read_log
 from trailchain.engine.logs.relations import Events, Paths
-from trailchain.engine.logs.times import iso
-from trailchain.engine.progress import stage, warn
 from trailchain.engine.store.finding import require_trails
-from trailchain.engine.text import listing
+from trailchain.engine.trails.account import Account, Preparation, prepare
+from trailchain.engine.trails.groups import OTHER
+from trailchain.engine.trails.trails import FoldBy, Trails
 
 MOST_STEPS = 2**53  # counts stay exact as floating-point numbers
 MANY_STATES = 100

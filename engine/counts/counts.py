@@ -10,19 +10,18 @@ from typing import TypeVar
 
 import numpy as np
 
-from trailchain.engine.arrays import Ints
 from trailchain.engine.backends.duck import Database
 from trailchain.engine.backends.templates import render
-from trailchain.engine.counts.account import Account, Preparation
-from trailchain.engine.counts.packing import Field, layout, unpack
+from trailchain.engine.base.arrays import Ints
+from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.files import PathLike
 from trailchain.engine.counts.provenance import Provenance
-from trailchain.engine.counts.rows import CountRows
-from trailchain.engine.counts.trails import FoldBy
+from trailchain.engine.counts.rows import CountRows, Field, layout, unpack
 from trailchain.engine.counts.tree import ContextTree, grow_tree
-from trailchain.engine.errors import TrailchainError
-from trailchain.engine.files import PathLike
 from trailchain.engine.logs.options import ReadOptions
 from trailchain.engine.store.counts_file import save_counts
+from trailchain.engine.trails.account import Account, Preparation
+from trailchain.engine.trails.trails import FoldBy
 
 T = TypeVar("T")
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from trailchain.engine.backends.duck import Database
 from trailchain.engine.backends.templates import literal
-from trailchain.engine.counts.trails import state_type
-from trailchain.engine.errors import TrailchainError
+from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.progress import stage
+from trailchain.engine.base.times import duration
 from trailchain.engine.logs.options import ReadOptions
 from trailchain.engine.logs.relations import Events, Paths
-from trailchain.engine.logs.times import duration
-from trailchain.engine.progress import stage
+from trailchain.engine.trails.trails import state_type
 
 STATE_BITS = 24
 MOST_STATES = 2**STATE_BITS - 1

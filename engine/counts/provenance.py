@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
+from trailchain.engine.base.times import duration, instant, iso
 from trailchain.engine.logs.options import SHAPING, ReadOptions
-from trailchain.engine.logs.times import duration, instant, iso
 
 if TYPE_CHECKING:
     from trailchain.engine.counts.counts import Counts

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from trailchain.engine.backends.duck import Database
-from trailchain.engine.counts.account import Preparation, prepare
+from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.counts.counts import Counts
 from trailchain.engine.counts.provenance import RANGE, RESOURCES, comparable, digests, provenance_of
 from trailchain.engine.counts.rows import FOLDS
-from trailchain.engine.counts.trails import state_type
-from trailchain.engine.errors import TrailchainError
-from trailchain.engine.logs.grouping import OTHER
 from trailchain.engine.logs.options import SHAPING, ReadOptions, flag
 from trailchain.engine.store.counts_file import state_columns
+from trailchain.engine.trails.account import Preparation, prepare
+from trailchain.engine.trails.groups import OTHER
+from trailchain.engine.trails.trails import state_type
 
 Labels = Sequence[str | None]
 

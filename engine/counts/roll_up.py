@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trailchain.engine.arrays import Bools, Ints, run_starts, sort_order
+from trailchain.engine.base.arrays import Bools, Ints, run_starts, sort_order
 from trailchain.engine.counts.rows import CountRows
 
 

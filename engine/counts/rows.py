@@ -1,12 +1,19 @@
-"""Part or all of a count table as plain arrays."""
+"""Count rows as plain arrays, and their packing into 63-bit words, which are quicker to group and fetch.
 
+Columns never share bits, so any number of states is exact at any order.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from trailchain.engine.arrays import Ints
+import numpy as np
+
+from trailchain.engine.base.arrays import Ints
 
 RESET = 0
 FOLDS = 10
 HIGHEST_ORDER = 32
+WORD_BITS = 63
 
 
 @dataclass(frozen=True)
@@ -27,3 +34,38 @@ class CountRows:
 
     def take(self, rows: Ints | slice) -> "CountRows":
         return CountRows(tuple(column[rows] for column in self.history), self.next[rows], self.fold[rows], self.n[rows])
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    word: int
+    shift: int
+    bits: int
+
+    def read(self, words: Sequence[Ints]) -> Ints:
+        mask = 2**self.bits - 1
+        word = words[self.word]
+        values: Ints = np.empty(len(word), np.min_scalar_type(mask))
+        np.right_shift(word, self.shift, out=values, casting="unsafe")
+        values &= mask
+        return values
+
+
+def layout(order: int, states: int) -> list[Field]:
+    """The fields h1 … hK, next and fold."""
+    widths = dict.fromkeys([*(f"h{back}" for back in range(1, order + 1)), "next"], states.bit_length())
+    widths["fold"] = (FOLDS - 1).bit_length()
+    fields, word, used = [], 0, 0
+    for name, bits in widths.items():
+        if used + bits > WORD_BITS:
+            word, used = word + 1, 0
+        fields.append(Field(name, word, used, bits))
+        used += bits
+    return fields
+
+
+def unpack(fields: Sequence[Field], columns: Sequence[Ints]) -> CountRows:
+    """`columns` are the words, and then n."""
+    *history, following, fold = (field.read(columns) for field in fields)
+    return CountRows(tuple(history), following, fold, columns[-1])

@@ -5,12 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 from trailchain.engine.backends.duck import Database
-from trailchain.engine.counts.account import Preparation
+from trailchain.engine.base.times import instant
 from trailchain.engine.counts.cutting import Cut, nothing_left
-from trailchain.engine.counts.trails import state_type
 from trailchain.engine.logs.options import ReadOptions
 from trailchain.engine.logs.relations import CONVERSION, Events, Paths
-from trailchain.engine.logs.times import instant
+from trailchain.engine.trails.account import Preparation
+from trailchain.engine.trails.trails import state_type
 
 
 def visits(db: Database, trails: Cut) -> dict[str, int]:

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from trailchain.engine.counts.account import Account
+from trailchain.engine.base.files import PathLike
+from trailchain.engine.base.results import Result, Table
+from trailchain.engine.base.text import plural
 from trailchain.engine.counts.counts import Counts
 from trailchain.engine.counts.provenance import provenance_of
-from trailchain.engine.files import PathLike
-from trailchain.engine.results import Result, Table
-from trailchain.engine.text import plural
+from trailchain.engine.trails.account import Account
 
 
 @dataclass(frozen=True, repr=False)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from trailchain.engine.arrays import Ints, n_log_n, sort_order, totals
+from trailchain.engine.base.arrays import Ints, n_log_n, sort_order, totals
 from trailchain.engine.counts.roll_up import RollUp
 from trailchain.engine.counts.rows import CountRows
 
@@ -60,3 +60,12 @@ def grow_tree(rows: CountRows) -> ContextTree:
         place = np.empty_like(order)
         place[order] = np.arange(len(order))
     return ContextTree(tuple(levels), place[roll_up.transition_of_row()])
+
+
+def history_columns(tree: ContextTree, order: int, contexts: Ints) -> list[Ints]:
+    """A column for each state of these contexts of one order, oldest first."""
+    columns = []
+    for level in tree.levels[order:0:-1]:
+        columns.append(level.state[contexts])
+        contexts = level.parent[contexts]
+    return columns

@@ -6,12 +6,16 @@ A member is a user, or a user's trails in one cohort. Without users it is a dist
 from dataclasses import dataclass
 from typing import Literal
 
-from trailchain.engine.arrays import Ints
+import numpy as np
+
 from trailchain.engine.backends.duck import Database
-from trailchain.engine.counts.packing import Field, layout, unpack
-from trailchain.engine.counts.rows import CountRows
-from trailchain.engine.counts.trails import Trails, state_type
+from trailchain.engine.base.arrays import Floats, Ints, sort_order, totals
+from trailchain.engine.counts.rows import CountRows, Field, layout, unpack
 from trailchain.engine.counts.tree import ContextTree
+from trailchain.engine.trails.trails import Trails, state_type
+
+HEAVIEST_SHARE, FEWEST_HEAVY = 0.01, 3
+ALLOWED_MULTIPLE, LOWEST_CAP = 3, 10
 
 
 @dataclass(frozen=True)
@@ -71,3 +75,15 @@ def transitions_by_order(tree: ContextTree) -> list[Ints]:
     for level in tree.levels[:1:-1]:
         transitions.insert(0, level.shorter[transitions[0]])
     return transitions
+
+
+def restraint(pool: Ints, steps: Ints, copies: Ints) -> Floats:
+    """A factor for each user that caps their steps at three times the 99th percentile of their pool's users.
+
+    Pools are numbered from 0 with none empty. A pool's three heaviest users never set its cap.
+    """
+    order = sort_order([pool, steps])
+    users = totals(pool, copies, int(pool.max()) + 1)
+    heavy = np.minimum(np.maximum((users * HEAVIEST_SHARE).astype(np.int64), FEWEST_HEAVY), users - 1)
+    ordinary = steps[order[np.searchsorted(np.cumsum(copies[order]), np.cumsum(users) - heavy)]]
+    return np.asarray(np.minimum(np.maximum(ALLOWED_MULTIPLE * ordinary, LOWEST_CAP)[pool] / steps, 1))

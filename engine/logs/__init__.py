@@ -1,0 +1,1 @@
+"""Reads files and frames as events, or as whole trails."""

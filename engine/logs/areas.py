@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass, replace
 
 from trailchain.engine.backends.duck import Database
-from trailchain.engine.errors import TrailchainError
+from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.times import duration
 from trailchain.engine.logs.options import ReadOptions
 from trailchain.engine.logs.relations import Events
-from trailchain.engine.logs.times import duration
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,12 @@ import duckdb
 
 from trailchain.engine.backends.duck import Database
 from trailchain.engine.backends.templates import identifier, render
-from trailchain.engine.errors import TrailchainError
+from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.text import listing
 from trailchain.engine.logs.comparisons import ARITHMETIC, BEFORE_RANKED, as_number, tokens_of, with_exact_equality
 from trailchain.engine.logs.names import USUAL_NAMES, simplified
 from trailchain.engine.logs.options import flag
 from trailchain.engine.logs.source import Source
-from trailchain.engine.text import listing
 
 SAMPLED_ROWS = 2000
 NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")

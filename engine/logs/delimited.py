@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from trailchain.engine.backends.duck import Database
-from trailchain.engine.errors import TrailchainError
+from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.logs.names import ALL_USUAL_NAMES, simplified
 from trailchain.engine.logs.options import ReadOptions
 from trailchain.engine.logs.source import Source, name_columns

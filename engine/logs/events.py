@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from trailchain.engine.backends.templates import render
-from trailchain.engine.errors import TrailchainError
+from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.progress import note
+from trailchain.engine.base.text import listing
 from trailchain.engine.logs.areas import Grid
 from trailchain.engine.logs.clock import Clock, read_clock
 from trailchain.engine.logs.columns import Columns
 from trailchain.engine.logs.comparisons import past_doubles
 from trailchain.engine.logs.options import ReadOptions, flag
 from trailchain.engine.logs.relations import Events
-from trailchain.engine.progress import note
-from trailchain.engine.text import listing
 
 NONE = "none"  # turns off the search for a session or time column
 _DATE_AND_TIME = re.compile(r"\[?\d+[-/.]\w+[-/.]\d+[ T:,]+\d+:\d\d")

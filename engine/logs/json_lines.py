@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from trailchain.engine.backends.duck import Database
-from trailchain.engine.errors import TrailchainError
+from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.logs.options import ReadOptions
 from trailchain.engine.logs.source import MALFORMED, Source, name_columns
 from trailchain.engine.logs.text_files import TextFiles

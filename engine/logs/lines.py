@@ -7,12 +7,12 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any
 
 from trailchain.engine.backends.duck import Database
-from trailchain.engine.errors import TrailchainError
+from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.progress import note
+from trailchain.engine.base.text import listing
 from trailchain.engine.logs.options import ReadOptions
 from trailchain.engine.logs.relations import Paths
 from trailchain.engine.logs.text_files import TextFiles
-from trailchain.engine.progress import note
-from trailchain.engine.text import listing
 
 EVENT_OPTIONS = (
     "session",

@@ -7,8 +7,8 @@ from datetime import date, timedelta
 from numbers import Integral
 from typing import Any
 
-from trailchain.engine.errors import TrailchainError
-from trailchain.engine.text import listing
+from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.text import listing
 
 FORMATS = ("events", "trails", "spmf", "access-log", "ga4", "snowplow")
 

@@ -3,14 +3,14 @@
 from dataclasses import replace
 from pathlib import Path
 
-from trailchain.engine.errors import TrailchainError
+from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.progress import note
 from trailchain.engine.logs.columns import Columns
 from trailchain.engine.logs.events import NONE, read_events, shell_word, timing
 from trailchain.engine.logs.lines import EVENT_OPTIONS, separator_of
 from trailchain.engine.logs.names import simplified
 from trailchain.engine.logs.options import ReadOptions
 from trailchain.engine.logs.relations import CONVERSION, Events, Paths
-from trailchain.engine.progress import note
 
 CONVERSIONS, OTHERS, VALUE = "total_conversions", "total_null", "total_conversion_value"
 

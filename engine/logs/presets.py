@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from trailchain.engine.backends.duck import Database
-from trailchain.engine.errors import TrailchainError
+from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.progress import note
+from trailchain.engine.base.text import listing
 from trailchain.engine.logs.columns import Columns
 from trailchain.engine.logs.options import ReadOptions
 from trailchain.engine.logs.source import Source, name_columns
 from trailchain.engine.logs.text_files import TextFiles
-from trailchain.engine.progress import note
-from trailchain.engine.text import listing
 
 _QUOTED = r'"((?:[^"\\]|\\.)*)"'
 ACCESS_LINE = (

@@ -9,7 +9,7 @@ from typing import Any
 import duckdb
 
 from trailchain.engine.backends.duck import Database
-from trailchain.engine.errors import TrailchainError
+from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.logs.source import Source, name_columns
 from trailchain.engine.logs.text_files import exact_names
 

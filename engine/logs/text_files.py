@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from trailchain.engine.backends.duck import Database
-from trailchain.engine.errors import TrailchainError
+from trailchain.engine.base.errors import TrailchainError
 
 LONGEST_LINE = 32_000_000  # bytes; a trail of a million events fits
 USUAL_LINE = 1_000_000  # DuckDB's buffers must hold a line, and small ones let more threads share a file

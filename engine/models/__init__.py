@@ -1,0 +1,1 @@
+"""The one shape of a model, and everything that uses it."""

@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from trailchain.engine.arrays import Floats, Ints, group, totals
+from trailchain.engine.base.arrays import Floats, Ints, find, group, pair_keys, spans, totals
+from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.counts.rows import RESET
-from trailchain.engine.errors import TrailchainError
 from trailchain.engine.models.contexts import Contexts
 from trailchain.engine.models.distributions import Distributions
-from trailchain.engine.models.lookups import find, pair_keys, spans
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

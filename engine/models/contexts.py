@@ -6,8 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from trailchain.engine.arrays import Ints
-from trailchain.engine.models.lookups import find, pair_keys
+from trailchain.engine.base.arrays import Ints, find, pair_keys
 
 ROOT = 0
 NONE = -1

@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trailchain.engine.arrays import Floats, Ints
+from trailchain.engine.base.arrays import Floats, Ints, find, pair_keys
 from trailchain.engine.models.contexts import NONE
-from trailchain.engine.models.lookups import find, pair_keys
 
 MOST_GENERATIONS = 64
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from trailchain.engine.arrays import Bools, Floats, Ints
+from trailchain.engine.base.arrays import Bools, Floats, Ints
 from trailchain.engine.counts.tree import ContextTree
 from trailchain.engine.smoothing.formula import Blend, Discount, LevelSmoothing, Smoothing
 from trailchain.engine.smoothing.levels import at_start, smooth_level

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Set
 from itertools import groupby
 from typing import Any
 
-from trailchain.engine.counts.account import Preparation
-from trailchain.engine.errors import TrailchainError
+from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.logs.lines import label_of
+from trailchain.engine.trails.account import Preparation
 
 REMEMBERED_LABELS = 1_000_000
 

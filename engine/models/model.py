@@ -6,18 +6,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from trailchain.engine.counts.account import Account
-from trailchain.engine.files import PathLike
+from trailchain.engine.backends.container import Saved, open_file
+from trailchain.engine.base.files import PathLike
+from trailchain.engine.base.results import Result, Table, plain
+from trailchain.engine.base.text import plural
 from trailchain.engine.models.chain import Chain, chain_of
-from trailchain.engine.models.files import read_model, write_model
-from trailchain.engine.models.predicting import Prediction, Predictor
-from trailchain.engine.models.scoring import Score, read_like, score
-from trailchain.engine.models.simulating import LONGEST_TRAIL, Simulation, draw
+from trailchain.engine.models.model_arrays import ModelTables
+from trailchain.engine.models.model_file import read_model, write_model
+from trailchain.engine.models.prediction import Prediction, Predictor
+from trailchain.engine.models.score import Score, read_like, score
+from trailchain.engine.models.simulation import LONGEST_TRAIL, Simulation, draw
 from trailchain.engine.models.states import States, describe_states
-from trailchain.engine.models.tables import ModelTables
-from trailchain.engine.results import Result, Table, plain
-from trailchain.engine.store.container import Saved, open_file
-from trailchain.engine.text import plural
+from trailchain.engine.trails.account import Account
 
 
 @dataclass(frozen=True, repr=False, eq=False)

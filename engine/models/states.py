@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from trailchain.engine.arrays import Floats, Ints, totals
+from trailchain.engine.base.arrays import Floats, Ints, totals
+from trailchain.engine.base.results import Result, Table
 from trailchain.engine.counts.rows import RESET
 from trailchain.engine.models.chain import START, Chain
-from trailchain.engine.models.tables import ModelTables
-from trailchain.engine.results import Result, Table
+from trailchain.engine.models.model_arrays import ModelTables
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -1,0 +1,1 @@
+"""The order sweep and its verdict."""

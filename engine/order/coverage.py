@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trailchain.engine.arrays import Ints
+from trailchain.engine.base.arrays import Ints
 from trailchain.engine.counts.rows import FOLDS, CountRows
 from trailchain.engine.counts.tree import ContextTree
 

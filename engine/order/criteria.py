@@ -7,9 +7,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from trailchain.engine.arrays import Floats, Ints
+from trailchain.engine.base.arrays import Floats, Ints
 from trailchain.engine.order.fluctuation import sharpest_drop
-from trailchain.engine.order.tails import chi_square_tail
+from trailchain.engine.order.significance import chi_square_tail
 
 SIGNIFICANCE = 0.01
 TABULATED = 1024

@@ -7,14 +7,14 @@ from functools import cached_property
 
 import numpy as np
 
-from trailchain.engine.arrays import Floats, Ints
+from trailchain.engine.base.arrays import Floats, Ints
 from trailchain.engine.counts.rows import FOLDS, RESET
 from trailchain.engine.order.guesses import Favourites, hits
-from trailchain.engine.order.tails import student_quantile
+from trailchain.engine.order.significance import student_quantile
 from trailchain.engine.smoothing.formula import Smoothing
 from trailchain.engine.smoothing.held_out import HeldOut
-from trailchain.engine.smoothing.scoring import losses
-from trailchain.engine.smoothing.tuning import tune_on
+from trailchain.engine.smoothing.losses import losses
+from trailchain.engine.smoothing.tuner import tune_on
 
 TUNED_ROWS = 20_000
 

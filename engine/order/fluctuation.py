@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from trailchain.engine.arrays import Floats, Ints, sort_order
+from trailchain.engine.base.arrays import Floats, Ints, sort_order
 from trailchain.engine.counts.tree import ContextTree, Level
 from trailchain.engine.smoothing.folds import spans, transitions_of
 

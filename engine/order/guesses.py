@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trailchain.engine.arrays import Bools, Floats, Ints, group, run_starts
+from trailchain.engine.base.arrays import Bools, Floats, Ints, group, run_starts
 from trailchain.engine.counts.rows import FOLDS
 from trailchain.engine.smoothing.folds import Visit, spans, transitions_of
 from trailchain.engine.smoothing.formula import Discount, Smoothing

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trailchain.engine.arrays import Ints, n_log_n, totals
+from trailchain.engine.base.arrays import Ints, n_log_n, totals
 from trailchain.engine.counts.roll_up import Order, RollUp
 from trailchain.engine.counts.rows import CountRows
 from trailchain.engine.counts.tree import ContextTree, Level

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
-from trailchain.engine.arrays import totals
+from trailchain.engine.base.arrays import totals
+from trailchain.engine.base.progress import stage
 from trailchain.engine.counts.counts import Counts
 from trailchain.engine.counts.rows import CountRows
 from trailchain.engine.counts.tree import grow_tree
-from trailchain.engine.order.chance import Agreement, first_order_agreement, level_agreement
 from trailchain.engine.order.coverage import Coverage, tested_through
 from trailchain.engine.order.criteria import log_evidence
 from trailchain.engine.order.evaluation import Evaluation
@@ -16,9 +16,9 @@ from trailchain.engine.order.fluctuation import Fluctuations
 from trailchain.engine.order.guesses import Favourites
 from trailchain.engine.order.in_sample import BlockFits, Fit, total_fits
 from trailchain.engine.order.links import Links
-from trailchain.engine.progress import stage
+from trailchain.engine.order.significance import Agreement, first_order_agreement, level_agreement
 from trailchain.engine.smoothing.held_out import HeldOutBlock, gather, hold_out_block
-from trailchain.engine.smoothing.sampling import table_threshold
+from trailchain.engine.smoothing.sample import table_threshold
 
 SCORED_ROWS = 250_000
 

@@ -4,19 +4,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from trailchain.engine.counts.account import Account
-from trailchain.engine.counts.counting import counts_of
+from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.progress import stage
+from trailchain.engine.base.results import Result, Table, plain
+from trailchain.engine.base.text import plural
+from trailchain.engine.counts.count import counts_of
 from trailchain.engine.counts.counts import Counts
-from trailchain.engine.counts.trails import FoldBy
-from trailchain.engine.errors import TrailchainError
 from trailchain.engine.order.criteria import SecondOpinions, second_opinions
 from trailchain.engine.order.evaluation import Evaluation
 from trailchain.engine.order.in_sample import BlockFits, Fit, total_fits
 from trailchain.engine.order.survey import survey
 from trailchain.engine.order.verdict import Verdict, judge
-from trailchain.engine.progress import stage
-from trailchain.engine.results import Result, Table, plain
-from trailchain.engine.text import plural
+from trailchain.engine.trails.account import Account
+from trailchain.engine.trails.trails import FoldBy
 
 IN_SAMPLE = {
     "order": "d",

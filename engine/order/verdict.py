@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from trailchain.engine.base.text import plural
 from trailchain.engine.counts.counts import Counts
 from trailchain.engine.counts.rows import HIGHEST_ORDER
 from trailchain.engine.logs.options import flag
 from trailchain.engine.order.evaluation import Evaluation
 from trailchain.engine.order.survey import Survey
-from trailchain.engine.text import plural
 
 Limit = Literal["data", "max_order"]
 

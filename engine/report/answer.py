@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from trailchain.engine.base.results import Table
 from trailchain.engine.order.sweep import Sweep
 from trailchain.engine.order.verdict import Verdict
 from trailchain.engine.report import charts
 from trailchain.engine.report.charts import BESIDE, MAIN, Chart, line, lines
-from trailchain.engine.results import Table
 
 HELD_OUT, IN_SAMPLE = "Held out (new trails)", "In sample (trails it learned from)"
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from trailchain.engine.results import Result, Table, plain
-from trailchain.engine.text import printable
+from trailchain.engine.base.results import Result, Table, plain
+from trailchain.engine.base.text import printable
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure

@@ -1,17 +1,50 @@
-"""The explorer's data: `predict`'s own answers for the commonest histories, so that the page only looks them up."""
+"""The commonest contexts of a model with its predictions for them, which the page's explorer looks up."""
 
 import json
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from trailchain.engine.counts.rows import RESET
-from trailchain.engine.models.model import Model
-from trailchain.engine.report.histories import History
-from trailchain.engine.text import printable
+import numpy as np
 
+from trailchain.engine.base.arrays import Ints
+from trailchain.engine.base.text import printable
+from trailchain.engine.counts.rows import RESET
+from trailchain.engine.models.contexts import ROOT
+from trailchain.engine.models.model import Model
+
+MOST_HISTORIES = 5000
 TOP = 8
 MOST_BYTES = 3_000_000
 ESCAPED_BYTES = 5  # what a page adds to each <, >, & and ' in its data
+
+
+@dataclass(frozen=True)
+class History:
+    """`states` are numbers, oldest first; a leading 0 is the trail's start. `next` and `n` are what followed."""
+
+    states: tuple[int, ...]
+    support: int
+    next: Ints
+    n: Ints
+
+
+def common_histories(model: Model) -> list[History]:
+    """Commonest first and, among equals, shortest first. So a history's parts always come before it."""
+    contexts, distributions = model.arrays.contexts, model.arrays.distributions
+    support = distributions.support[contexts.overall]
+    least = np.partition(support[1:], -MOST_HISTORIES)[-MOST_HISTORIES] if len(support) > MOST_HISTORIES else 0
+    common = np.flatnonzero(support >= least)
+    states: dict[int, tuple[int, ...]] = {ROOT: ()}
+    histories = []
+    for context in common[np.argsort(-support[common], kind="stable")][1 : MOST_HISTORIES + 1].tolist():
+        states[context] = (int(contexts.state[context]), *states[int(contexts.parent[context])])
+        own = contexts.overall[context]
+        rows = slice(distributions.starts[own], distributions.starts[own + 1])
+        histories.append(
+            History(states[context], int(support[context]), distributions.next[rows], distributions.n[rows])
+        )
+    return histories
 
 
 def explorer(model: Model, histories: Sequence[History], first: Sequence[str | None]) -> dict[str, Any]:

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import cycle
 
-from trailchain.engine.counts.trails import Trails
+from trailchain.engine.base.results import Table
 from trailchain.engine.report import charts
 from trailchain.engine.report.charts import Chart, Spec, clipped, literal, percent
-from trailchain.engine.results import Table
+from trailchain.engine.trails.trails import Trails
 
 DEPTH = 4
 SHOWN_OPENINGS = 16

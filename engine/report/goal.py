@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from trailchain.engine.journeys.attribution_result import Attribution
+from trailchain.engine.journeys.attribution.result import Attribution
 from trailchain.engine.report.charts import Chart, clipped, percent, share_bars
 
 SHOWN_STATES = 10

@@ -8,11 +8,11 @@ from operator import itemgetter
 
 import numpy as np
 
+from trailchain.engine.base.results import Table
 from trailchain.engine.counts.rows import RESET
 from trailchain.engine.order.evaluation import Evaluation
 from trailchain.engine.report.charts import Chart, clipped, percent, share_bars
-from trailchain.engine.report.histories import History
-from trailchain.engine.results import Table
+from trailchain.engine.report.explorer import History
 
 Labels = Sequence[str | None]
 

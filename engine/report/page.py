@@ -2,24 +2,33 @@
 
 import base64
 import hashlib
-from collections.abc import Mapping
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from trailchain.engine.journeys.attribution_result import FEW_CONVERSIONS
+from trailchain.engine.base.results import plain
+from trailchain.engine.base.text import plural
+from trailchain.engine.journeys.attribution.result import FEW_CONVERSIONS
+from trailchain.engine.logs.options import ReadOptions, flag
 from trailchain.engine.order.sweep import Sweep
 from trailchain.engine.report.answer import answer
 from trailchain.engine.report.charts import Chart, clipped, percent
-from trailchain.engine.results import plain
-from trailchain.engine.text import plural
+from trailchain.engine.trails.trails import Trails
 
 ASSETS = Path(__file__).with_name("assets")
 # Plotly styles its elements inline. Scripts run only if they are listed by hash.
 POLICY = (
     "default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:; style-src 'unsafe-inline'; script-src "
 )
+WITHHELD = "…"
+# Words alone: with no quote and no number of its own, it cannot hold a user's id.
+_COLUMN_NAMES = re.compile(r"[^\W\d][\w.:]*+(,? ?[^\W\d][\w.:]*+)*+")
+_KINDS = {item.name: item.metadata["metavar"] for item in fields(ReadOptions)}
 
 
 def render_page(sweep: Sweep, charts: Mapping[str, Chart], explorer: Mapping[str, Any], **values: Any) -> str:
@@ -49,3 +58,33 @@ def render_page(sweep: Sweep, charts: Mapping[str, Chart], explorer: Mapping[str
 
 def _hash(script: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"
+
+
+def command(trails: Trails, options: Mapping[str, Any]) -> str:
+    """`options` are those that the user gave. Filters and expressions are withheld."""
+    words = ["trailchain", "report", shlex.quote(log_name(trails))]
+    for name, given in options.items():
+        for value in given if isinstance(given, tuple | list) else [given]:
+            if value is not None:
+                words += [flag(name)] if value is True else [flag(name), _shown(name, str(value))]
+    return " ".join(words)
+
+
+def _shown(name: str, value: str) -> str:
+    kind = _KINDS.get(name)
+    if kind == "SQL" or (kind in ("COLUMN", "COLUMNS") and not _COLUMN_NAMES.fullmatch(value)):
+        return WITHHELD
+    return shlex.quote(Path(value).name if kind == "FILE" else value)
+
+
+def log_name(trails: Trails) -> str:
+    """A lone file's name. Several files may be one to a user, as may one whose name is read as a column."""
+    files: Sequence[Path] = trails.files
+    if not files:
+        return "LOG"
+    if len(files) == 1 and not any(
+        "file" in str(role).lower() for role in (trails.options.user, trails.options.session)
+    ):
+        return files[0].name
+    suffixes = {file.suffix for file in files}
+    return "*" + (suffixes.pop() if len(suffixes) == 1 and files[0].suffix[1:].isalpha() else "")

@@ -1,17 +1,17 @@
 """How small a model can be: an order for each state, and rare transitions pruned."""
 
+from trailchain.engine.base.results import Table
 from trailchain.engine.counts.counts import Counts
 from trailchain.engine.counts.rows import FOLDS
-from trailchain.engine.models.budget_curve import Point, budget_curve
-from trailchain.engine.models.fixed import pruned_map
-from trailchain.engine.models.training import Training
+from trailchain.engine.fitters.budget.orders import Point, budget_curve
+from trailchain.engine.fitters.fitter import Training
+from trailchain.engine.fitters.fixed import pruned_map
 from trailchain.engine.order.evaluation import Evaluation
 from trailchain.engine.order.sweep import OrderRow
 from trailchain.engine.order.verdict import Verdict
 from trailchain.engine.report import charts
 from trailchain.engine.report.charts import BESIDE, MAIN, Chart, line, lines, percent
 from trailchain.engine.report.variants import Sample
-from trailchain.engine.results import Table
 
 MOST_OF_THE_GAIN = 0.9
 MIN_COUNTS = (1, 2, 3, 5, 10, 25, 100)

@@ -6,32 +6,29 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.files import PathLike, check_output, refuse_table_name, writing
+from trailchain.engine.base.progress import stage
+from trailchain.engine.base.results import Result, Table, plain
 from trailchain.engine.counts.building import trails as read_trails
-from trailchain.engine.counts.counting import count
+from trailchain.engine.counts.count import count
 from trailchain.engine.counts.counts import Counts
-from trailchain.engine.counts.trails import Trails
-from trailchain.engine.errors import TrailchainError
-from trailchain.engine.files import PathLike, check_output, writing
-from trailchain.engine.journeys.attribution import attribute
-from trailchain.engine.journeys.attribution_result import Attribution
-from trailchain.engine.journeys.goals import Goal
+from trailchain.engine.fitters.fit import fit
+from trailchain.engine.journeys.attribution.attribute import attribute
+from trailchain.engine.journeys.attribution.goals import Goal
+from trailchain.engine.journeys.attribution.result import Attribution
 from trailchain.engine.logs.options import ReadOptions
-from trailchain.engine.models.fitting import fit
 from trailchain.engine.models.model import Model
 from trailchain.engine.order.sweep import Sweep, sweep
-from trailchain.engine.progress import stage
 from trailchain.engine.report import answer, memory, size
 from trailchain.engine.report.charts import Chart
-from trailchain.engine.report.command import command, log_name
-from trailchain.engine.report.explorer import explorer
+from trailchain.engine.report.explorer import common_histories, explorer
 from trailchain.engine.report.flow import flow_chart
 from trailchain.engine.report.goal import credit_chart, removal_chart
-from trailchain.engine.report.histories import common_histories
-from trailchain.engine.report.page import render_page
+from trailchain.engine.report.page import command, log_name, render_page
 from trailchain.engine.report.robustness import Robustness
 from trailchain.engine.report.variants import Sample
-from trailchain.engine.results import Result, Table, plain
-from trailchain.engine.store.outputs import refuse_table_name
+from trailchain.engine.trails.trails import Trails
 
 FORMATS = {"order": "d", "gain": "+.2%", "held_out_gain": "+.2%", "held_out_bits": ".4f", "held_out_accuracy": ".2%"}
 

@@ -1,0 +1,1 @@
+"""The smoothing formula, and its tuning on held-out folds."""

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from trailchain.engine.arrays import Bools, Floats, Ints, run_starts, sort_order
+from trailchain.engine.base.arrays import Bools, Floats, Ints, run_starts, sort_order
 from trailchain.engine.counts.rows import FOLDS, RESET, CountRows
 from trailchain.engine.counts.tree import ContextTree, Level
 from trailchain.engine.smoothing.formula import root

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trailchain.engine.arrays import Floats, Ints
+from trailchain.engine.base.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)

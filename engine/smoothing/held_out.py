@@ -7,11 +7,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from trailchain.engine.arrays import Floats, Ints, sort_order
+from trailchain.engine.base.arrays import Floats, Ints, sort_order
 from trailchain.engine.counts.counts import Counts
 from trailchain.engine.counts.rows import FOLDS, RESET, CountRows
 from trailchain.engine.counts.tree import ContextTree, grow_tree
-from trailchain.engine.smoothing import sampling
+from trailchain.engine.smoothing import sample
 from trailchain.engine.smoothing.folds import Cells, Places, Visit, visits
 from trailchain.engine.smoothing.levels import continuation_sums
 
@@ -55,7 +55,7 @@ class HeldOut:
         return int(np.count_nonzero(self.reach >= reach))
 
     def sample(self, wanted: int) -> "HeldOut":
-        limit = sampling.threshold(*np.unique(self.weight, return_counts=True), wanted)
+        limit = sample.threshold(*np.unique(self.weight, return_counts=True), wanted)
         if limit <= self.threshold:
             return self
         rows = np.flatnonzero(self.lot * limit < self.weight)
@@ -92,13 +92,13 @@ class _OrderZero:
 
 def hold_out(counts: Counts, wanted: int) -> HeldOut:
     """About `wanted` rows of the table, or all if it has fewer."""
-    threshold = sampling.table_threshold(counts, wanted)
+    threshold = sample.table_threshold(counts, wanted)
     blocks = counts.map_blocks(lambda rows: hold_out_block(rows, grow_tree(rows), threshold)[0])
     return gather(blocks, counts.states, threshold)
 
 
 def hold_out_block(rows: CountRows, tree: ContextTree, threshold: float) -> tuple[HeldOutBlock, list[Visit]]:
-    lots = sampling.lots(rows)
+    lots = sample.lots(rows)
     chosen = np.flatnonzero(lots * threshold < rows.n)
     chosen = chosen[sort_order([tree.transition_of_row[chosen], rows.fold[chosen]])]
     lots = lots[chosen]

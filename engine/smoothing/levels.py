@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trailchain.engine.arrays import Bools, Floats
+from trailchain.engine.base.arrays import Bools, Floats
 from trailchain.engine.counts.rows import RESET
 from trailchain.engine.counts.tree import ContextTree
 from trailchain.engine.smoothing.formula import Smoothing, root

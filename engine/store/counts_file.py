@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
+from trailchain.engine.backends.container import save_file
 from trailchain.engine.backends.templates import render
+from trailchain.engine.base.files import PathLike
+from trailchain.engine.base.progress import stage, warn
 from trailchain.engine.counts.provenance import provenance_of
-from trailchain.engine.files import PathLike
-from trailchain.engine.progress import stage, warn
-from trailchain.engine.store.container import save_file
 
 if TYPE_CHECKING:
     from trailchain.engine.counts.counts import Counts

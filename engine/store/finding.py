@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from trailchain.engine.errors import TrailchainError
-from trailchain.engine.logs.finding import find_files, names_files
+from trailchain.engine.backends.container import is_database, open_file
+from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.logs.locations import find_files, names_files
 from trailchain.engine.logs.options import ReadOptions
-from trailchain.engine.store.container import is_database, open_file
 
 
 def saved_files(log: Any) -> tuple[Path, ...]:

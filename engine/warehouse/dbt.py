@@ -6,9 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from trailchain.engine.backends.templates import render
-from trailchain.engine.errors import TrailchainError
-from trailchain.engine.files import PathLike, writing
-from trailchain.engine.store.outputs import made_folder
+from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.files import PathLike, made_folder, writing
 
 GENERATED = "Written by trailchain compile, which replaces this file."
 COLUMN_TESTS = {

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from trailchain.engine.backends.templates import environment, render
+from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.counts.provenance import comparable
-from trailchain.engine.errors import TrailchainError
 from trailchain.engine.logs.options import ReadOptions
 
 DIALECTS = ("duckdb", "spark", "postgres")

@@ -8,20 +8,19 @@ from typing import Any, NamedTuple
 from trailchain.engine.backends.duck import Database
 from trailchain.engine.backends.spark import Cluster, session_of, working_on
 from trailchain.engine.backends.templates import render
-from trailchain.engine.counts.account import Account, Preparation, prepare
+from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.progress import stage
+from trailchain.engine.base.times import instant, iso
 from trailchain.engine.counts.building import MOST_STEPS
 from trailchain.engine.counts.counts import Counts, packed_name
 from trailchain.engine.counts.cutting import MOST_STATES, nothing_left
-from trailchain.engine.counts.packing import layout
 from trailchain.engine.counts.relabelling import added_up
-from trailchain.engine.counts.rows import FOLDS, RESET
-from trailchain.engine.counts.trails import FoldBy, state_type
-from trailchain.engine.errors import TrailchainError
-from trailchain.engine.logs.grouping import OTHER
+from trailchain.engine.counts.rows import FOLDS, RESET, layout
 from trailchain.engine.logs.options import ReadOptions
-from trailchain.engine.logs.times import instant, iso
-from trailchain.engine.progress import stage
 from trailchain.engine.store.finding import is_spark_frame
+from trailchain.engine.trails.account import Account, Preparation, prepare
+from trailchain.engine.trails.groups import OTHER
+from trailchain.engine.trails.trails import FoldBy, state_type
 from trailchain.engine.warehouse import pipeline
 from trailchain.engine.warehouse.spark_log import SparkEvents, read_events
 

@@ -6,13 +6,13 @@ from typing import Any
 from urllib.parse import unquote
 
 from trailchain.engine.backends.spark import Cluster
-from trailchain.engine.errors import TrailchainError
-from trailchain.engine.logs.finding import find_files, names_files
+from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.progress import note
+from trailchain.engine.base.text import listing
+from trailchain.engine.logs.locations import find_files, names_files
 from trailchain.engine.logs.names import USUAL_NAMES, simplified
 from trailchain.engine.logs.options import ReadOptions, flag
-from trailchain.engine.progress import note
 from trailchain.engine.store.finding import is_spark_frame
-from trailchain.engine.text import listing
 from trailchain.engine.warehouse.pipeline import event_columns, without_none
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}

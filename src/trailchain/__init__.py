@@ -7,46 +7,46 @@ from typing import TYPE_CHECKING, Any
 _HOMES = {
     "Counts": "counts.counts",
     "Model": "models.model",
-    "TrailchainError": "errors",
-    "Trails": "counts.trails",
-    "attribute": "journeys.attribution",
-    "compare": "journeys.comparison",
-    "compile": "warehouse.compiling",
-    "count": "counts.counting",
-    "export": "warehouse.exporting",
-    "fit": "models.fitting",
-    "load": "store.loading",
-    "merge": "counts.merging",
-    "mine": "journeys.mining",
+    "TrailchainError": "base.errors",
+    "Trails": "trails.trails",
+    "attribute": "journeys.attribution.attribute",
+    "compare": "journeys.comparison.compare",
+    "compile": "warehouse.compile",
+    "count": "counts.count",
+    "export": "warehouse.export",
+    "fit": "fitters.fit",
+    "load": "query",
+    "merge": "counts.merge",
+    "mine": "journeys.likeliest_trails.mine",
     "report": "report.study",
-    "segment": "journeys.segmentation",
-    "sql": "store.querying",
+    "segment": "journeys.segmentation.segment",
+    "sql": "query",
     "sweep": "order.sweep",
-    "trail_probability": "journeys.mining",
+    "trail_probability": "journeys.likeliest_trails.mine",
     "trails": "counts.building",
 }
 __all__ = sorted(_HOMES)
 
 if TYPE_CHECKING:
+    from trailchain.engine.base.errors import TrailchainError as TrailchainError
     from trailchain.engine.counts.building import trails as trails
-    from trailchain.engine.counts.counting import count as count
+    from trailchain.engine.counts.count import count as count
     from trailchain.engine.counts.counts import Counts as Counts
-    from trailchain.engine.counts.merging import merge as merge
-    from trailchain.engine.counts.trails import Trails as Trails
-    from trailchain.engine.errors import TrailchainError as TrailchainError
-    from trailchain.engine.journeys.attribution import attribute as attribute
-    from trailchain.engine.journeys.comparison import compare as compare
-    from trailchain.engine.journeys.mining import mine as mine
-    from trailchain.engine.journeys.mining import trail_probability as trail_probability
-    from trailchain.engine.journeys.segmentation import segment as segment
-    from trailchain.engine.models.fitting import fit as fit
+    from trailchain.engine.counts.merge import merge as merge
+    from trailchain.engine.fitters.fit import fit as fit
+    from trailchain.engine.journeys.attribution.attribute import attribute as attribute
+    from trailchain.engine.journeys.comparison.compare import compare as compare
+    from trailchain.engine.journeys.likeliest_trails.mine import mine as mine
+    from trailchain.engine.journeys.likeliest_trails.mine import trail_probability as trail_probability
+    from trailchain.engine.journeys.segmentation.segment import segment as segment
     from trailchain.engine.models.model import Model as Model
     from trailchain.engine.order.sweep import sweep as sweep
+    from trailchain.engine.query import load as load
+    from trailchain.engine.query import sql as sql
     from trailchain.engine.report.study import report as report
-    from trailchain.engine.store.loading import load as load
-    from trailchain.engine.store.querying import sql as sql
-    from trailchain.engine.warehouse.compiling import compile as compile
-    from trailchain.engine.warehouse.exporting import export as export
+    from trailchain.engine.trails.trails import Trails as Trails
+    from trailchain.engine.warehouse.compile import compile as compile
+    from trailchain.engine.warehouse.export import export as export
 else:
 
     def __getattr__(name: str) -> Any:

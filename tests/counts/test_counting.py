@@ -13,7 +13,7 @@ import trailchain as tc
 from trailchain.engine.counts import counts as counts_module
 from trailchain.engine.counts import cutting
 from trailchain.engine.counts.building import build_trails
-from trailchain.engine.counts.counting import count_trails
+from trailchain.engine.counts.count import count_trails
 from trailchain.engine.logs.options import ReadOptions
 
 COLUMNS = {"user": "u", "session": "visit", "time": "t", "state": "s"}

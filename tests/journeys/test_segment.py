@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import trailchain as tc
-from trailchain.engine.journeys import segmentation
+from trailchain.engine.journeys.segmentation import segment
 
 SHARES = (0.5, 0.3, 0.2)
 
@@ -74,7 +74,7 @@ def test_steps_that_everyone_takes_pass_for_neither_segments_nor_memory(trails):
 
 
 def test_a_bot_and_a_sample_of_users_change_little(walks, monkeypatch):
-    monkeypatch.setattr(segmentation, "STUDIED_STEPS", 40_000)
+    monkeypatch.setattr(segment, "STUDIED_STEPS", 40_000)
     result = tc.segment(walks.events(mix(walks, 0) | {"kind0 bot": [["s1", "s2"] * 50_000]}))
     assert result.held_out < 500
     assert [one.share for one in result.segments] == pytest.approx(SHARES, abs=0.02)

@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 import trailchain as tc
-from trailchain.engine.counts.account import Preparation, prepare
 from trailchain.engine.counts.building import trails_prepared_like
 from trailchain.engine.logs.options import ReadOptions
+from trailchain.engine.trails.account import Preparation, prepare
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta, timezone
 import pandas as pd
 import pytest
 
-from trailchain.engine.logs.times import duration
+from trailchain.engine.base.times import duration
 
 # The second comes 30 minutes after the first, and the third a little more than 30 minutes after that.
 MOMENTS = [datetime(2024, 3, 13, hour, minute, tzinfo=UTC) for hour, minute in [(11, 45), (12, 15), (12, 46)]]

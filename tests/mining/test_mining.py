@@ -7,7 +7,7 @@ import oracle
 import pytest
 
 import trailchain as tc
-from trailchain.engine.journeys import mining_search
+from trailchain.engine.journeys.likeliest_trails import search
 
 LONGEST = 5
 
@@ -51,7 +51,7 @@ def listed(mined):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_mining_equals_exhaustive_enumeration(seed, monkeypatch):
-    monkeypatch.setattr(mining_search, "BATCH_LINKS", 7)
+    monkeypatch.setattr(search, "BATCH_LINKS", 7)
     rng, order, whole = random.Random(seed), 1 + seed % 3, seed % 2 == 1
     trails = oracle.random_trails(rng, rng.randint(2, 4), rng.randint(3, 30), 6)
     model, exact = tc.fit(trails, method="fixed", order=order, smoothing="none"), enumerated(trails, order, whole)

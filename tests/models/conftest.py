@@ -9,8 +9,8 @@ import oracle
 import pytest
 
 import trailchain as tc
-from trailchain.engine.models.maps import ALONE, ContextMap
-from trailchain.engine.models.training import Training
+from trailchain.engine.fitters.fitter import Training
+from trailchain.engine.models.assembly import ALONE, ContextMap
 
 ORDER = 3
 

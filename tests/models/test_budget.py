@@ -7,8 +7,8 @@ import oracle
 import pytest
 
 import trailchain as tc
-from trailchain.engine.models.budget_curve import MOST_POINTS, budget_curve
-from trailchain.engine.models.knapsack import Knapsack
+from trailchain.engine.fitters.budget.knapsack import Knapsack
+from trailchain.engine.fitters.budget.orders import MOST_POINTS, budget_curve
 
 
 def best_by_total(values):

@@ -7,11 +7,11 @@ import pytest
 from scipy.sparse import csr_array
 from scipy.special import xlogy
 
-from trailchain.engine.models.compression import bounds, moves, pricing, sets, solve
-from trailchain.engine.models.compression.clock import Clock
-from trailchain.engine.models.compression.exact import improve_and_bound
-from trailchain.engine.models.compression.heuristic import Search
-from trailchain.engine.models.compression.pools import merge_proportional
+from trailchain.engine.fitters.compress import bounds, heuristic, sets, solver, subproblem
+from trailchain.engine.fitters.compress.deadline import Clock
+from trailchain.engine.fitters.compress.exact import improve_and_bound
+from trailchain.engine.fitters.compress.heuristic import Search
+from trailchain.engine.fitters.compress.pools import merge_proportional
 
 
 def random_counts(seed, contexts, states=None):
@@ -47,7 +47,7 @@ def brute_force(counts, size):
 
 def compress(counts, size, time_limit=60, seed=0):
     rows, columns = counts.nonzero()
-    return solve.compress(rows, columns, counts[rows, columns], size, time_limit, seed)
+    return solver.compress(rows, columns, counts[rows, columns], size, time_limit, seed)
 
 
 def close_to(value, counts):
@@ -89,7 +89,7 @@ def test_a_fractional_program_is_closed_by_listing_sets():
 
 
 def test_no_proof_is_claimed_when_the_sets_do_not_fit(monkeypatch):
-    monkeypatch.setattr(pricing, "MAX_FOUND", 4)
+    monkeypatch.setattr(subproblem, "MAX_FOUND", 4)
     found = compress(two_rings(), 5)
     assert not found.optimal
     assert found.upper_bound > brute_force(two_rings(), 5)
@@ -100,8 +100,8 @@ def test_no_proof_is_claimed_when_the_sets_do_not_fit(monkeypatch):
 @pytest.mark.parametrize("seed", range(12))
 def test_pricing_finds_exactly_the_sets_under_the_threshold(seed, monkeypatch):
     # Small blocks, so that 17 contexts go through every filter and split.
-    monkeypatch.setattr(pricing, "MAX_ROWS_TO_LIST", 8)
-    monkeypatch.setattr(pricing, "SMALL_BLOCK", 64)
+    monkeypatch.setattr(subproblem, "MAX_ROWS_TO_LIST", 8)
+    monkeypatch.setattr(subproblem, "SMALL_BLOCK", 64)
     counts = random_counts(seed, 17)
     counts = counts[np.argsort(-counts.sum(axis=1))] * (1e4 / counts.sum())
     centre = counts[seed % 4 :: 4].sum(axis=0) + 1
@@ -110,10 +110,10 @@ def test_pricing_finds_exactly_the_sets_under_the_threshold(seed, monkeypatch):
     levels = np.unique(values.round(6))
     threshold = levels[100:102].mean()
     priced = sets.Priced(np.column_stack([counts, counts.sum(axis=1)]), prizes)
-    found = pricing.sets_below(priced, threshold, values.min() - 1e-6, Clock(60))
+    found = subproblem.sets_below(priced, threshold, values.min() - 1e-6, Clock(60))
     assert sorted(found.members @ 2 ** np.arange(17)) == np.flatnonzero(values < threshold).tolist()
     too_high = min(levels[:2].mean(), 0)
-    assert pricing.sets_below(priced, too_high, too_high, Clock(60)).values.min() < too_high
+    assert subproblem.sets_below(priced, too_high, too_high, Clock(60)).values.min() < too_high
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -141,13 +141,13 @@ def test_the_heuristic_alone_is_within_a_thousandth_of_the_optimum(seed):
 
 
 def test_moves_are_priced_exactly(monkeypatch):
-    monkeypatch.setattr(moves, "BLOCK_CELLS", 1)
+    monkeypatch.setattr(heuristic, "BLOCK_CELLS", 1)
     counts, classes = random_counts(0, 60, 7), np.arange(60) % 20
     pooled = np.array([counts[classes == name].sum(axis=0) for name in range(20)])
     added = likelihood(pooled) + likelihood(counts)[:, None] - likelihood(pooled + counts[:, None])
     added[np.arange(60), classes] = np.inf
     shed = likelihood(pooled[classes] - counts) + likelihood(counts) - likelihood(pooled[classes])
-    pricer = moves.Moves(csr_array(counts))
+    pricer = heuristic.Moves(csr_array(counts))
     targets, prices = pricer.joining(csr_array(pooled), classes, Clock(60))
     assert prices == pytest.approx(added.min(axis=1))
     assert prices == pytest.approx(added[np.arange(60), targets])

@@ -8,7 +8,7 @@ import oracle
 import pytest
 
 import trailchain as tc
-from trailchain.engine.models.pruning import Subtree, Tier
+from trailchain.engine.fitters.tree.pruned_tree import Subtree, Tier
 
 
 def histories(model):

@@ -11,7 +11,8 @@ import pandas as pd
 import pytest
 
 import trailchain as tc
-from trailchain.engine.models import lookups, scoring
+from trailchain.engine.base import arrays
+from trailchain.engine.models import score as score_module
 
 
 def listed(model, history, **options):
@@ -49,7 +50,7 @@ def assert_score_agrees_with_predict(model, trails):
 
 
 def test_score_agrees_with_predict(case, monkeypatch):
-    monkeypatch.setattr(lookups, "CHUNK", 50)
+    monkeypatch.setattr(arrays, "CHUNK", 50)
     assert_score_agrees_with_predict(case.model, new_trails())
 
 
@@ -155,7 +156,7 @@ def test_a_weight_equals_that_many_copies():
 def test_a_log_scored_in_shards_scores_the_same(monkeypatch):
     model = tc.fit(new_trails(1))
     whole = model.score(new_trails(), memory_limit="100MB")
-    monkeypatch.setattr(scoring, "BYTES_PER_STEP", 2_000_000)
+    monkeypatch.setattr(score_module, "BYTES_PER_STEP", 2_000_000)
     sharded = model.score(new_trails(), memory_limit="100MB")
     assert (sharded.steps, sharded.bits_per_step) == (whole.steps, pytest.approx(whole.bits_per_step))
 

@@ -11,9 +11,8 @@ from scipy import stats
 import trailchain as tc
 from benchmarks.chains import Source
 from trailchain.engine.counts import counts as counts_module
-from trailchain.engine.order.chance import level_agreement
 from trailchain.engine.order.links import Links
-from trailchain.engine.order.tails import chi_square_tail, student_quantile
+from trailchain.engine.order.significance import chi_square_tail, level_agreement, student_quantile
 
 
 def fluctuation(trails, order, top):

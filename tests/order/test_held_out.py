@@ -13,10 +13,10 @@ import trailchain as tc
 from benchmarks.chains import Source
 from trailchain.engine.counts import counts as counts_module
 from trailchain.engine.order import survey
-from trailchain.engine.smoothing import levels, tuning
+from trailchain.engine.smoothing import levels, tuner
 from trailchain.engine.smoothing.formula import uniform
 from trailchain.engine.smoothing.held_out import hold_out
-from trailchain.engine.smoothing.scoring import losses
+from trailchain.engine.smoothing.losses import losses
 
 
 class Predictor:
@@ -101,7 +101,7 @@ def test_a_guess_never_uses_the_held_out_fold():
 
 def test_smoothed_levels_give_the_plain_predictors_distributions():
     counts = tc.count(log(1, 500), max_order=3)
-    smoothing, tree = tuning.tune(counts), counts.tree()
+    smoothing, tree = tuner.tune(counts), counts.tree()
     predictor = Predictor(oracle.labelled(counts), 3, smoothing, counts.labels)
     p, histories = np.full((1, counts.states + 2), uniform(counts.states)), [()]
     for order, level in enumerate(tree.levels):
@@ -118,7 +118,7 @@ def test_smoothed_levels_give_the_plain_predictors_distributions():
 @pytest.mark.parametrize("every_order", [False, True])
 def test_no_single_change_improves_on_the_tuned_parameters(every_order):
     held = hold_out(tc.count(log(2, 5000), max_order=3), 10_000)
-    tuned = tuning.tune_on(held, every_order=every_order)
+    tuned = tuner.tune_on(held, every_order=every_order)
 
     def loss(smoothing):
         bits = [np.average(bits, weights=held.weight) for bits in losses(held, smoothing)]

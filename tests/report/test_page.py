@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 import trailchain as tc
-from trailchain.engine.report import histories
+from trailchain.engine.report import explorer
 
 # Opens every history that the lists offer, and reads what the page then shows.
 EVERY_HISTORY = """() => {
@@ -105,7 +105,7 @@ def test_explorer_equals_predict_for_every_history(show, shop, fixtures):
 
 
 def test_explorer_offers_only_what_it_holds_when_the_model_is_too_large(show, fixtures, monkeypatch):
-    monkeypatch.setattr(histories, "MOST_HISTORIES", 60)
+    monkeypatch.setattr(explorer, "MOST_HISTORIES", 60)
     log = {"log": fixtures / "search_page.txt", "format": "trails"}
     page, model = show(tc.report(**log)), tc.fit(**log)
     assert len(check_explorer(page, model)) == 60 < model.contexts

@@ -12,7 +12,7 @@ import pytest
 import trailchain as tc
 from trailchain.engine.counts import building
 from trailchain.engine.report import variants
-from trailchain.engine.report.command import command
+from trailchain.engine.report.page import command
 
 
 def column(report, chart, name):

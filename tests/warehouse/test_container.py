@@ -2,8 +2,8 @@ import duckdb
 import pytest
 
 from trailchain import TrailchainError
+from trailchain.engine.backends.container import open_file, open_sealed, save_file
 from trailchain.engine.backends.duck import Database
-from trailchain.engine.store.container import open_file, open_sealed, save_file
 
 NUMBERS = {"numbers": "select range * range as square from range(5000)"}
 

@@ -1,0 +1,1 @@
+"""What every layer uses: errors, text, times, threads, files, results and arrays."""

@@ -1,0 +1,129 @@
+"""What every analysis returns: one JSON document, a few sentences and some tables."""
+
+import html
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, is_dataclass
+from typing import TYPE_CHECKING, Any
+
+from trailchain.engine.base.text import align, printable
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+SHOWN_ROWS = 40
+START = "(start)"
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns under their JSON names. A cell is a number, text, None, or a list of states.
+
+    `formats` holds a format spec for each column that people see; the others appear only in files and frames.
+    `reset` is how a None in a text column, the reset state, is shown.
+    """
+
+    title: str
+    columns: Mapping[str, Any]
+    formats: Mapping[str, str] = field(default_factory=dict)
+    reset: str = "(end)"
+
+    @classmethod
+    def of(cls, title: str, records: Sequence[Any], formats: Mapping[str, str], reset: str = "(end)") -> "Table":
+        """A table with a row for each dataclass instance."""
+        names = [column.name for column in fields(records[0])] if records else list(formats)
+        return cls(title, {name: [getattr(record, name) for record in records] for name in names}, formats, reset)
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values()), ()))
+
+    def records(self) -> list[dict[str, Any]]:
+        return [dict(zip(self.columns, row, strict=True)) for row in zip(*plain(self.columns).values(), strict=True)]
+
+    def to_pandas(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(dict(self.columns))
+
+    def cells(self, limit: int = SHOWN_ROWS) -> list[list[str]]:
+        """The header and the first rows as people read them."""
+        formats = self.formats or dict.fromkeys(self.columns, "")
+        columns = [
+            [name.replace("_", " "), *(self._cell(value, spec) for value in plain(self.columns[name][:limit]))]
+            for name, spec in formats.items()
+        ]
+        return [list(row) for row in zip(*columns, strict=True)]
+
+    def _cell(self, value: Any, spec: str) -> str:
+        if isinstance(value, list):
+            states = [self._cell(state, spec) for state in value]
+            if value and value[0] is None:
+                states[0] = START
+            return " > ".join(states)
+        if value is None:
+            return "-" if spec else self.reset
+        return f'"{value}"' if value in (START, self.reset) else printable(format(value, spec))
+
+    def _rest(self) -> str:
+        return f"… and {len(self) - SHOWN_ROWS:,} more rows" if len(self) > SHOWN_ROWS else ""
+
+    def __str__(self) -> str:
+        numeric = [bool(spec) for spec in self.formats.values()] or [False] * len(self.columns)
+        return "\n".join(filter(None, [printable(self.title), align(self.cells(), numeric), self._rest()]))
+
+    def _repr_html_(self) -> str:
+        rows = "".join(
+            "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row) + "</tr>"
+            for tag, row in ((("td" if number else "th"), row) for number, row in enumerate(self.cells()))
+        )
+        return f"<table><caption>{html.escape(self.title)}</caption>{rows}</table>{self._rest()}"
+
+
+class Result(ABC):
+    """Subclasses are frozen dataclasses, declared with `repr=False`."""
+
+    @abstractmethod
+    def parts(self) -> list[str | Table]:
+        """Paragraphs and tables in reading order. The first table is the main one."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """The document that `--json` prints."""
+        return {name: plain(value) for name, value in _shown_fields(self).items()}
+
+    def tables(self) -> list[Table]:
+        return [part for part in self.parts() if isinstance(part, Table)]
+
+    def to_pandas(self, table: int = 0) -> "pd.DataFrame":
+        return self.tables()[table].to_pandas()
+
+    def __repr__(self) -> str:
+        return "\n\n".join(str(part) if isinstance(part, Table) else printable(part) for part in self.parts())
+
+    def _repr_html_(self) -> str:
+        return "".join(
+            part._repr_html_() if isinstance(part, Table) else f"<p>{html.escape(part)}</p>" for part in self.parts()
+        )
+
+
+def plain(value: Any) -> Any:
+    """`value` in JSON's types. NaN and infinities become None; dataclass fields with `repr=False` are left out."""
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    if isinstance(value, Table):
+        return value.records()
+    if isinstance(value, Result):
+        return value.to_dict()
+    if is_dataclass(value):
+        return plain(_shown_fields(value))
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return plain(value.tolist()) if hasattr(value, "tolist") else str(value)
+
+
+def _shown_fields(record: Any) -> dict[str, Any]:
+    return {item.name: getattr(record, item.name) for item in fields(record) if item.repr}

@@ -1,0 +1,41 @@
+"""Times and durations, as microseconds."""
+
+import re
+from datetime import UTC, datetime, timedelta
+
+from trailchain.engine.base.errors import TrailchainError
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_UNITS = {
+    "ms millisecond milliseconds": 10**3,
+    "s sec secs second seconds": 10**6,
+    "m min mins minute minutes": 60 * 10**6,
+    "h hr hrs hour hours": 3600 * 10**6,
+    "d day days": 86400 * 10**6,
+    "w week weeks": 7 * 86400 * 10**6,
+}
+_MICROSECONDS = {name: size for names, size in _UNITS.items() for name in names.split()}
+_AMOUNT = r"([0-9]{1,6}(?:\.[0-9]{1,9})?) ?([a-z]{1,12}) ?"
+
+
+def duration(text: str, flag: str) -> int:
+    written = str(text).strip().lower()
+    amounts = re.findall(_AMOUNT, written) if re.fullmatch(f"(?:{_AMOUNT}){{1,4}}", written) else []
+    if not amounts or any(unit not in _MICROSECONDS for _, unit in amounts):
+        raise TrailchainError(f"Cannot read {flag} {text!r}. Give a number and a unit, such as 90s, 30m, 2h or 1d.")
+    return sum(round(float(number) * _MICROSECONDS[unit]) for number, unit in amounts)
+
+
+def instant(text: str, flag: str) -> int:
+    try:
+        moment = datetime.fromisoformat(str(text))
+    except ValueError:
+        raise TrailchainError(f"Cannot read {flag} {text!r}. Write it like 2024-03-01 or 2024-03-01T10:00.") from None
+    return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)
+
+
+def iso(microseconds: int) -> str:
+    try:
+        return (_EPOCH + timedelta(microseconds=microseconds)).isoformat().replace("+00:00", "Z")
+    except OverflowError:
+        raise TrailchainError("A time lies outside the years 1 to 9999. Check --time and --time-format.") from None

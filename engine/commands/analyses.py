@@ -1,0 +1,87 @@
+"""The commands that analyse a log."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import trailchain as tc
+from trailchain.engine.base.results import Result
+from trailchain.engine.commands.frame import Logs, MaxOrder
+
+
+def report(
+    log: Logs,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The page.")] = Path("report.html"),
+    goal: Annotated[
+        list[str] | None, typer.Option(metavar="STATE", help="Also show what leads to this state. May be repeated.")
+    ] = None,
+    max_order: MaxOrder = None,
+    **reading: Any,
+) -> Result:
+    """Study a log, and write it up as one HTML page that works offline."""
+    return tc.report(log, output, goal=goal, max_order=max_order, **reading)
+
+
+def sweep(
+    log: Logs,
+    max_order: MaxOrder = None,
+    holdout: Annotated[bool, typer.Option(help="Also judge each order on held-out users.")] = True,
+    **reading: Any,
+) -> Result:
+    """Fit every order and say how much history decides the next step."""
+    return tc.sweep(log, max_order=max_order, holdout=holdout, **reading)
+
+
+def _option(metavar: str, help: str) -> Any:
+    return typer.Option(metavar=metavar, help=help, show_default=False)
+
+
+def attribute(
+    log: Logs,
+    goal: Annotated[list[str] | None, _option("STATE", "What counts as a conversion. May be repeated.")] = None,
+    order: Annotated[int | None, _option("K", "The states to remember.  [default: the practical order]")] = None,
+    after: Annotated[
+        list[str] | None, _option("STATE", "Also give the chance after these states, repeated oldest first.")
+    ] = None,
+    **reading: Any,
+) -> Result:
+    """Say what leads to a goal: chances, removal effects and credit."""
+    result = tc.attribute(log, goal, order=order, **reading)
+    return replace(result, asked=result.after(after, mid_trail=True)) if after else result
+
+
+def compare(
+    log: Annotated[str, typer.Argument(metavar="LOG", help="A file, glob or folder, or saved counts.")],
+    other: Annotated[str | None, typer.Argument(metavar="[LOG]", help="A second one.", show_default=False)] = None,
+    by: Annotated[str | None, _option("COLUMN", "Compare the groups that this column or expression gives.")] = None,
+    split: Annotated[str | None, _option("TIME", "Compare the trails from this time on with those before.")] = None,
+    order: Annotated[int | None, _option("K", "The longest history to test.  [default: 2]")] = None,
+    false_discovery_rate: Annotated[float, typer.Option(metavar="Q", help="The share of false alarms allowed.")] = 0.05,
+    **reading: Any,
+) -> Result:
+    """Say where behaviour differs between two logs, two periods or the groups of a column."""
+    return tc.compare(log, other, by=by, split=split, order=order, false_discovery_rate=false_discovery_rate, **reading)
+
+
+def segment(
+    log: Logs,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write each user's segment: .csv or .parquet.")
+    ] = None,
+    segments: Annotated[int | None, _option("N", "Use exactly this many segments.")] = None,
+    max_segments: Annotated[int | None, _option("N", "The most segments to try.  [default: 8]")] = None,
+    max_order: MaxOrder = None,
+    seed: Annotated[int, typer.Option(metavar="S", help="Seeds the search and the choice of held-out users.")] = 0,
+    **reading: Any,
+) -> Result:
+    """Find kinds of user, and say how much of the memory is only users differing."""
+    from trailchain.engine.backends.table_files import check_table_name
+
+    if output:
+        check_table_name(output)
+    result = tc.segment(log, segments=segments, max_segments=max_segments, max_order=max_order, seed=seed, **reading)
+    if output:
+        result.save_users(output)
+    return result

@@ -1,0 +1,30 @@
+"""The best predictor: every context up to the order at which held-out loss stops falling."""
+
+import math
+
+from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.fitters.fitter import Fitted, Training
+from trailchain.engine.models.assembly import ContextMap
+
+NEGLIGIBLE_BITS = 0.0005  # a longer history must save more than this, a step, to be worth its size
+# Tuning flatters the held-out loss by about one nat, over the whole sample, for each parameter (as in AIC).
+TUNED_PER_ORDER = 3
+
+
+def fit_best(training: Training) -> Fitted:
+    if not training.smoothed:
+        raise TrailchainError("The best predictor is a smoothed one. For the raw chain, add --method fixed --order K.")
+    counts, weight = training.counts, training.sample.weight
+    if not training.sample_losses:
+        remark = "Nothing could be held out, so the order and the smoothing are not tuned. --gap cuts long trails up."
+        return Fitted(ContextMap.of_order(training.tree, counts.max_order), {"held_out_bits": None}, [remark])
+    bits = [float(loss @ weight / weight.sum()) for loss in training.sample_losses]
+    optimism = TUNED_PER_ORDER / math.log(2) / (weight.sum() / training.sample.threshold)
+    costs = {k: bits[k] + k * optimism for k in range(1, len(bits))}
+    order = next(k for k, cost in costs.items() if cost <= min(costs.values()) + NEGLIGIBLE_BITS)
+    remark = f"Held out, it scores about {bits[order]:.3f} bits a step"
+    remark += f", against {bits[1]:.3f} at order 1." if order > 1 else "."
+    if order == counts.max_order:
+        remark += " A higher --max-order may do better still."
+    tree = counts.at_order(order).tree()
+    return Fitted(ContextMap.of_order(tree, order), {"held_out_bits": bits[order]}, [remark])

@@ -1,0 +1,1 @@
+"""An order for each state, within a budget."""

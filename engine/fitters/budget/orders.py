@@ -1,0 +1,212 @@
+"""An order for each state, with the highest likelihood that a budget for their sum allows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from trailchain.engine.base.arrays import Floats, Ints
+from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.ranges import check_whole
+from trailchain.engine.base.results import Result, Table
+from trailchain.engine.base.text import plural
+from trailchain.engine.counts.counts import Counts
+from trailchain.engine.counts.rows import RESET
+from trailchain.engine.counts.tree import ContextTree, grow_tree
+from trailchain.engine.fitters.budget.knapsack import Knapsack
+from trailchain.engine.fitters.fitter import Fitted, Training
+from trailchain.engine.models.assembly import ContextMap
+
+MOST_POINTS = 120
+MOST_UPGRADES = 200
+POINT_FORMATS = {"budget": ",d", "fractional_order": ".2f", "log_likelihood": ",.1f", "held_out_bits": ".4f"}
+UPGRADE_FORMATS = {"budget": ",d", "state": "", "from_order": "d", "to_order": "d", "log_likelihood_gain": "+,.1f"}
+SHOWN_UPGRADES = 10
+
+
+@dataclass(frozen=True)
+class Point:
+    budget: int
+    fractional_order: float
+    log_likelihood: float
+    held_out_bits: float | None
+
+
+@dataclass(frozen=True)
+class Upgrade:
+    """A state's move to a higher order, which the best choice has made by this budget."""
+
+    budget: int
+    state: str | None
+    from_order: int
+    to_order: int
+    log_likelihood_gain: float
+
+
+@dataclass(frozen=True, repr=False)
+class BudgetCurve(Result):
+    """`curve` holds exact optima, `fixed_orders` the chain of each order from 0, and `upgrades` the first moves."""
+
+    curve: Sequence[Point]
+    fixed_orders: Sequence[Point]
+    upgrades: Sequence[Upgrade]
+
+    def parts(self) -> list[str | Table]:
+        return [
+            Table.of("The best orders for each budget", self.curve, POINT_FORMATS),
+            Table.of("Fixed orders", self.fixed_orders, POINT_FORMATS),
+            Table.of("Which states get memory first", self.upgrades, UPGRADE_FORMATS),
+        ]
+
+    def comparison(self) -> Table:
+        """Each fixed order beside the best per-state orders that add up to as much."""
+        best = {point.budget: point for point in self.curve}
+        columns = {
+            "order": list(range(len(self.fixed_orders))),
+            "budget": [point.budget for point in self.fixed_orders],
+        }
+        figures = {}
+        for name in ("log_likelihood", "held_out_bits"):
+            figures[name] = [getattr(best[point.budget], name) for point in self.fixed_orders]
+            figures[f"fixed_{name}"] = [getattr(point, name) for point in self.fixed_orders]
+        formats = dict.fromkeys(columns, ",d") | {name: POINT_FORMATS[name.removeprefix("fixed_")] for name in figures}
+        return Table("Per-state orders beside the fixed order of the same budget", columns | figures, formats)
+
+
+@dataclass(frozen=True)
+class StateFits:
+    """`gains[order, state]` is the log-likelihood of the steps out of a state, less that at order 0.
+
+    `held_out[order, state]` is what those steps add to the held-out bits a step.
+    """
+
+    labels: Sequence[str | None]
+    order_zero: float
+    gains: Floats
+    held_out: Floats | None
+
+    @classmethod
+    def of(cls, counts: Counts, held_out: Floats | None, tree: ContextTree | None = None) -> "StateFits":
+        """Without the counts' whole `tree`, they are read a block at a time."""
+        rows = counts.at_order(0).rows()
+        n = np.bincount(rows.next, rows.n, counts.states + 1)
+        shares = n / n.sum()
+        gains = np.zeros((counts.max_order + 1, counts.states + 1))
+        blocks = [_gains(shares, tree)] if tree else counts.map_blocks(lambda block: _gains(shares, grow_tree(block)))
+        for states, block_gains in blocks:
+            gains[1:, states] = block_gains
+        return cls(counts.labels, float(n[n > 0] @ np.log(shares[n > 0])), gains, held_out)
+
+    @cached_property
+    def knapsack(self) -> Knapsack:
+        return Knapsack.of(self.gains[:, RESET + 1 :])
+
+    def orders(self, budget: int) -> Ints:
+        """The best order of each state. The reset state's is 1, and free."""
+        return np.concatenate([[1], self.knapsack.solve(budget)])
+
+    def point(self, budget: int, orders: Ints) -> Point:
+        chosen = orders, np.arange(len(orders))
+        bits = None if self.held_out is None else float(self.held_out[chosen].sum())
+        return Point(budget, budget / (len(orders) - 1), self.order_zero + float(self.gains[chosen].sum()), bits)
+
+    def curve(self) -> BudgetCurve:
+        states = len(self.labels) - 1
+        fixed = [self.point(order * states, np.full(states + 1, order)) for order in range(len(self.gains))]
+        budgets = sorted({*self._telling_budgets(), *(point.budget for point in fixed)})
+        return BudgetCurve([self.point(budget, self.orders(budget)) for budget in budgets], fixed, self._upgrades())
+
+    def _telling_budgets(self) -> list[int]:
+        """Every budget if there are few. Otherwise hull solutions, which need no search, closer where it is steep."""
+        spent = self.knapsack.spent
+        if self.knapsack.useful <= MOST_POINTS:
+            return list(range(self.knapsack.useful + 1))
+        return list(spent[np.rint(np.linspace(0, 1, MOST_POINTS) ** 2 * (len(spent) - 1)).astype(int)].tolist())
+
+    def _upgrades(self) -> list[Upgrade]:
+        steps = self.knapsack
+        columns = (
+            column[:MOST_UPGRADES].tolist() for column in (steps.spent, steps.item + 1, steps.before, steps.after)
+        )
+        return [
+            Upgrade(budget, self.labels[state], low, high, float(self.gains[high, state] - self.gains[low, state]))
+            for budget, state, low, high in zip(*columns, strict=True)
+        ]
+
+
+def budget_curve(counts: Counts, held_out: Floats | None = None) -> BudgetCurve:
+    """Likelihood against fractional order. `held_out[order, state]` is each state's part of the bits a step."""
+    if not counts.max_order:
+        raise TrailchainError("Per-state orders need counts of order 1 or more.")
+    return StateFits.of(counts, held_out).curve()
+
+
+def _gains(shares: Floats, tree: ContextTree) -> tuple[Ints, Floats]:
+    """The current states of a tree, and their gains at each order from 1.
+
+    Summing the logs of ratios makes a gain exactly 0 where a longer history changes no probability.
+    """
+    states = tree.levels[1].state
+    owner: Ints = np.arange(len(states))
+    shorter = shares[tree.levels[0].next]
+    gains = []
+    for order, level in enumerate(tree.levels[1:], 1):
+        owner = owner[level.parent] if order > 1 else owner
+        probability = level.n / level.support[level.context]
+        logs = level.n * np.log(probability / shorter[level.shorter])
+        gains.append(np.bincount(owner[level.context], logs, len(states)))
+        shorter = probability
+    return states, np.maximum(gains, 0).cumsum(axis=0)
+
+
+def fit_budget(training: Training, *, budget: int) -> Fitted:
+    check_whole("budget", budget, 0)
+    fits = StateFits.of(training.counts, _held_out(training), training.tree)
+    orders, curve = fits.orders(budget), fits.curve()
+    total, states = int(orders[1:].sum()), training.counts.states
+    point = fits.point(budget, orders)
+    fields = {
+        "budget": budget,
+        "total_order": total,
+        "fractional_order": point.fractional_order,
+        "held_out_bits": point.held_out_bits,
+        "state_orders": dict(zip(fits.labels[1:], orders[1:].tolist(), strict=True)),
+    }
+    remark = (
+        f"The orders of {plural(states, 'state')} add up to {total:,} of a budget of {budget:,}, "
+        f"a fractional order of {point.fractional_order:.2f}."
+    )
+    if budget > fits.knapsack.useful:
+        remark += f" No more is of use up to --max-order {training.counts.max_order}."
+    if point.held_out_bits is not None:
+        remark += f" Held out, it scores about {point.held_out_bits:.3f} bits a step."
+    first = replace(curve, upgrades=curve.upgrades[:SHOWN_UPGRADES]).tables()[-1]
+    parts: list[str | Table] = [remark, _orders_table(fits, orders), first, curve.comparison()]
+    return Fitted(_map_of(training.tree, orders), fields | curve.to_dict(), parts)
+
+
+def _held_out(training: Training) -> Floats | None:
+    if not training.sample_losses:
+        return None
+    sample = training.sample
+    share = sample.weight / sample.weight.sum()
+    orders = training.sample_losses
+    return np.stack([np.bincount(sample.current, share * bits, sample.states + 1) for bits in orders])
+
+
+def _map_of(tree: ContextTree, orders: Ints) -> ContextMap:
+    allowed = orders[tree.levels[1].state]
+    kept = {1: allowed >= 1}
+    for order in range(2, int(orders.max()) + 1):
+        allowed = allowed[tree.levels[order].parent]
+        kept[order] = allowed >= order
+    return ContextMap(tree, kept)
+
+
+def _orders_table(fits: StateFits, orders: Ints) -> Table:
+    gain = fits.gains[orders, np.arange(len(orders))]
+    states = 1 + np.argsort(-gain[1:], kind="stable")
+    columns = {"state": [fits.labels[s] for s in states], "order": orders[states], "log_likelihood_gain": gain[states]}
+    formats = {"state": "", "order": "d", "log_likelihood_gain": "+,.1f"}
+    return Table("Each state's order, and what it gains over order 0", columns, formats)

@@ -1,0 +1,147 @@
+"""Clusters of sparse count vectors, in which every member's probabilities are within γ of the pooled ones.
+
+All clusters are worked on at once. Inaccurate ones split until none is left; then neighbours join wherever the
+result is still accurate. Nothing is random.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+
+from trailchain.engine.base.arrays import Bools, Floats, Groups, Ints, group, run_starts, sort_order
+
+ROUNDING = 1e-14  # 0.6 − 0.5 must be within 0.1
+MOST_SPLITS = 64
+MOST_SWEEPS = 10
+WORTH_A_SWEEP = 0.01  # the share of the clusters that a sweep must save for another to follow
+WAYS = 3  # of lining clusters up
+RESOLUTION = 2**16  # of probabilities as sort keys
+
+
+@dataclass(frozen=True)
+class Vectors:
+    """Each member's counts, sorted by member. Members are numbered from 0 and none is empty."""
+
+    member: Ints
+    next: Ints
+    n: Ints
+
+    @cached_property
+    def support(self) -> Floats:
+        return np.asarray(np.bincount(self.member, self.n), np.float64)
+
+    @cached_property
+    def probability(self) -> Floats:
+        return self.n / self.support[self.member]
+
+    def of(self, chosen: Bools) -> "Vectors":
+        rows = np.flatnonzero(chosen[self.member])
+        return Vectors((np.cumsum(chosen) - 1)[self.member[rows]], self.next[rows], self.n[rows])
+
+
+@dataclass(frozen=True)
+class Pools:
+    """Clusters, numbered from 0, with a cell for each next state of each. `low` and `high` span its members."""
+
+    pooled: Vectors
+    low: Floats
+    high: Floats
+    cell_of_row: Ints
+
+    @classmethod
+    def of(cls, vectors: Vectors, cluster: Ints, spans: "Pools | None" = None) -> "Pools":
+        """If the members are clusters themselves, `spans` holds the range of their own members."""
+        of_row = cluster[vectors.member]
+        cells = group(of_row, vectors.next)
+        pooled = Vectors(of_row[cells.first_row], vectors.next[cells.first_row], cells.total(vectors.n))
+        low, high = np.ones(len(cells)), np.zeros(len(cells))
+        np.minimum.at(low, cells.of_row, spans.low if spans else vectors.probability)
+        np.maximum.at(high, cells.of_row, spans.high if spans else vectors.probability)
+        low[np.bincount(cells.of_row) < np.bincount(cluster)[pooled.member]] = 0
+        return cls(pooled, low, high, cells.of_row)
+
+    def inaccurate(self, gamma: float) -> Bools:
+        probability = self.pooled.probability
+        far = np.maximum(self.high - probability, probability - self.low) > gamma + ROUNDING
+        return np.bincount(self.pooled.member, far) > 0
+
+
+def cluster(vectors: Vectors, family: Ints, start: Ints, gamma: float) -> Ints:
+    """Each member's cluster, numbered from 0, working from the clusters `start`. Families are never mixed."""
+    clusters = _split(vectors, group(start).of_row, gamma)
+    owner = np.empty(clusters.max() + 1, np.int64)
+    owner[clusters] = family
+    return _joined(Pools.of(vectors, clusters), owner, gamma)[clusters]
+
+
+def _split(vectors: Vectors, clusters: Ints, gamma: float) -> Ints:
+    result, members = clusters.copy(), np.arange(len(clusters))
+    for _ in range(MOST_SPLITS):
+        pools = Pools.of(vectors, clusters)
+        going = pools.inaccurate(gamma)[clusters]
+        if not going.any():
+            return group(result).of_row
+        clusters = group(clusters[going], _faults(vectors, clusters, pools, gamma)[going]).of_row
+        vectors, members = vectors.of(going), members[going]
+        result[members] = result.max() + 1 + clusters
+    result[members] = result.max() + 1 + np.arange(len(members))
+    return group(result).of_row
+
+
+def _faults(vectors: Vectors, clusters: Ints, pools: Pools, gamma: float) -> Ints:
+    """A number that members share if they stray from their pool in the same way.
+
+    That is the state that they overrate most, or else whether they lack the state that their cluster's members lack
+    most. A pool is its members' mean, so those of an inaccurate cluster cannot all stray alike.
+    """
+    limit, pooled = gamma + ROUNDING, pools.pooled.probability
+    excess = vectors.probability - pooled[pools.cell_of_row]
+    worst = _largest(vectors.member, excess)
+    lacked = _largest(pools.pooled.member, pooled - pools.low)[clusters]
+    own = np.bincount(vectors.member, vectors.probability * (pools.cell_of_row == lacked[vectors.member]))
+    return np.where(excess[worst] > limit, 2 + vectors.next[worst], pooled[lacked] - own > limit)
+
+
+def _joined(pools: Pools, family: Ints, gamma: float) -> Ints:
+    """Lines up each family's clusters in one way after another, and joins the neighbours that can be joined."""
+    result: Ints = np.arange(len(family))
+    for _ in range(MOST_SWEEPS):
+        before = len(family)
+        for way, parity in product(range(WAYS), (0, 1)):
+            line = sort_order([family, *_likeness(pools.pooled, way)])
+            joined = _neighbours_joined(pools, family, line, parity, gamma)
+            pools = Pools.of(pools.pooled, joined.of_row, pools)
+            family, result = family[joined.first_row], joined.of_row[result]
+        if len(family) >= before * (1 - WORTH_A_SWEEP):
+            break
+    return result
+
+
+def _neighbours_joined(pools: Pools, family: Ints, line: Ints, parity: int, gamma: float) -> Groups:
+    """Pairs each cluster at an odd place in the line, or each at an even one, with the one before it."""
+    second = np.flatnonzero(~run_starts(family[line]))
+    second = second[second % 2 == parity]
+    pair = np.arange(len(family))
+    pair[line[second]] = line[second - 1]
+    trial = group(pair).of_row
+    refused = Pools.of(pools.pooled, trial, pools).inaccurate(gamma)[trial]
+    return group(trial, refused * np.arange(len(trial)))
+
+
+def _likeness(vectors: Vectors, way: int) -> list[Ints]:
+    """Sort keys that put alike vectors side by side: by their likeliest state, and then their second."""
+    first = _largest(vectors.member, vectors.probability)
+    rest = vectors.probability.copy()
+    rest[first] = 0
+    states = vectors.next[first], vectors.next[_largest(vectors.member, rest)]
+    share = (vectors.probability[first] * RESOLUTION).astype(np.int64)
+    return [*(states, states[:1], (np.minimum(*states), np.maximum(*states)))[way], share]
+
+
+def _largest(member: Ints, values: Floats) -> Ints:
+    """The first row with each member's largest value."""
+    largest = np.maximum.reduceat(values, np.flatnonzero(run_starts(member)))
+    rows = np.flatnonzero(values == largest[member])
+    return rows[run_starts(member[rows])]

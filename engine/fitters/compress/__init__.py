@@ -1,0 +1,1 @@
+"""The compressed maximum-likelihood chain."""

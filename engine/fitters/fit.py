@@ -1,0 +1,82 @@
+"""`fit`, and the methods that it can use."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from importlib import import_module
+from typing import Any
+
+from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.progress import stage
+from trailchain.engine.base.ranges import check_whole
+from trailchain.engine.counts.count import counts_of
+from trailchain.engine.fitters.fitter import Fitted, Training
+from trailchain.engine.logs.options import ReadOptions, flag
+from trailchain.engine.models.model import Model
+
+# Each is "module:function" under engine/fitters. The function's keyword-only parameters are the method's options.
+METHODS = {
+    "best": "best:fit_best",
+    "fixed": "fixed:fit_fixed",
+    "budget": "budget.orders:fit_budget",
+    "compress": "compress.compressed_chain:fit_compress",
+    "tree": "tree.pruned_tree:fit_tree",
+    "clone": "clone.clones:fit_clone",
+}
+SMOOTHINGS = ("tuned", "none")
+
+
+def fit(
+    log: Any, *, method: str = "best", max_order: int | None = None, smoothing: str = "tuned", **options: Any
+) -> Model:
+    """Fits a model to Counts, or to anything that `count` reads.
+
+    `options` are the method's own, such as `order` or `budget`, and the reading options.
+    """
+    if method not in METHODS:
+        raise TrailchainError(f"There is no method {method!r}. Choose one of {', '.join(METHODS)}.")
+    if smoothing not in SMOOTHINGS:
+        raise TrailchainError(f"There is no smoothing {smoothing!r}. Choose {' or '.join(SMOOTHINGS)}.")
+    reading = {name: value for name, value in options.items() if value is not None}
+    own = _take_options(method, reading)
+    counts = counts_of(log, _order_to_count(own.get("order"), max_order), reading)
+    stage("fitting")
+    training = Training(counts, smoothed=smoothing != "none")
+    if not counts.max_order:
+        raise TrailchainError("A model needs counts of order 1 or more. For order 0, use --method fixed --order 0.")
+    fitted = _fitter(method)(training, **own)
+    stage("building the model")
+    return Model(training.tables(fitted.map), method, fitted.fields, fitted.parts, counts.account, counts.files)
+
+
+def _fitter(method: str) -> Callable[..., Fitted]:
+    module, function = METHODS[method].split(":")
+    fitter: Callable[..., Fitted] = getattr(import_module(f"{__package__}.{module}"), function)
+    return fitter
+
+
+def _options_of(method: str) -> Mapping[str, inspect.Parameter]:
+    parameters = inspect.signature(_fitter(method)).parameters
+    return {name: parameter for name, parameter in parameters.items() if parameter.kind == parameter.KEYWORD_ONLY}
+
+
+def _take_options(method: str, given: dict[str, Any]) -> dict[str, Any]:
+    """Moves the method's options out of `given`, which leaves the reading options."""
+    taken = _options_of(method)
+    own = {name: given.pop(name) for name in taken if name in given}
+    for name in sorted(given.keys() - vars(ReadOptions()).keys()):
+        if takers := [other for other in METHODS if name in _options_of(other)]:
+            raise TrailchainError(f"{flag(name)} goes with --method {' or '.join(takers)}, not with {method}.")
+    if missing := [flag(name) for name, item in taken.items() if item.default is item.empty and name not in own]:
+        raise TrailchainError(f"--method {method} needs {' and '.join(missing)}.")
+    return own
+
+
+def _order_to_count(order: int | None, max_order: int | None) -> int | None:
+    if max_order is not None:
+        check_whole("max_order", max_order, 0)
+    if order is None:
+        return max_order
+    check_whole("order", order, 0)
+    if max_order is not None and order > max_order:
+        raise TrailchainError(f"--order {order} is above --max-order {max_order}. Leave --max-order out.")
+    return order or 1

@@ -1,0 +1,112 @@
+"""What a fitter is given, and what it gives back."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from trailchain.engine.base.arrays import Floats, Ints
+from trailchain.engine.base.results import Table
+from trailchain.engine.counts.counts import Counts
+from trailchain.engine.counts.rows import CountRows
+from trailchain.engine.counts.tree import ContextTree, grow_tree
+from trailchain.engine.models.assembly import ContextMap, build
+from trailchain.engine.models.contexts import Contexts
+from trailchain.engine.models.distributions import Distributions
+from trailchain.engine.models.estimates import UNSMOOTHED, Estimator
+from trailchain.engine.models.model_arrays import Links, ModelTables
+from trailchain.engine.smoothing.held_out import HeldOut, hold_out
+from trailchain.engine.smoothing.losses import losses
+from trailchain.engine.smoothing.tuner import TUNED_ROWS, tune_on
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """`fields` join the fit's JSON and are saved with the model. `parts` follow its summary when it is shown."""
+
+    map: ContextMap
+    fields: Mapping[str, Any] = field(default_factory=dict)
+    parts: Sequence[str | Table] = ()
+
+
+@dataclass(frozen=True)
+class Training:
+    counts: Counts
+    smoothed: bool = True
+
+    @cached_property
+    def tree(self) -> ContextTree:
+        return self.counts.tree()
+
+    @cached_property
+    def sample(self) -> HeldOut:
+        """The rows that smoothing is tuned on."""
+        return hold_out(self.counts, TUNED_ROWS)
+
+    @cached_property
+    def estimator(self) -> Estimator:
+        return Estimator(tune_on(self.sample, every_order=True)) if self.smoothed else UNSMOOTHED
+
+    @cached_property
+    def sample_losses(self) -> list[Floats]:
+        """For each order from 0, the held-out bits of each row of the sample. That takes smoothing and two folds."""
+        smoothing = self.estimator.smoothing
+        if smoothing is None or len(np.unique(self.sample.fold)) < 2:
+            return []
+        return list(losses(self.sample, smoothing))
+
+    def split(self, folds: Sequence[int]) -> tuple[ContextTree, CountRows]:
+        """The tree of all other folds, and the rows of these, for `held_out_bits`. Both must have some rows."""
+        rows = self.counts.rows()
+        held = np.isin(rows.fold, folds)
+        return grow_tree(rows.take(np.flatnonzero(~held))), rows.take(np.flatnonzero(held))
+
+    def held_out_bits(self, context_map: ContextMap, rows: CountRows) -> float:
+        """The loss per step, on `rows`, of the model that a map gives."""
+        contexts, distributions = build(context_map, len(self.counts.labels) + 1, self.estimator)
+        return float(-(rows.n @ _logs(contexts, distributions, rows.history, rows.next)) / rows.n.sum() / np.log(2))
+
+    def tables(self, context_map: ContextMap) -> ModelTables:
+        labels, first = self.counts.labels, context_map.tree.levels[1]
+        contexts, distributions = build(context_map, len(labels) + 1, self.estimator)
+        links = Links(first.state[first.context], first.next, first.n)
+        fit = _state_log_likelihood(context_map, contexts, distributions)
+        gain = self._held_out_gain(contexts.order)
+        return ModelTables(labels, contexts, distributions, links, fit, gain, self.estimator, self.counts.preparation)
+
+    def _held_out_gain(self, order: int) -> Floats:
+        """The bits a step out of each state that this order saves over order 1. NaN where nothing was held out."""
+        size = len(self.counts.labels)
+        if not self.sample_losses:
+            return np.full(size, np.nan)
+        current, weight = self.sample.current, self.sample.weight
+        saved = weight * (self.sample_losses[1] - self.sample_losses[order])
+        with np.errstate(invalid="ignore"):
+            return np.bincount(current, saved, size) / np.bincount(current, weight, size)
+
+
+def _logs(contexts: Contexts, distributions: Distributions, history: Sequence[Ints], following: Ints) -> Floats:
+    serving = contexts.distribution[contexts.match(history, len(following))]
+    with np.errstate(divide="ignore"):
+        return np.log(distributions.probabilities(serving, following))
+
+
+def _state_log_likelihood(context_map: ContextMap, contexts: Contexts, distributions: Distributions) -> Floats:
+    """Of the training steps out of each state, under the raw counts of the distributions that serve them."""
+    levels = context_map.tree.levels[1 : max(contexts.order, 1) + 1]
+    if context_map.min_count > 1:
+        contexts, distributions = build(context_map, contexts.width, UNSMOOTHED)
+    else:
+        distributions = replace(
+            distributions, probability=distributions.n / distributions.support[distributions.distribution]
+        )
+    matched: Ints = np.zeros(1, np.int64)
+    state = levels[0].state
+    for order, level in enumerate(levels, 1):
+        matched = contexts.extend(matched[level.parent], level.state, order)
+        state = state[level.parent] if order > 1 else state
+    top = levels[-1]
+    logs = np.log(distributions.probabilities(contexts.distribution[matched][top.context], top.next))
+    return np.asarray(np.bincount(state[top.context], top.n * logs, contexts.width - 1), np.float64)

@@ -1,0 +1,1 @@
+"""A pruned context tree."""

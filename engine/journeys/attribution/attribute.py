@@ -1,0 +1,165 @@
+"""`attribute`: what leads to a goal."""
+
+import math
+from dataclasses import replace
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from trailchain.engine.base.arrays import Floats, Ints
+from trailchain.engine.base.progress import stage
+from trailchain.engine.base.ranges import check_whole
+from trailchain.engine.base.results import Table
+from trailchain.engine.counts.count import DEFAULT_MAX_ORDER, count_trails
+from trailchain.engine.counts.rows import HIGHEST_ORDER, RESET
+from trailchain.engine.fitters.fit import fit
+from trailchain.engine.journeys.attribution.absorption import REPLICATES, SCALE, GoalChain
+from trailchain.engine.journeys.attribution.goals import Goal, GoalTrails, cut_at_goals
+from trailchain.engine.journeys.attribution.removal import removal_effects
+from trailchain.engine.journeys.attribution.result import RULES, Attribution, Outlooks, history_table, state_table
+from trailchain.engine.journeys.members import Members
+from trailchain.engine.models.chain import START
+from trailchain.engine.order.significance import student_quantile
+from trailchain.engine.order.sweep import sweep
+
+FEWEST_VISITS = 30
+LISTED_HISTORIES = 8  # that raise the chance, and as many that lower it
+
+
+def attribute(log: Any, goal: Goal = None, *, order: int | None = None, **options: Any) -> Attribution:
+    """Credits the states that lead to `goal`, a state or several. An attribution table needs no goal.
+
+    `log` is Trails, or anything that `trails` reads. `order` defaults to the practical order of the cut trails.
+    """
+    if order is not None:
+        check_whole("order", order, 1, HIGHEST_ORDER)
+    found = cut_at_goals(log, goal, options)
+    members = Members.of(found.cut, by_user=found.cut.fold_by == "user", valued=found.valued)
+    try:
+        return _attribute(found, members, order)
+    finally:
+        members.drop()
+        members.db.drop(found.cut.relation)
+
+
+def _attribute(found: GoalTrails, members: Members, given_order: int | None) -> Attribution:
+    db, labels = members.db, found.cut.labels
+    grouped = replace(found.cut, relation=members.table, weighted=not members.by_user)
+    counts = count_trails(grouped, given_order or DEFAULT_MAX_ORDER, folded=not given_order)
+    verdict = None if given_order else sweep(counts).verdict
+    order = max(verdict.practical_order, 1) if verdict else counts.max_order
+    model = fit(counts, method="fixed", order=order, smoothing="none")
+    stage("solving for removal effects")
+    replicates = db.view("journeys/replicates", members=members.table, replicates=REPLICATES, scale=SCALE)
+    signed = members.count(replicates, order)
+    support = model.arrays.distributions.support[model.chain.nodes.distribution[1:]]
+    chain = GoalChain(model.chain, support, found.goals, signed, db.threads)
+    # Distinct trails that each have a replicate to themselves give the exact variance of all their copies.
+    used = int(np.count_nonzero(np.bincount(signed.fold)))
+    margin = _Margin(used if members.by_user or used == REPLICATES else found.cut.account.trails)
+
+    seen = model.arrays.visits > 0
+    entry = model.chain.entry
+    conversions = sum(total.conversions for total in found.totals)
+    value = math.fsum(total.value or 0 for total in found.totals) if found.valued else None
+    effects, effect_replicates = removal_effects(chain)
+    columns = {
+        "visits": model.arrays.visits,
+        **margin.around("chance", np.where(seen, chain.chance[entry], np.nan), chain.chance_replicates[entry]),
+        "steps": np.where(seen, chain.steps[entry], np.nan),
+        **margin.around("removal_effect", effects, effect_replicates),
+        **margin.shares("conversions", effects, effect_replicates, conversions),
+        **({} if value is None else margin.shares("value", effects, effect_replicates, value)),
+        **_touches(found, replicates, margin),
+    }
+    shown = np.setdiff1d(np.arange(1, len(labels)), found.goals)
+    shown = shown[np.argsort(-effects[shown].round(12), kind="stable")]
+    rate = conversions / found.cut.account.trails
+    _, low, high = margin.around("", np.array(rate), chain.chance_replicates[START]).values()
+    if rate == 1:  # there is no variance to go by
+        low = np.array(0.025 ** (1 / conversions))
+    return Attribution(
+        input=found.whole.account,
+        goals=found.totals,
+        order=order,
+        order_from="verdict" if verdict else "option",
+        unit=members.noun,
+        conversions=conversions,
+        value=value,
+        conversion_rate=rate,
+        conversion_rate_interval=(float(low), float(high)),
+        steps=float(chain.steps[START]),
+        states=state_table([labels[state] for state in shown], {name: c[shown] for name, c in columns.items()}),
+        histories=_histories(chain, found, margin),
+        outlooks=Outlooks(model.arrays, model.chain.nodes, support, chain.chance, chain.steps, found.goals),
+    )
+
+
+class _Margin:
+    """95% intervals from replicates."""
+
+    def __init__(self, units: int) -> None:
+        self.quantile = student_quantile(0.975, min(max(units - 1, 1), 1000))
+
+    def of(self, replicates: Floats) -> Floats:
+        return np.asarray(self.quantile * np.sqrt(np.square(replicates, dtype=np.float64).sum(axis=-1)))
+
+    def around(self, name: str, share: Floats, replicates: Floats, total: float = 1.0) -> dict[str, Floats]:
+        margin = self.of(replicates)
+        low, high = np.sort(np.clip([share - margin, share + margin], 0, 1) * total, axis=0)
+        return {name: share * total, f"{name}_low": low, f"{name}_high": high}
+
+    def shares(self, name: str, parts: Floats, replicates: Floats, total: float) -> dict[str, Floats]:
+        """`total`, which is known, shared in proportion to `parts`."""
+        share = parts / parts.sum()
+        return self.around(name, share, (replicates - np.outer(share, replicates.sum(axis=0))) / parts.sum(), total)
+
+
+def _touches(found: GoalTrails, replicates: str, margin: _Margin) -> dict[str, Floats]:
+    rows = found.cut.db.arrays("journeys/touches", replicates=replicates, goals=found.goals, valued=found.valued)
+    sums = np.zeros((3, len(RULES), len(found.cut.labels), REPLICATES))
+    sums[:, rows["rule"], rows["state"], rows["fold"]] = rows["conversions"], rows["signed"] / SCALE, rows["value"]
+    touched = sum(total.conversions - total.direct for total in found.totals)
+    columns: dict[str, Floats] = {}
+    for rule, conversions, signed, value in zip(RULES, *sums, strict=True):
+        columns |= margin.shares(rule, conversions.sum(axis=1), signed, touched)
+        if found.valued:
+            columns[f"{rule}_value"] = value.sum(axis=1)
+    return columns
+
+
+def _histories(goal_chain: GoalChain, found: GoalTrails, margin: _Margin) -> Table:
+    """The histories whose chance is furthest from their last state's, less what luck could explain."""
+    chain, chance, replicates = goal_chain.chain, goal_chain.chance, goal_chain.chance_replicates
+    common = goal_chain.support >= FEWEST_VISITS
+    nodes = np.flatnonzero(common & (goal_chain.length > 1) & ~goal_chain.at_goal & (chain.state != RESET))
+    # The best of many histories is lucky, so the margin widens with their number.
+    luck = NormalDist().inv_cdf(1 - 0.025 / max(len(nodes), 1))
+
+    def beyond_luck(base: Ints) -> Floats:
+        error = margin.of(replicates[nodes] - replicates[base]) / NormalDist().inv_cdf(0.975)
+        # A history after which every trail fared alike has no variance of its own.
+        unshared = np.maximum(1 / goal_chain.support[nodes] - 1 / goal_chain.support[base], 0)
+        floor = np.sqrt(chance[base] * (1 - chance[base]) * unshared) * (chance[nodes] * (1 - chance[nodes]) < 1e-9)
+        return np.asarray(np.abs(chance[nodes] - chance[base]) - luck * np.maximum(error, floor))
+
+    last, shorter = chain.entry[chain.state[nodes]], chain.nodes.parent[nodes + 1] - 1
+    sure = beyond_luck(last)
+    # A history that says no more than its shorter form would only repeat that one.
+    order = np.argsort(-sure, kind="stable")
+    order = order[((sure > 1e-9) & (beyond_luck(shorter) > 1e-9))[order]]
+    change = chance[nodes] - chance[last]
+    best = np.concatenate([order[sign * change[order] > 0][:LISTED_HISTORIES] for sign in (1, -1)])
+    best = best[np.argsort(-change[best], kind="stable")]
+    nodes, last = nodes[best], last[best]
+    return history_table(
+        [[found.cut.labels[state] for state in chain.history(node)] for node in nodes],
+        {
+            "visits": goal_chain.support[nodes],
+            **margin.around("chance", chance[nodes], replicates[nodes]),
+            "last_state_alone": chance[last],
+            "change": change[best],
+            "steps": goal_chain.steps[nodes],
+        },
+    )

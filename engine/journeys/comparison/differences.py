@@ -1,0 +1,124 @@
+"""Tests whether one cohort takes each transition more or less often than the rest do.
+
+A share is a ratio of sums over units, and a unit may have steps on both sides. Two tests must agree. The jackknife
+drops one unit at a time, so a difference that rests on one unit fails it. The other asks what shuffling units between
+the sides would give, so a side that never took a rare transition is not mistaken for one that is sure not to.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from trailchain.engine.base.arrays import Bools, Floats, Ints, group
+from trailchain.engine.counts.tree import Level
+from trailchain.engine.journeys.comparison.cohorts import Cohorts
+from trailchain.engine.journeys.members import restraint
+
+FEWEST_UNITS = 5  # that take a transition, and that visit its context on each side
+NOTHING = 1e-12
+
+
+@dataclass(frozen=True)
+class Differences:
+    """The transitions of one level that could be tested. `steps` are the cohort's, out of the context."""
+
+    transition: Ints
+    steps: Floats
+    share: Floats
+    baseline: Floats
+    margin: Floats  # of the difference, at 95%
+    distance: Floats  # total variation, of the context
+    z: Floats
+    p_value: Floats
+
+
+class Tally:
+    """One level's steps by visit, which is a (context, unit), and by cell, which is a (transition, unit)."""
+
+    def __init__(self, cohorts: Cohorts, level: Level, transition: Ints, unit: Ints) -> None:
+        self.cohorts, self.level = cohorts, level
+        self.cells = group(transition, unit)
+        first = self.cells.first_row
+        self.transition, self.cell_copies = transition[first], cohorts.copies[first]
+        visits = group(level.context[self.transition], unit[first])
+        self.visit = visits.of_row
+        self.context, self.copies = level.context[self.transition[visits.first_row]], self.cell_copies[visits.first_row]
+        self.restraint = restraint(self.context, visits.total(self.cells.total(cohorts.rows.n)), self.copies)
+
+    def differences(self, cohort: int, wanted: Bools) -> Differences:
+        """`wanted` marks the contexts to test."""
+        from scipy.special import ndtr, stdtr, stdtrit
+
+        inside = self.cohorts.cohort == cohort
+        own, rest = _Side(self, inside), _Side(self, ~inside)
+        context, difference = self.level.context, own.share - rest.share
+        units = np.minimum(own.effective_units, rest.effective_units)[context]
+        pooled = _ratio(own.taken + rest.taken, (own.steps + rest.steps)[context])
+        takers = self.by_transition(np.ones(len(self.transition)))
+        tested = np.flatnonzero(wanted[context] & (np.minimum(units, takers) >= FEWEST_UNITS) & (pooled < 1 - NOTHING))
+
+        jackknife = self._squares(own, rest, own.share, rest.share, own.leverage, rest.leverage)
+        both = _ratio(np.ones(self.level.contexts), own.steps * rest.steps)[context]
+        by_steps = pooled * (1 - pooled) * (own.steps + rest.steps)[context] * both
+        if self.cohorts.unit in ("user", "trail"):
+            ones = np.ones(len(self.context))
+            shuffled = self._squares(own, rest, pooled, pooled, ones, ones) * both
+        else:  # ten folds are too few to shuffle
+            shuffled = by_steps
+        if self.cohorts.unit == "trail fold":  # dealing copies of a trail round the folds hides their variance
+            jackknife = jackknife + by_steps
+
+        size, freedom = np.abs(difference[tested]), units[tested] - 1
+        size[size < NOTHING] = 0
+        errors = np.sqrt(np.maximum([jackknife[tested], shuffled[tested]], NOTHING**2))
+        margin = np.maximum(stdtrit(freedom, 0.975) * errors[0], 1.96 * errors[1] * (errors[0] <= 1e-8))
+        return Differences(
+            tested,
+            own.raw_steps[context[tested]],
+            own.share[tested],
+            rest.share[tested],
+            margin,
+            np.bincount(context, np.abs(difference))[context[tested]] / 2,
+            size / errors.max(axis=0),
+            2 * np.maximum(stdtr(freedom, -size / errors[0]), ndtr(-size / errors[1])),
+        )
+
+    def by_context(self, of_visit: Floats) -> Floats:
+        return np.asarray(np.bincount(self.context, self.copies * of_visit, self.level.contexts), np.float64)
+
+    def by_transition(self, of_cell: Floats) -> Floats:
+        return np.asarray(np.bincount(self.transition, self.cell_copies * of_cell, len(self.level.n)), np.float64)
+
+    def _squares(self, own: "_Side", rest: "_Side", p: Floats, q: Floats, s: Floats, t: Floats) -> Floats:
+        """Σ over units of (s·(own c − p·n) − t·(rest's c − q·n))². Units with no cell count too, with c = 0."""
+        a, b, context = s * own.n, t * rest.n, self.level.context
+        aa, ab, bb = (self.by_context(product)[context] for product in (a * a, a * b, b * b))
+        expected = p[self.transition] * a[self.visit] - q[self.transition] * b[self.visit]
+        seen = s[self.visit] * own.c - t[self.visit] * rest.c
+        return p * p * aa - 2 * p * q * ab + q * q * bb + self.by_transition(seen * (seen - 2 * expected))
+
+
+class _Side:
+    """`c` is by cell and `n` by visit, for one copy. `steps` is by context, and `taken` and `share` by transition."""
+
+    def __init__(self, tally: Tally, rows: Bools) -> None:
+        c = np.bincount(tally.cells.of_row, tally.cohorts.rows.n * rows)
+        n = np.asarray(np.bincount(tally.visit, c), np.float64)
+        self.raw_steps = tally.by_context(n)
+        self.c, self.n = c * tally.restraint[tally.visit], n * tally.restraint
+        self.steps, self.taken = tally.by_context(self.n), tally.by_transition(self.c)
+        self.share = _ratio(self.taken, self.steps[tally.level.context])
+        self.effective_units = _ratio(self.steps**2, tally.by_context(self.n**2))
+        self.leverage = _ratio(np.ones(len(n)), self.steps[tally.context] - self.n)
+
+
+def _ratio(a: Floats, b: Floats) -> Floats:
+    return np.asarray(np.divide(a, b, out=np.zeros(len(a)), where=b > NOTHING))
+
+
+def q_values(p_values: Floats) -> Floats:
+    """Benjamini and Hochberg's adjustment."""
+    order = np.argsort(p_values, kind="stable")
+    q = np.empty(len(order))
+    q[order] = np.minimum.accumulate((p_values[order] * len(order) / np.arange(1, len(order) + 1))[::-1])[::-1]
+    return q

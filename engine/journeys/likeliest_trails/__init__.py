@@ -1,0 +1,1 @@
+"""Which trails a model finds likeliest."""

@@ -1,0 +1,141 @@
+"""The likeliest paths through a chain, a length at a time.
+
+A backward pass first finds the best that any path can still achieve from each node. Ranked by that, only as many
+paths as are wanted need to be kept at each length, and the answer is still exact.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from trailchain.engine.base.arrays import Bools, Floats, Ints, spans
+from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.counts.rows import RESET
+from trailchain.engine.models.chain import Chain
+
+MOST_PATHS = 1_000_000
+MOST_LINKS_FOLLOWED = 1_000_000_000
+MOST_BOUNDS = 200_000_000
+BATCH_LINKS = 2_000_000
+TIE_DIGITS = 10
+
+Path = tuple[tuple[int, ...], float]
+
+
+@dataclass(frozen=True)
+class Paths:
+    """Paths of one length, in the order of their states. Each extends its `parent` among those one state shorter."""
+
+    parent: Ints
+    node: Ints
+    probability: Floats
+
+    def take(self, rows: Ints | Bools) -> "Paths":
+        return Paths(self.parent[rows], self.node[rows], self.probability[rows])
+
+    def then(self, later: "Paths") -> "Paths":
+        return Paths(*map(np.concatenate, zip(vars(self).values(), vars(later).values(), strict=True)))
+
+
+class Search:
+    """A path of an allowed length is worth its probability times `finish` of its last node."""
+
+    def __init__(self, chain: Chain, first: Paths, finish: Floats, lengths: range) -> None:
+        self.chain, self.first, self.finish, self.lengths = chain, first, finish, lengths
+        self.followed = 0
+        self.bounds = self._bounds()
+
+    def likeliest(self, top: int) -> list[Path]:
+        levels: list[Paths] = []
+        found: list[Path] = []
+        for length in range(1, self.lengths.stop):
+            floor = found[-1][1] * (1 - 10.0 ** (1 - TIE_DIGITS)) if len(found) == top else 0
+            levels.append(self._extended(levels, floor, top))
+            if length in self.lengths:
+                found = ranked(found + self._finished(levels, self._worth(levels[-1]) > floor))[:top]
+        return found
+
+    def above(self, cut_point: float, *, maximal: bool) -> list[Path]:
+        """With `maximal`, a path is left out if it begins a longer one that is above the cut-point too."""
+        levels: list[Paths] = []
+        found: list[Path] = []
+        for _ in range(self.lengths.stop):
+            longer = self._extended(levels, cut_point, None)
+            if len(levels) in self.lengths:
+                chosen = self._worth(levels[-1]) > cut_point
+                chosen[longer.parent] &= not maximal
+                found += self._finished(levels, chosen)
+            levels.append(longer)
+        return ranked(found)
+
+    def _bounds(self) -> list[Floats]:
+        """For each length from 1, the most that a path's probability can yet be multiplied by, for each last node."""
+        chain, bounds = self.chain, [self.finish]
+        going = chain.probability * (chain.next != RESET)
+        passes = 0
+        settled = bool((self.finish == 1).all())
+        for length in range(self.lengths[-1] - 1, 0, -1):
+            if settled and length in self.lengths:
+                bounds.append(bounds[-1])
+                continue
+            passes += 1
+            self._spend(len(going), too_much=passes * len(chain) > MOST_BOUNDS)
+            bound = np.maximum.reduceat(going * bounds[-1][chain.target], chain.starts[:-1])
+            bounds.append(np.maximum(bound, self.finish) if length in self.lengths else bound)
+            settled = np.array_equal(bounds[-1], bounds[-2])
+        return bounds[::-1]
+
+    def _extended(self, levels: list[Paths], floor: float, top: int | None) -> Paths:
+        """The paths one state longer that can still end above the floor: all of them, or the best `top`."""
+        kept = self.first.take(np.arange(0))
+        if len(levels) == len(self.bounds):
+            return kept
+        bound = self.bounds[len(levels)]
+        room = MOST_PATHS - sum(len(level.node) for level in levels)
+        for batch in self._successors(levels[-1]) if levels else [self.first]:
+            kept = kept.then(batch.take(batch.probability * bound[batch.node] > floor))
+            if top is not None and len(kept.node) > top:
+                best = np.argsort(_cost(kept.probability * bound[kept.node]), kind="stable")[:top]
+                kept = kept.take(np.sort(best))
+            self._spend(0, too_much=len(kept.node) > room)
+        return kept
+
+    def _successors(self, paths: Paths) -> Iterator[Paths]:
+        chain = self.chain
+        starts = chain.starts[paths.node]
+        sizes = chain.starts[paths.node + 1] - starts
+        self._spend(int(sizes.sum()))
+        for rows in np.split(np.arange(len(sizes)), np.flatnonzero(np.diff(np.cumsum(sizes) // BATCH_LINKS)) + 1):
+            links, parent = spans(starts[rows], sizes[rows]), np.repeat(rows, sizes[rows])
+            longer = Paths(parent, chain.target[links], paths.probability[parent] * chain.probability[links])
+            yield longer.take(chain.next[links] != RESET)
+
+    def _worth(self, paths: Paths) -> Floats:
+        return paths.probability * self.finish[paths.node]
+
+    def _finished(self, levels: list[Paths], chosen: Bools) -> list[Path]:
+        rows: Ints = np.flatnonzero(chosen)
+        columns = []
+        for level in reversed(levels):
+            columns.append(self.chain.state[level.node[rows]].tolist())
+            rows = level.parent[rows]
+        return list(zip(zip(*reversed(columns), strict=True), self._worth(levels[-1])[chosen].tolist(), strict=True))
+
+    def _spend(self, links: int, *, too_much: bool = False) -> None:
+        self.followed += links
+        if too_much or self.followed > MOST_LINKS_FOLLOWED:
+            raise TrailchainError(
+                "That takes in too many trails to search. Raise --cut-point, or lower --top or --longest."
+            )
+
+
+def ranked(paths: list[Path]) -> list[Path]:
+    """The likeliest first, and equals in the order of their states."""
+    costs = _cost(np.array([probability for _, probability in paths])).tolist()
+    return [path for _, path in sorted(zip(costs, paths, strict=True))]
+
+
+def _cost(probability: Floats) -> Floats:
+    """Rounded, so that probabilities which differ only by the order of their factors are equal."""
+    return np.round(-np.log(probability), TIE_DIGITS)

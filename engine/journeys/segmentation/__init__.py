@@ -1,0 +1,1 @@
+"""Which kinds of user there are."""

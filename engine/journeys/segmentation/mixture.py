@@ -1,0 +1,116 @@
+"""A mixture of first-order chains, fitted by EM to a sparse users-by-transitions matrix."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from trailchain.engine.base.arrays import Floats, Ints, group
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+TRIAL_STEPS = 300_000  # nonzero counts in the sample that starts are tried on
+TRIAL_ROUNDS, MOST_ROUNDS = 15, 200
+FRESH_STARTS = 2
+ENOUGH = 1e-5  # of the log-likelihood: a smaller gain in a round ends the search
+
+
+@dataclass(frozen=True)
+class Mixture:
+    shares: Floats  # of each segment
+    logs: Floats  # [transition, segment]: log probabilities
+
+    def __len__(self) -> int:
+        return len(self.shares)
+
+    def without(self, segment: int) -> "Mixture":
+        return Mixture(np.delete(self.shares, segment), np.delete(self.logs, segment, axis=1))
+
+    def explain(self, counts: "csr_array") -> tuple[Floats, Floats]:
+        """For each row of counts, its log-likelihood and the chance that it comes from each segment."""
+        joint = np.ascontiguousarray((counts @ self.logs).T)  # sums over segments are much faster along this axis
+        joint += np.log(self.shares)[:, None]
+        top = joint.max(axis=0)
+        joint -= top
+        np.exp(joint, out=joint)
+        total = joint.sum(axis=0)
+        joint /= total
+        return top + np.log(total), joint.T
+
+
+@dataclass(frozen=True)
+class Population:
+    """`counts` has a row for each distinct user, with `copies` of it. `context` is each transition's, in order."""
+
+    counts: "csr_array"
+    copies: Floats
+    context: Ints
+
+    @classmethod
+    def of(cls, counts: "csr_array", copies: Ints, context: Ints) -> "Population":
+        """Users with equal counts become one row. Two random projections tell them apart."""
+        rows = np.flatnonzero(copies)
+        marks = (counts @ np.random.default_rng(0).random((counts.shape[1], 2)))[rows].view(np.int64)
+        alike = group(marks[:, 0], marks[:, 1])
+        return cls(counts[rows[alike.first_row]], alike.total(copies[rows]).astype(np.float64), context)
+
+    def expected(self, belonging: Floats) -> Floats:
+        """[transition, segment]: the steps that each segment takes."""
+        return np.asarray(self.counts.T @ (belonging * self.copies[:, None]))
+
+    @cached_property
+    def _prior(self) -> Floats:
+        """Each segment leans toward everyone's habits, by one step for each way out of a state."""
+        steps = self.expected(np.ones((len(self.copies), 1)))[:, 0] + 0.1
+        return np.asarray(steps * (np.bincount(self.context) / np.bincount(self.context, steps))[self.context])[:, None]
+
+    def mixture(self, belonging: Floats) -> Mixture:
+        steps, users = self.expected(belonging) + self._prior, np.einsum("u,us->s", self.copies, belonging) + 1e-3
+        return Mixture(users / users.sum(), np.log(steps / context_sums(self.context, steps)))
+
+    def improve(self, mixture: Mixture, rounds: int = MOST_ROUNDS, enough: float = ENOUGH) -> tuple[float, Mixture]:
+        """Runs EM. Gives the log-likelihood that it reached."""
+        reached = -np.inf
+        for _ in range(rounds):
+            logs, belonging = mixture.explain(self.counts)
+            before, reached = reached, float((self.copies * logs).sum())
+            mixture = self.mixture(belonging)
+            if reached - before < enough * -reached:
+                break
+        return reached, mixture
+
+    def mixtures(self, rng: np.random.Generator) -> Iterator[Mixture]:
+        """The best mixture found of 1, 2, 3, … segments.
+
+        Starts are fresh, or split the mixture before. As EM can stick, they also come from pruning the one after.
+        """
+        kept = rng.binomial(self.copies.astype(np.int64), min(TRIAL_STEPS / self.counts.nnz, 1))
+        trial = replace(self, counts=self.counts[kept > 0], copies=kept[kept > 0].astype(np.float64))
+        mixture = single = self.mixture(np.ones((len(self.copies), 1)))
+        while True:
+            starts = [_split(mixture, segment, 2, rng) for segment in range(len(mixture))]
+            larger = trial._best(starts + [_split(single, 0, len(mixture) + 1, rng) for _ in range(FRESH_STARTS)])
+            best = trial._best([mixture, *(larger.without(segment) for segment in range(len(larger)))])
+            yield self.improve(best)[1]
+            mixture = larger
+
+    def _best(self, starts: list[Mixture]) -> Mixture:
+        _, best = max((self.improve(start, TRIAL_ROUNDS, 0) for start in starts), key=lambda tried: tried[0])
+        return self.improve(best)[1]
+
+
+def context_sums(context: Ints, values: Floats) -> Floats:
+    """For each transition, the sums of `values` over its context's transitions."""
+    return np.asarray(np.add.reduceat(values, np.flatnonzero(np.diff(context, prepend=-1)))[context])
+
+
+def _split(mixture: Mixture, segment: int, parts: int, rng: np.random.Generator) -> Mixture:
+    """Noise tells the parts apart. They need not be normalised, as they only sort users for the first round."""
+    others = mixture.without(segment)
+    noise = rng.normal(0, 0.5, (len(mixture.logs), parts))
+    logs = mixture.logs[:, [segment]] + noise - noise.mean(axis=1, keepdims=True)
+    shares = np.append(others.shares, np.full(parts, mixture.shares[segment] / parts))
+    return Mixture(shares, np.hstack([others.logs, logs]))

@@ -1,0 +1,178 @@
+"""`segment`: kinds of user, and how much of the memory is only users differing."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from trailchain.engine.base.arrays import Floats, Ints, totals
+from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.progress import stage
+from trailchain.engine.base.ranges import check_whole
+from trailchain.engine.base.text import plural
+from trailchain.engine.counts.building import trails
+from trailchain.engine.counts.count import DEFAULT_MAX_ORDER
+from trailchain.engine.counts.counts import Counts
+from trailchain.engine.counts.rows import HIGHEST_ORDER, RESET, CountRows
+from trailchain.engine.counts.tree import ContextTree, Level, grow_tree
+from trailchain.engine.fitters.fit import fit
+from trailchain.engine.journeys.likeliest_trails.mine import mine
+from trailchain.engine.journeys.members import Members, restraint, transitions_by_order
+from trailchain.engine.journeys.segmentation.mixture import Mixture, Population
+from trailchain.engine.journeys.segmentation.result import Candidate, Memory, Segment, Segmentation, UserTable
+from trailchain.engine.journeys.segmentation.validation import Score, Trial
+from trailchain.engine.trails.trails import Trails
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+DEFAULT_MOST, MOST_SEGMENTS = 8, 50
+FEWEST_USERS = 100
+HELD_SHARE = 0.25
+STUDIED_STEPS = 3_000_000  # a larger log is judged on a sample of its users; all are then assigned
+PATIENCE = 2
+FINAL_ROUNDS = 30
+TYPICAL_TRAILS = 3
+SHORTEST_TYPICAL = 3  # single visits are the likeliest trails of nearly any chain, and say little
+
+
+def segment(
+    log: Any,
+    *,
+    segments: int | None = None,
+    max_segments: int | None = None,
+    max_order: int | None = None,
+    seed: int = 0,
+    **options: Any,
+) -> Segmentation:
+    """Splits users into segments that each follow a chain of their own. `log` is Trails, or what `trails` reads.
+
+    Held-out users choose up to `max_segments` (8 by default), unless `segments` fixes the number.
+    """
+    most, max_order = _checked(segments, max_segments, max_order, seed)
+    read = trails(log, **options)
+    members = Members.of(read)
+    roster, rng = members.roster(), np.random.default_rng(seed)
+    if (users := int(roster.weight.sum())) < FEWEST_USERS:
+        raise TrailchainError(
+            f"There is too little data to segment: {plural(users, members.noun)}, and it takes {FEWEST_USERS}."
+            + (" To segment sessions instead, name the session column with --user." if members.by_user else "")
+        )
+    stage("counting each user's steps")
+    scale = restraint(np.zeros(len(roster.steps), np.int64), roster.steps, roster.weight)
+    stride = max(min(math.ceil((roster.steps * scale).sum() / STUDIED_STEPS), len(scale) // FEWEST_USERS), 1)
+    studied = _Steps.of(members.steps(max_order, stride), scale)
+    copies = roster.weight * (np.arange(len(scale)) % stride == 0)
+    held = rng.binomial(copies, HELD_SHARE)
+    trial = Trial(studied.tree, studied.counts, copies - held, held, members.states)
+    scores, chosen = _search(trial, studied.population(copies - held).mixtures(rng), most, fixed=bool(segments))
+
+    stage("assigning users")
+    whole = studied if stride == 1 else _Steps.of(members.steps(1), scale)
+    sample = Population(whole.counts[0], copies.astype(np.float64), whole.tree.levels[1].context)
+    everyone = whole.population(roster.weight)
+    _, mixture = everyone.improve(sample.mixture(chosen.mixture.explain(studied.counts[0])[1]), FINAL_ROUNDS)
+    by_size = np.argsort(-mixture.shares, kind="stable")
+    mixture = Mixture(mixture.shares[by_size], mixture.logs[:, by_size])
+    belonging = mixture.explain(whole.counts[0])[1]
+    assigned = belonging.argmax(axis=1)
+    steps = everyone.expected(mixture.explain(everyone.counts)[1])
+    sizes = totals(assigned, roster.weight, len(mixture))
+    return Segmentation(
+        input=read.account,
+        unit=members.noun,
+        segments=tuple(_described(read, whole.tree.levels[1], steps, mixture.shares, sizes)),
+        chosen_by="option" if segments else "max_segments" if len(mixture) == most else "held_out",
+        memory=_memory(trial, scores[0], chosen),
+        candidates=tuple(
+            Candidate(len(s.mixture), trial.bits(s.first_order), trial.bits(s.with_memory)) for s in scores
+        ),
+        held_out=int(held.sum()),
+        max_order=max_order,
+        seed=seed,
+        user_table=UserTable(read, members, assigned + 1, belonging.max(axis=1)),
+    )
+
+
+def _checked(segments: int | None, max_segments: int | None, max_order: int | None, seed: int) -> tuple[int, int]:
+    if segments is not None and max_segments is not None:
+        raise TrailchainError("--segments fixes the number of segments, so leave --max-segments out.")
+    most = next(number for number in (segments, max_segments, DEFAULT_MOST) if number is not None)
+    max_order = DEFAULT_MAX_ORDER if max_order is None else max_order
+    check_whole("max_segments" if segments is None else "segments", most, 1, MOST_SEGMENTS)
+    check_whole("max_order", max_order, 2, HIGHEST_ORDER)
+    check_whole("seed", seed, 0)
+    return most, max_order
+
+
+@dataclass(frozen=True)
+class _Steps:
+    """`counts[k]` is members by transitions of order k + 1."""
+
+    tree: ContextTree
+    counts: list["csr_array"]
+
+    @classmethod
+    def of(cls, rows: CountRows, scale: Floats) -> "_Steps":
+        from scipy.sparse import csr_array
+
+        tree, counts = grow_tree(rows), []
+        for level, transition in zip(tree.levels[1:], transitions_by_order(tree), strict=True):
+            cells = rows.fold.astype(np.int32), transition.astype(np.int32)
+            matrix = csr_array((rows.n.astype(np.float64), cells), shape=(len(scale), len(level.n)))
+            matrix.data *= np.repeat(scale, np.diff(matrix.indptr))
+            counts.append(matrix)
+        return cls(tree, counts)
+
+    def population(self, copies: Ints) -> Population:
+        return Population.of(self.counts[0], copies, self.tree.levels[1].context)
+
+
+def _search(trial: Trial, mixtures: Iterator[Mixture], most: int, *, fixed: bool) -> tuple[list[Score], Score]:
+    scores = [chosen := trial.score(next(mixtures))]
+    stage("trying 2 segments")
+    for mixture in islice(mixtures, most - 1):
+        scores.append(trial.score(mixture))
+        if fixed or trial.earns_its_place(scores[-1], chosen):
+            chosen = scores[-1]
+        if len(mixture) - len(chosen.mixture) == PATIENCE:
+            break
+        stage(f"trying {len(mixture) + 1} segments" if len(mixture) < most else "judging the segments")
+    return scores, chosen
+
+
+def _memory(trial: Trial, single: Score, chosen: Score) -> Memory:
+    gained, remains = single.first_order - single.with_memory, chosen.first_order - chosen.with_memory
+    gain = trial.bits(gained)
+    memory = Memory(single.order, gain / trial.bits(single.first_order) if gain else 0.0, gain, trial.bits(remains))
+    if not trial.sure(gained):
+        return memory
+    left = trial.bits(remains) / gain
+    margin = 1.96 * trial.error(remains - left * gained) / gain
+    share, low, high = np.clip([1 - left, 1 - left - margin, 1 - left + margin], 0, 1).tolist()
+    return replace(memory, explained_share=share, explained_interval=(low, high), remains=trial.sure(remains))
+
+
+def _described(read: Trails, level: Level, steps: Floats, shares: Floats, sizes: Ints) -> Iterator[Segment]:
+    state = level.state[level.context]
+    overall = np.bincount(level.next, steps.sum(axis=1))[1:]
+    for number, own in enumerate(steps.T):
+        visits = np.bincount(level.next, own)[1:]
+        events = max(float(visits.sum()), 1e-300)
+        surplus = visits / events - overall / overall.sum()
+        favoured = [read.labels[s + 1] for s in np.argsort(-surplus, kind="stable")[:3] if surplus[s] > 0.02]
+        length = events / max(float(own[state == RESET].sum()), 1e-300)
+        typical = _typical(read, state, level.next, own, min(max(round(length), 1), SHORTEST_TYPICAL))
+        yield Segment(number + 1, float(shares[number]), int(sizes[number]), length, favoured, typical)
+
+
+def _typical(read: Trails, state: Ints, following: Ints, steps: Floats, shortest: int) -> list[list[str]]:
+    """The likeliest whole trails of a segment's chain. Its expected steps become whole counts in a fine unit."""
+    n = np.ceil(steps / max(steps.max(), 1e-300) * 1e9).astype(np.int64) + 1
+    table = read.db.register({"h1": state, "next": following, "fold": np.zeros_like(n), "n": n})
+    counts = Counts(read.db, table, 1, read.labels, read.account, read.options, read.preparation, None)
+    model = fit(counts, method="fixed", order=1, smoothing="none")
+    return [found.trail for found in mine(model, top=TYPICAL_TRAILS, whole=True, shortest=shortest, longest=100).trails]

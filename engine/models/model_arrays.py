@@ -1,0 +1,55 @@
+"""Everything that a model knows, as plain arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from trailchain.engine.base.arrays import Floats, Ints, totals
+from trailchain.engine.models.contexts import Contexts
+from trailchain.engine.models.distributions import Distributions
+from trailchain.engine.models.estimates import Estimator
+from trailchain.engine.models.ranks import Ranking, rank_transitions
+from trailchain.engine.trails.account import Preparation
+
+
+@dataclass(frozen=True)
+class Links:
+    """The first-order counts of the training log, sorted by (state, next)."""
+
+    state: Ints
+    next: Ints
+    n: Ints
+
+
+@dataclass(frozen=True)
+class ModelTables:
+    """States index `labels`, where 0 is the reset state. `len(labels)` stands for any state never seen."""
+
+    labels: Sequence[str | None]
+    contexts: Contexts
+    distributions: Distributions
+    links: Links
+    state_log_likelihood: Floats  # unsmoothed, of the training steps out of each state
+    held_out_gain: Floats  # bits a step out of each state that the longest order saves over order 1, or NaN
+    estimator: Estimator
+    preparation: Preparation
+    saved_rank: Ints | None = None  # files keep each transition's rank, which is slow to work out
+
+    @cached_property
+    def ranking(self) -> Ranking:
+        rank = rank_transitions(self.distributions) if self.saved_rank is None else self.saved_rank
+        return Ranking(self.distributions, rank)
+
+    @cached_property
+    def numbers(self) -> dict[str | None, int]:
+        return {label: number for number, label in enumerate(self.labels)}
+
+    @cached_property
+    def visits(self) -> Ints:
+        """Visits to each state in the training log. The reset state's is the number of trails."""
+        return totals(self.links.state, self.links.n, len(self.labels))
+
+    def numbers_of(self, labels: Sequence[str | None]) -> Ints:
+        return np.array([self.numbers.get(label, len(self.labels)) for label in labels], np.int32)

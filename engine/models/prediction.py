@@ -1,0 +1,144 @@
+"""The likeliest next states after one history, in microseconds: plain Python over the model's arrays."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from trailchain.engine.base.arrays import Floats, Ints
+from trailchain.engine.base.ranges import check_whole
+from trailchain.engine.base.results import Result, Table
+from trailchain.engine.base.text import listing, plural
+from trailchain.engine.counts.rows import RESET
+from trailchain.engine.models.contexts import NONE, ROOT
+from trailchain.engine.models.histories import Histories
+from trailchain.engine.models.model_arrays import ModelTables
+
+Entry = tuple[float, int, int]  # probability, state, raw count
+
+Z_95 = 1.959964
+CACHED_LISTS = 2**15
+LONGEST_CACHED_LIST = 50
+FORMATS = {"state": "", "probability": ".2%", "low": ".2%", "high": ".2%", "count": ",d"}
+_PROBABILITY = itemgetter(0)
+
+
+@dataclass(frozen=True, slots=True)
+class NextState:
+    """`count` is how often it followed the context. `low` and `high` are a 95% interval."""
+
+    state: str | None
+    probability: float
+    low: float
+    high: float
+    count: int
+
+
+@dataclass(frozen=True, repr=False)
+class Prediction(Result):
+    """`context` is the end of the history that was used, and `support` the training steps behind its distribution."""
+
+    context: list[str | None]
+    support: int
+    predictions: list[NextState]
+    unknown_states: list[str]
+
+    def parts(self) -> list[str | Table]:
+        states = " > ".join("(start)" if state is None else state for state in self.context)
+        text = f"After {states}" if states else "With no history"
+        text += f" ({plural(self.support, 'step')} in the training log):"
+        unknown = f"The model has never seen {listing(self.unknown_states)}, so it uses only what came after. "
+        return [unknown * bool(self.unknown_states) + text, Table.of("", self.predictions, FORMATS)]
+
+
+class Predictor:
+    def __init__(self, arrays: ModelTables) -> None:
+        contexts, table = arrays.contexts, arrays.distributions
+        self._arrays, self._table, self._width = arrays, table, table.width
+        self._labels, self._numbers = arrays.labels, arrays.numbers
+        self._histories = Histories(arrays.preparation)
+        children = np.cumsum(np.bincount(contexts.parent + 1, minlength=len(contexts) + 1))
+        # Indexing a memoryview gives Python numbers, several times faster than indexing an array.
+        self._children, self._older, self._serving = _views(children, contexts.state, contexts.distribution)
+        self._starts, self._parent, self._backoff = _views(table.starts, table.parent, table.backoff)
+        self._next, self._n, self._probability, self._support = _views(
+            table.next, table.n, table.probability, table.support
+        )
+        self._cached_likeliest = lru_cache(CACHED_LISTS)(self._likeliest)
+        self._cached_of_counts = lru_cache(CACHED_LISTS)(self._likeliest_of_counts)
+
+    def predict(self, history: Iterable[Any], top: int, mid_trail: bool) -> Prediction:
+        if type(top) is not int or top < 1:  # the full check takes a microsecond
+            check_whole("top", top, 1)
+        known = self._histories.prepared(history, mid_trail)
+        context, length = self._match(known)
+        if length == len(known) and self._children[context] < self._children[context + 1]:
+            distribution = int(self._arrays.contexts.overall[context])
+            of_counts = self._cached_of_counts if top <= LONGEST_CACHED_LIST else self._likeliest_of_counts
+            entries = of_counts(distribution, length, top)
+        else:
+            distribution = self._serving[context]
+            entries = self._lookup(distribution, top)
+        support = self._support[distribution]
+        unknown = [*dict.fromkeys(state for state in known if state and state not in self._numbers)]
+        return Prediction(known[len(known) - length :], support, self._next_states(entries, support), unknown)
+
+    def _match(self, history: list[str | None]) -> tuple[int, int]:
+        children, older, numbers = self._children, self._older, self._numbers
+        context, length = ROOT, 0
+        for label in reversed(history):
+            state, stop = numbers.get(label, NONE), children[context + 1]
+            longer = bisect_left(older, state, children[context], stop)
+            if longer == stop or older[longer] != state:
+                break
+            context, length = longer, length + 1
+        return context, length
+
+    def _lookup(self, distribution: int, top: int) -> list[Entry]:
+        return (self._cached_likeliest if top <= LONGEST_CACHED_LIST else self._likeliest)(distribution, top)
+
+    def _likeliest(self, distribution: int, top: int) -> list[Entry]:
+        if distribution == NONE:
+            return [(1 / self._width, state, 0) for state in range(RESET, min(top, self._width - 1))]
+        rows = slice(self._starts[distribution], self._starts[distribution + 1])
+        return self._merged(distribution, rows, self._probability[rows], self._backoff[distribution], top)
+
+    def _likeliest_of_counts(self, distribution: int, order: int, top: int) -> list[Entry]:
+        """A distribution that longer contexts back off to suits histories that are new, not those that are short."""
+        table, rows = self._table, slice(self._starts[distribution], self._starts[distribution + 1])
+        n = table.n[rows]
+        if n.sum() < table.support[distribution]:
+            return self._lookup(distribution, top)
+        own, [backoff] = self._arrays.estimator.of_counts(order, np.zeros(len(n), np.intp), n)
+        return self._merged(distribution, rows, (own + backoff * table.inherited(rows)).tolist(), float(backoff), top)
+
+    def _merged(self, distribution: int, rows: slice, listed: Iterable[float], backoff: float, top: int) -> list[Entry]:
+        """A listed state is at least as likely as its back-off share, so the parent's `top` are the only rivals."""
+        entries = sorted(zip(listed, self._next[rows], self._n[rows], strict=True), key=_PROBABILITY, reverse=True)[
+            :top
+        ]
+        if backoff and (len(entries) < top or entries[-1][0] < backoff):
+            taken = {entry[1] for entry in entries}
+            rivals = self._lookup(self._parent[distribution], top)
+            entries += [(backoff * probability, state, 0) for probability, state, _ in rivals if state not in taken]
+            entries.sort(key=_PROBABILITY, reverse=True)
+        return entries[:top]
+
+    def _next_states(self, entries: list[Entry], support: int) -> list[NextState]:
+        """With Wilson's interval for a share of `support` steps."""
+        pull = Z_95 * Z_95 / support
+        next_states = []
+        for p, state, count in entries:
+            middle, spread = p + pull / 2, math.sqrt(pull * (abs(p * (1 - p)) + pull / 4))
+            low, high = (middle - spread) / (1 + pull), (middle + spread) / (1 + pull)
+            next_states.append(NextState(self._labels[state], p, low, high if high > p else p, count))
+        return next_states
+
+
+def _views(*arrays: Ints | Floats) -> list[Any]:
+    return [np.ascontiguousarray(array).data for array in arrays]

@@ -1,0 +1,113 @@
+"""Where each state stands in each distribution's list of all states, likeliest first, counted from 0.
+
+Of equally likely states, those that the distribution lists come first, by number; the others keep their order
+under the parent. The others are never looked at one by one, so the cost does not grow with the number of states.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from trailchain.engine.base.arrays import Floats, Ints, in_chunks, pair_keys, search, spans
+from trailchain.engine.models.contexts import NONE
+from trailchain.engine.models.distributions import Distributions
+
+RANKED_TOGETHER = 2**14
+
+
+@dataclass(frozen=True)
+class Ranking:
+    table: Distributions
+    rank: Ints  # of each transition
+
+    @cached_property
+    def _keys(self) -> tuple[Ints, Ints]:
+        """Sorted keys of (distribution, rank under the parent) and of (distribution, unlisted states ahead)."""
+        table, starts = self.table, self.table.starts
+        by_parent_rank, by_unlisted_ahead = np.empty((2, len(self.rank)), np.int64)
+
+        def fill(some: slice) -> None:
+            rows = slice(starts[some.start], starts[some.stop])
+            by_parent_rank[rows] = _parent_rank_keys(table, self.rank, rows)
+            listed_ahead = np.arange(rows.start, rows.stop) - starts.take(table.distribution[rows])
+            by_rank = np.sort(pair_keys(table.distribution[rows], self.rank[rows], table.width))
+            by_unlisted_ahead[rows] = by_rank - listed_ahead
+
+        in_chunks(fill, len(table), RANKED_TOGETHER)
+        return by_parent_rank, by_unlisted_ahead
+
+    def judge(self, distribution: Ints, following: Ints) -> tuple[Floats, Ints]:
+        """The probability and the rank of each next state under the distribution beside it."""
+        table = self.table
+        probability, rank = np.full(len(following), 1 / table.width), following.astype(np.int64)
+        for step in reversed(list(table.back_off(distribution, following))):
+            probability[step.listed], rank[step.listed] = table.probability[step.transition], self.rank[step.transition]
+            if len(step.unlisted):
+                by_parent_rank, by_unlisted_ahead = self._keys
+                probability[step.unlisted] *= table.backoff[step.lacking]
+                ahead = _unlisted_below(table, by_parent_rank, step.lacking, rank[step.unlisted])
+                rank[step.unlisted] = ahead + _below(table, by_unlisted_ahead, step.lacking, ahead + 1)
+        return probability, rank
+
+
+def rank_transitions(table: Distributions) -> Ints:
+    ranker = _Ranker(table)
+    for generation in table.generations:
+        in_chunks(partial(ranker.rank_some, generation), len(generation), RANKED_TOGETHER)
+    return ranker.rank
+
+
+class _Ranker:
+    """Ranks distributions whose parents are already ranked. Both sets of keys stay sorted all along."""
+
+    def __init__(self, table: Distributions) -> None:
+        self.table = table
+        self.rank = np.empty(len(table.keys), np.int32)
+        # NumPy orders complex numbers by their real and then their imaginary part.
+        self.by_probability = table.distribution.astype(np.complex128)
+        self.by_parent_rank = table.keys.copy()
+        self.highest = np.full(len(table) + 1, 1 / table.width)  # the spare place is NONE's
+
+    def rank_some(self, generation: Ints, some: slice) -> None:
+        table, chosen = self.table, generation[some]
+        rows = spans(table.starts[chosen], table.starts[chosen + 1] - table.starts[chosen])
+        distribution, probability = table.distribution[rows], table.probability[rows]
+        keys = distribution - 1j * probability
+        order = np.argsort(keys, kind="stable")
+        self.by_probability[rows] = keys[order]
+        self.by_parent_rank[rows] = _parent_rank_keys(table, self.rank, rows)
+        self.highest[chosen] = table.backoff[chosen] * self.highest[table.parent[chosen]]
+        np.maximum.at(self.highest, distribution, probability)
+        listed_ahead = rows - table.starts[distribution]
+        self.rank[rows[order]] = listed_ahead + self._unlisted_above(distribution, probability[order])
+
+    def _unlisted_above(self, distribution: Ints, bar: Floats) -> Ints:
+        """How many of the states that a distribution does not list are likelier than `bar`."""
+        table = self.table
+        parent, count = table.parent[distribution], np.zeros(len(bar), np.int64)
+        rows = np.flatnonzero((parent != NONE) & (table.backoff[distribution] * self.highest[parent] > bar))
+        if len(rows):
+            distribution, parent = distribution[rows], parent[rows]
+            bar = bar[rows] / table.backoff[distribution]
+            listed = search(self.by_probability, parent - 1j * bar) - table.starts[parent]
+            ahead = listed + self._unlisted_above(parent, bar)
+            count[rows] = _unlisted_below(table, self.by_parent_rank, distribution, ahead)
+        return count
+
+
+def _parent_rank_keys(table: Distributions, rank: Ints, rows: Ints | slice) -> Ints:
+    """Sorted keys of (distribution, the state's rank under the parent). Uniform ranks states by number."""
+    shorter = table.shorter[rows]
+    keys = pair_keys(table.distribution[rows], np.where(shorter == NONE, table.next[rows], rank[shorter]), table.width)
+    keys.sort()
+    return keys
+
+
+def _below(table: Distributions, keys: Ints, distribution: Ints, limit: Ints) -> Ints:
+    """How many of each distribution's keys are below the limit."""
+    return search(keys, pair_keys(distribution, limit, table.width)) - table.starts[distribution]
+
+
+def _unlisted_below(table: Distributions, by_parent_rank: Ints, distribution: Ints, parent_rank: Ints) -> Ints:
+    return parent_rank - _below(table, by_parent_rank, distribution, parent_rank)
