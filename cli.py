@@ -5,11 +5,13 @@ import io
 import os
 import signal
 import sys
+from typing import Annotated
 
 import typer
 
+import trailchain
 from trailchain.engine.commands import analyses, models, warehouse
-from trailchain.engine.commands.frame import Command, framed
+from trailchain.engine.commands.frame import Command, GroupedHelp, framed
 
 ABOUT = "How much of a user's history decides the next click, and the best small model of it."
 COMMANDS: list[Command] = [
@@ -32,11 +34,25 @@ COMMANDS: list[Command] = [
 ]
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        print("trailchain", trailchain.__version__)
+        raise typer.Exit
+
+
+def _main_options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
 def build_app(commands: list[Command] = COMMANDS) -> typer.Typer:
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-    app.callback(help=ABOUT)(lambda: None)
+    app.callback(help=ABOUT)(_main_options)
     for command in commands:
-        app.command(command.__name__)(framed(command))
+        app.command(command.__name__, cls=GroupedHelp)(framed(command))
     return app
 
 

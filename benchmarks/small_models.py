@@ -12,8 +12,8 @@ import trailchain as tc
 from benchmarks.harness import TRAILCHAIN, Command, public_log, race, run, show, work_file
 from benchmarks.logs import click_log
 from benchmarks.models import PUBLIC_LOGS, every_fifth
+from trailchain.engine.base.errors import flag
 from trailchain.engine.fitters.budget.orders import StateFits
-from trailchain.engine.logs.options import flag
 
 T = TypeVar("T")
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typer.main import get_command
 
 from trailchain.cli import build_app
-from trailchain.engine.logs.options import ReadOptions
+from trailchain.engine.base.options import ReadOptions
 
 INTRODUCTION = """\
 # Commands

@@ -1,4 +1,4 @@
-"""Ad-hoc SQL over counts, a model or a log's trails."""
+"""`sql` and `load`: ad-hoc SQL over counts, a model or a log's trails, and saved files of either kind."""
 
 import json
 import re
@@ -8,34 +8,33 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import duckdb
 
 from trailchain.engine.backends.container import open_file, open_sealed
 from trailchain.engine.backends.duck import Database
-from trailchain.engine.backends.templates import identifier, literal, render
+from trailchain.engine.backends.templates import identifier, literal
+from trailchain.engine.base.api import public
 from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.files import PathLike
+from trailchain.engine.base.options import Carrying, ReadOptions, Resources
 from trailchain.engine.base.progress import stage
 from trailchain.engine.base.results import SHOWN_ROWS, Result, Table
-from trailchain.engine.counts.building import trails
 from trailchain.engine.counts.count import counts_of
 from trailchain.engine.counts.counts import Counts
 from trailchain.engine.counts.counts_file import load_counts
-from trailchain.engine.counts.provenance import RESOURCES
-from trailchain.engine.logs.options import ReadOptions
+from trailchain.engine.logs.kinds import Log, SavedFiles, SparkLog, kind_of
 from trailchain.engine.models.model import Model, load_model
-from trailchain.engine.store.counts_file import write_counts
-from trailchain.engine.store.finding import on_spark, saved_files
+from trailchain.engine.trails.trails import trails_of
 
 if TYPE_CHECKING:
     import pandas as pd
 
-# A query that names none of these is spared the counting of long histories.
-_NEEDS_HISTORY = re.compile(
-    r"transitions|contexts|next_states|counts|about|show|describe|duckdb_|schema", re.IGNORECASE
-)
+# A query is spared the counting of long histories, or the carrying of times, if it names no view that needs them.
+_CATALOG = "show|describe|duckdb_|schema"
+_NEEDS_HISTORY = re.compile(f"transitions|contexts|next_states|counts|about|{_CATALOG}", re.IGNORECASE)
+_NEEDS_EVENTS = re.compile(f"events|{_CATALOG}", re.IGNORECASE)
 
 
 class _Rows(Table):
@@ -70,59 +69,73 @@ class Answer(Result):
         return [_Rows("", values, {name: ".10g" * numeric[name] for name in values})]
 
     def to_dict(self) -> dict[str, Any]:
-        return {"columns": list(self.columns), "rows": self.tables()[0].records()}
+        return {"columns": list(self.columns), "rows": self.main_table().records()}
 
 
+@public
 def sql(
-    source: Any,
+    source: Log | Model,
     query: str,
     *,
     connection: duckdb.DuckDBPyConnection | None = None,
     max_order: int | None = None,
-    **options: Any,
+    **options: Unpack[Carrying],
 ) -> Answer:
-    """Queries the views of Counts, a Model, their files, or a log, which also has the view `trails`.
+    """Queries the views of Counts, a Model, their files, or a log, which also has the views `trails` and `events`.
 
     On a `connection` of your own, the query also sees your tables, and `source` may be the name of one.
+    `max_order` is the longest history in the views, 5 by default.
     """
     reading = ReadOptions.of(options)
-    db = Database(reading.memory_limit, reading.threads)
+    db = Database(reading.memory_limit)
     if connection is not None and isinstance(source, str):
         source = _table_or_name(connection, source)
-    files = saved_files(source)
-    as_saved = max_order is None and reading.given().keys() <= RESOURCES
-    if len(files) == 1 and as_saved and connection is None:
-        open_sealed(db, files[0])
-        with db.running(query) as sealed:
-            return _answer(sealed, query)
+    source = source if isinstance(source, Model) else kind_of(source, reading)
+    as_saved = max_order is None and reading.given() == reading.given(Resources)
+    if isinstance(source, SavedFiles) and len(source.files) == 1:
+        if as_saved and connection is None:
+            open_sealed(db, source.files[0])
+            with db.running(query) as sealed:
+                return _answer(sealed, query)
+        if (saved := open_file(source.files[0])).kind == "model":
+            source = load_model(saved)
     # The views are written afresh, so a stranger's never run where they could reach other files.
-    file = Path(db.scratch, "views.duckdb")
-    if len(files) == 1 and (saved := open_file(files[0])).kind == "model":
-        source = load_model(saved)
+    file = db.scratch / "views.duckdb"
     if isinstance(source, Model):
         if not as_saved:
             raise TrailchainError("A model is already fitted, so --max-order and the reading options cannot apply.")
         source.save(file)
-    elif files or isinstance(source, Counts) or on_spark(source, reading):
-        write_counts(counts_of(source, max_order, options), file)
+    elif isinstance(source, SavedFiles | Counts | SparkLog):
+        counts_of(source, max_order, reading).write(file)
     else:
-        _write_log(source, file, max_order if _NEEDS_HISTORY.search(query) else 1, options)
+        # A caller's own table of that name is what their queries have always meant by it.
+        with_events = bool(_NEEDS_EVENTS.search(query)) and not (connection and _has_table(connection, "events"))
+        _write_log(source, file, max_order if _NEEDS_HISTORY.search(query) else 1, reading, with_events)
     with db.running(query) as own, _searching(connection or own, file):
         return _answer(connection or own, query)
 
 
-def _table_or_name(connection: duckdb.DuckDBPyConnection, name: str) -> Any:
+def _table_or_name(connection: duckdb.DuckDBPyConnection, name: str) -> Log:
+    if re.search(r"[/*]", name) or Path(name).exists():
+        return name
+    if not _has_table(connection, name):
+        raise TrailchainError(f"{name!r} is neither a file nor a table of this connection.")
+    return connection.table(name)
+
+
+def _has_table(connection: duckdb.DuckDBPyConnection, name: str) -> bool:
     try:
-        return name if re.search(r"[/*]", name) or Path(name).exists() else connection.table(name)
-    except duckdb.Error as error:
-        raise TrailchainError(f"{name!r} is neither a file nor a table of this connection.") from error
+        return connection.table(name) is not None
+    except duckdb.Error:
+        return False
 
 
-def _write_log(log: Any, file: Path, max_order: int | None, options: dict[str, Any]) -> None:
-    read = trails(log, **options)
-    extras = [name for name in ("tag", "event_values") if name in read.db.columns(read.relation)]
-    tables = {"numbered_trails": f"select * from {read.relation}"}
-    write_counts(counts_of(read, max_order, {}), file, tables, render("store/trails_view", extras=extras))
+def _write_log(log: Log, file: Path, max_order: int | None, options: ReadOptions, with_events: bool) -> None:
+    read = trails_of(log, options, times=with_events)
+    names = ["trails", "events"] if with_events else ["trails"]
+    views = {name: read.view(name, "numbered_trails", "labels") for name in names}
+    script = ";\n".join(f"create view {name} as\n{select}" for name, select in views.items())
+    counts_of(read, max_order, ReadOptions()).write(file, {"numbered_trails": f"from {read.relation}"}, script)
 
 
 @contextmanager
@@ -155,9 +168,11 @@ def _answer(connection: duckdb.DuckDBPyConnection, query: str) -> Answer:
     except (duckdb.NotSupportedError, duckdb.IntegrityError) as error:
         raise TrailchainError(str(error)) from error
     except duckdb.CatalogException as error:
-        if "name trails does not exist" not in str(error):
+        if not (missing := re.search("name (trails|events) does not exist", str(error))):
             raise
-        raise TrailchainError("Counts and models keep no `trails`. To query them, name the log itself.") from error
+        raise TrailchainError(
+            f"Counts and models keep no `{missing[1]}`. To query them, name the log itself."
+        ) from error
     columns: list[str] = []
     for name in names:
         columns.append(next(c for c in (name, *(f"{name}_{n}" for n in range(1, len(names) + 1))) if c not in columns))
@@ -166,7 +181,11 @@ def _answer(connection: duckdb.DuckDBPyConnection, query: str) -> Answer:
     return Answer(tuple(columns), rows)
 
 
-def load(file: PathLike) -> Counts | Model:
+@public
+def load(file: PathLike, **options: Unpack[Resources]) -> Counts | Model:
     """Reads saved counts or a saved model. The file is not kept open."""
-    saved = open_file(file)
-    return load_counts(saved) if saved.kind == "counts" else load_model(saved)
+    saved, reading = open_file(file), ReadOptions.of(options)
+    if saved.kind == "counts":
+        return load_counts(saved, Database(reading.memory_limit))
+    reading.refuse(["memory_limit"], "a model is held in memory")
+    return load_model(saved)

@@ -16,16 +16,17 @@ from trailchain.engine.base.files import PathLike, check_output, refuse_table_na
 
 Kind = Literal["counts", "model"]
 
-FORMATS: Mapping[str, int] = {"counts": 1, "model": 1}
+FORMATS: Mapping[str, int] = {"counts": 2, "model": 2}
 # DuckDB 1.2 and later open this storage version. Small blocks keep a small model small.
 _STORAGE = "storage_version 'v1.2.0', block_size 16384"
 _DESCRIPTIONS = {"counts": "saved counts", "model": "a saved model"}
 
 
 class DamagedFile(TrailchainError):
-    def __init__(self, path: Path, cause: object) -> None:
-        first_line = str(cause).partition("\n")[0].rstrip(".")
-        super().__init__(f"{path} is damaged ({first_line}). Copy it again, or make it again from the log.")
+    @classmethod
+    def of(cls, path: Path, cause: object) -> "DamagedFile":
+        first_line = str(getattr(cause, "message", cause)).partition("\n")[0].rstrip(".")
+        return cls(f"{path} is damaged ({first_line}). Copy it again, or make it again from the log.")
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,8 @@ class Saved:
     def copy(self, db: Database, table: str, columns: Mapping[str, str]) -> str:
         """Copies columns, given as name and SQL type, into a new table of `db`. The file is not kept open."""
         if table not in self.tables:
-            raise DamagedFile(self.path, f"it has no plain table called {table}")
-        with self.reading(), _attached(db, self.path, "type duckdb, read_only") as catalog:
+            raise DamagedFile.of(self.path, f"it has no plain table called {table}")
+        with self.reading(), db.attached(self.path, "type duckdb, read_only") as catalog:
             return db.table("store/copied", relation=f"{catalog}.main.{identifier(table)}", columns=columns)
 
     @contextmanager
@@ -64,7 +65,7 @@ def save_file(
     """`tables` gives each table's name and its SELECT on `db`. `script` then runs in the file, to add its views."""
     refuse_table_name(check_output(output, inputs), ".duckdb")
     about = render("store/about", kind=kind, format=FORMATS[kind], metadata=json.dumps(metadata, allow_nan=False))
-    with writing(output) as draft, _attached(db, draft, f"type duckdb, {_STORAGE}") as catalog:
+    with writing(output) as draft, db.attached(draft, f"type duckdb, {_STORAGE}") as catalog:
         for name, query in {"about": about, **tables}.items():
             db.execute(f"create table {catalog}.{identifier(name)} as\n{query}")
         try:
@@ -80,7 +81,7 @@ def is_database(path: Path) -> bool:
 
 
 def open_file(file: PathLike, kind: Kind | None = None) -> Saved:
-    return open_sealed(Database(threads=1), file, kind)
+    return open_sealed(Database(), file, kind)
 
 
 def open_sealed(db: Database, file: PathLike, kind: Kind | None = None) -> Saved:
@@ -115,24 +116,14 @@ def open_sealed(db: Database, file: PathLike, kind: Kind | None = None) -> Saved
 
 
 @contextmanager
-def _attached(db: Database, path: Path, settings: str) -> Iterator[str]:
-    catalog = db.name("file")
-    db.execute(f"attach {literal(str(path.resolve()))} as {catalog} ({settings})")
-    try:
-        yield catalog
-    finally:
-        db.execute(f"detach {catalog}")
-
-
-@contextmanager
 def _blaming(path: Path) -> Iterator[None]:
     try:
         yield
     except DamagedFile:
         raise
-    except (TrailchainError, duckdb.Error, LookupError, TypeError, ValueError) as error:
+    except (TrailchainError, duckdb.Error, AttributeError, LookupError, TypeError, ValueError) as error:
         if isinstance(error.__cause__, duckdb.OutOfMemoryException):
             raise
         if "lock on file" in str(error) or "file handle conflict" in str(error):
             raise TrailchainError(f"{path} is open for writing elsewhere. Close it, or open it read-only.") from error
-        raise DamagedFile(path, f"{error} is missing" if isinstance(error, KeyError) else error) from error
+        raise DamagedFile.of(path, f"{error} is missing" if isinstance(error, KeyError) else error) from error

@@ -1,95 +1,99 @@
-"""The one place that runs SQL on DuckDB."""
+"""The one place that runs SQL on DuckDB, and the owner of every table that is made there."""
 
 import itertools
 import json
 import math
-import re
+import secrets
 import shutil
-import signal
-import tempfile
-import threading
-import weakref
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from weakref import finalize
 
 import duckdb
 
+from trailchain.engine.backends.connection import SMALLEST_MEMORY_LIMIT, Connection, OutOfRoomError, duckdb_share
 from trailchain.engine.backends.templates import literal, render
 from trailchain.engine.base.errors import TrailchainError
-from trailchain.engine.base.progress import logger
+from trailchain.engine.base.threads import thread_limit
 
-_SIZE_UNITS = {"": 1, "b": 1} | {
-    f"{prefix}{suffix}": base**power
-    for power, prefix in enumerate("kmgt", 1)
-    for suffix, base in (("", 1000), ("b", 1000), ("ib", 1024))
-}
-SMALLEST_MEMORY_LIMIT = 100_000_000
-# The rest of --memory-limit is for the arrays that Python works on.
-DUCKDB_SHARE_OF_MEMORY = 0.75
+if TYPE_CHECKING:
+    import pandas as pd
+
 RETRIES_WITH_MORE_SHARDS = 2
-# Their cause is the data, an expression or the machine, never the engine's own state.
-_USER_ERRORS = (duckdb.DataError, duckdb.OperationalError, duckdb.ProgrammingError, duckdb.PermissionException)
-
-
-class OutOfRoomError(TrailchainError):
-    """Memory or temporary disk space ran out."""
 
 
 class Database:
-    """A private in-memory database, in UTC, that spills to a temporary folder and downloads nothing.
+    """A set of tables, views and scratch files, which go when it is closed or nothing refers to it any more.
 
-    Methods take the name of a template in sql/ and its variables. They may be called from several threads.
+    It has a connection of its own, or shares that of the database it is `beside`. Methods take the name of a
+    template in sql/ and its variables. They may be called from several threads.
     """
 
-    def __init__(self, memory_limit: str | None = None, threads: int | None = None) -> None:
-        if threads is not None and threads < 1:
-            raise TrailchainError(f"--threads must be at least 1, not {threads}.")
-        config: dict[str, Any] = {"autoinstall_known_extensions": False}
-        if memory_limit is not None:
-            if _bytes(memory_limit) < SMALLEST_MEMORY_LIMIT:
-                raise TrailchainError(f"--memory-limit {memory_limit} is too small. Allow at least 100MB.")
-            config["memory_limit"] = f"{int(_bytes(memory_limit) * DUCKDB_SHARE_OF_MEMORY)}B"
-        if threads is not None:
-            config["threads"] = threads
-        self.scratch = config["temp_directory"] = tempfile.mkdtemp(prefix="trailchain-")
-        self.connection = duckdb.connect(config=config)
-        weakref.finalize(self, _close, self.connection, self.scratch)
-        self._numbers = itertools.count(1)
-        self._busy = threading.RLock()
-        self.execute("set enable_progress_bar = false; set global TimeZone = 'UTC'")
-        [(self.threads, memory)] = self.execute("select current_setting('threads'), current_setting('memory_limit')")
-        self.memory = _bytes(memory)
+    dialect = "duckdb"
 
-    @contextmanager
-    def running(self, sql: str) -> Iterator[duckdb.DuckDBPyConnection]:
-        """Lends the connection to run this SQL, and turns its failures into the errors that users see."""
-        logger.debug("%s;", sql)
-        with self._busy, interruptible(self.connection.interrupt):
-            try:
-                yield self.connection
-            except duckdb.OutOfMemoryException as error:
-                cause = _cause(error).partition("\n")[0]
-                raise OutOfRoomError(f"Out of room: {cause}. Raise --memory-limit or lower --threads.") from error
-            except _USER_ERRORS as error:
-                raise TrailchainError(_cause(error)) from error
-            except UnicodeDecodeError as error:  # DuckDB cut its message in the middle of a character
-                raise TrailchainError(_cause(error.object.decode(errors="replace"))) from None
+    def __init__(self, memory_limit: str | None = None, *, beside: "Database | None" = None) -> None:
+        self._connection: Connection | None = beside.connection if beside else Connection(memory_limit)
+        self._lender: Database | None = None
+        # Unique across processes, since unpickled tables keep their names.
+        self._owner, self._names = secrets.token_hex(4), itertools.count(1)
+        self.thread_limit: int | None = thread_limit.get() or (beside.thread_limit if beside else None)
+        self.threads: int = self.thread_limit or self.connection.threads
+        self.memory_limit: str | None = memory_limit or (beside.memory_limit if beside else None)
+        self.memory = duckdb_share(self.memory_limit) if self.memory_limit else self.connection.memory
+        self._scratch = Path(self.connection.folder, self._owner)
+        self._release = finalize(self, self.connection.when_idle, partial(_drop_all, self._owner, self._scratch))
+        self._release.atexit = False
+        if beside:
+            self.execute(f"set threads = {self.threads}; set memory_limit = '{self.memory}B'")
+
+    def borrowed(self, memory_limit: str | None = None) -> "Database":
+        """A database for work on this one's tables. It keeps them alive, and what it makes goes with it."""
+        borrower = Database(memory_limit, beside=self)
+        borrower._lender = self
+        return borrower
+
+    def close(self) -> None:
+        self._release()
+        self._connection = self._lender = None
+
+    @property
+    def connection(self) -> Connection:
+        if self._connection is None:
+            raise TrailchainError("These trails or counts are closed. Use them inside their `with` block.")
+        return self._lender.connection if self._lender else self._connection
+
+    @property
+    def scratch(self) -> Path:
+        """A folder for temporary files."""
+        self._scratch.mkdir(exist_ok=True)
+        return self._scratch
+
+    def running(self, sql: str) -> AbstractContextManager[duckdb.DuckDBPyConnection]:
+        return self.connection.running(sql)
 
     def execute(self, sql: str) -> list[tuple[Any, ...]]:
-        with self.running(sql) as connection:
-            return connection.execute(sql).fetchall()
+        with self.running(sql) as duck:
+            return duck.execute(sql).fetchall()
 
     def rows(self, template: str, /, **values: Any) -> list[tuple[Any, ...]]:
         return self.execute(render(template, **values))
 
     def arrays(self, template: str, /, **values: Any) -> dict[str, Any]:
-        with self.running(sql := render(template, **values)) as connection:
+        with self.running(sql := render(template, **values)) as duck:
             # A relation is fetched by all threads; the result of execute() is streamed by one.
-            return dict(connection.sql(sql).fetchnumpy())
+            return dict(duck.sql(sql).fetchnumpy())
+
+    def frame(self, sql: str) -> "pd.DataFrame":
+        with self.running(sql) as duck:
+            frame: pd.DataFrame = duck.sql(sql).df()
+        return frame
 
     def name(self, template: str) -> str:
-        return f"{template.rpartition('/')[2]}_{next(self._numbers)}"
+        """A new name. Whatever is made under it, or under it and a suffix, belongs to this database."""
+        return f"{template.rpartition('/')[2]}_{self._owner}_{next(self._names)}"
 
     def view(self, template: str, /, **values: Any) -> str:
         name = self.name(template)
@@ -128,7 +132,7 @@ class Database:
     def register(self, data: Any) -> str:
         """Makes a frame, an Arrow table or a dict of NumPy arrays visible to SQL, without copying it."""
         name = self.name("data")
-        self.connection.register(name, data)
+        self.connection.duck.register(name, data)
         return name
 
     def constants(self, values: Sequence[Any], sql_type: str) -> str:
@@ -142,51 +146,43 @@ class Database:
         """The name and type of each column."""
         return {name: sql_type for name, sql_type, *_ in self.execute(f"describe {relation}")}
 
+    def size(self, relation: str) -> int:
+        return int(self.execute(f"select count(*) from {relation}")[0][0])
+
     def drop(self, table: str) -> None:
         self.execute(f"drop table {table}")
 
+    @contextmanager
+    def attached(self, file: Path, settings: str = "type duckdb") -> Iterator[str]:
+        """Lends the name of a catalog that holds this file's tables."""
+        catalog = self.name("file")
+        self.execute(f"attach {literal(str(file.resolve()))} as {catalog} ({settings})")
+        try:
+            yield catalog
+        finally:
+            self.execute(f"detach {catalog}")
 
-def _close(connection: duckdb.DuckDBPyConnection, scratch: str) -> None:
-    connection.close()
+    def dump(self, relations: Sequence[str]) -> bytes:
+        """These relations as bytes, for pickling."""
+        file = self.scratch / self.name("dump")
+        with self.attached(file) as catalog:
+            for relation in relations:
+                self.execute(f"create table {catalog}.{relation} as from {relation}")
+        content = file.read_bytes()
+        file.unlink()
+        return content
+
+    def restore(self, content: bytes, relations: Sequence[str]) -> None:
+        """Makes the dumped relations again, under the same names, on a connection that this database has to itself."""
+        file = self.scratch / self.name("dump")
+        file.write_bytes(content)
+        with self.attached(file) as catalog:
+            for relation in relations:
+                self.execute(f"create or replace table {relation} as from {catalog}.{relation}")
+        file.unlink()
+
+
+def _drop_all(owner: str, scratch: Path, duck: duckdb.DuckDBPyConnection) -> None:
+    for kind, name in duck.execute(render("store/owned", owner=owner)).fetchall():
+        duck.execute(f"drop {kind} {name}")
     shutil.rmtree(scratch, ignore_errors=True)
-
-
-def _cause(error: Exception | str) -> str:
-    """DuckDB's message without its error class or its echo of the query."""
-    return re.sub(r"^[A-Za-z ]+ Error: ", "", str(error).split("\n\nLINE ")[0]).strip()
-
-
-def _bytes(size: str) -> int:
-    match = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*([a-z]*)\s*", str(size).lower())
-    if not match or match[2] not in _SIZE_UNITS:
-        raise TrailchainError(f"Cannot read --memory-limit {size!r}. Write it like 2GB or 500MB.")
-    return int(float(match[1]) * _SIZE_UNITS[match[2]])
-
-
-@contextmanager
-def interruptible(cancel: Callable[[], None]) -> Iterator[None]:
-    """Calls `cancel` on a signal that Python would raise KeyboardInterrupt for, and raises that in the end.
-
-    Left to itself, DuckDB waits for its threads to finish their tasks, which for one long scan is the whole query.
-    """
-    stopped = False
-
-    def stop(*_: object) -> None:
-        nonlocal stopped
-        stopped = True
-        cancel()
-        raise KeyboardInterrupt
-
-    handled = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    signals = [number for number in handled if signal.getsignal(number) is signal.default_int_handler]
-    for number in signals:
-        signal.signal(number, stop)
-    try:
-        yield
-    except Exception:
-        if stopped:
-            raise KeyboardInterrupt from None
-        raise
-    finally:
-        for number in signals:
-            signal.signal(number, signal.default_int_handler)

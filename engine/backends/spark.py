@@ -1,7 +1,7 @@
 """The one place that runs SQL on Spark."""
 
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -35,6 +35,15 @@ class Cluster:
         frame.createTempView(name)
         self.views.append(name)
         return name
+
+    def constants(self, columns: Mapping[str, Sequence[Any]]) -> str:
+        """A view of these columns, which hold text or a range."""
+        import pyarrow as pa
+
+        table = pa.table(
+            {name: pa.array(c, pa.int32() if isinstance(c, range) else pa.string()) for name, c in columns.items()}
+        )
+        return self.register(self.session.createDataFrame(table), "constants")
 
     def frame(self, template: str, /, **values: Any) -> Any:
         sql = render(template, "spark", **values)

@@ -1,10 +1,8 @@
 """Sorting, grouping and searching of non-negative integer arrays."""
 
-import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +10,6 @@ from numpy.typing import NDArray
 Ints = NDArray[np.integer[Any]]
 Floats = NDArray[np.floating[Any]]
 Bools = NDArray[np.bool_]
-T = TypeVar("T")
-
-CHUNK = 2**17
 
 
 @dataclass(frozen=True)
@@ -127,13 +122,3 @@ def spans(starts: Ints, sizes: Ints) -> Ints:
     """The ranges of these starts and sizes, end to end."""
     offsets: Ints = np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
     return np.arange(len(offsets)) + offsets
-
-
-def in_chunks(work: Callable[[slice], T], size: int, chunk: int | None = None, threads: int | None = None) -> list[T]:
-    """Runs `work` on consecutive slices, on several threads. Small slices keep their temporaries in the cache."""
-    chunk = chunk or CHUNK
-    pool = ThreadPoolExecutor(threads or os.cpu_count())
-    try:
-        return list(pool.map(work, (slice(first, min(first + chunk, size)) for first in range(0, size, chunk))))
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)

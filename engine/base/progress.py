@@ -1,23 +1,45 @@
-"""What a run says besides its result: notes, the SQL that it runs, and the step that it is at."""
+"""What a run says besides its result: notes, the SQL that it runs, and the stage that it is at.
+
+All of it goes to one logger. A record's text is for Python; its `flagged` is the same for the command line.
+"""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
+from trailchain.engine.base.errors import with_keywords
+
+STAGE = logging.DEBUG + 5
 logger = logging.getLogger("trailchain")
-stage_listeners: list[Callable[[str], None]] = []
+_quiet = ContextVar("quiet", default=False)
 
 
 def note(message: str) -> None:
     """Tells the user of a choice made for them."""
-    logger.info("%s", message)
+    _say(logging.INFO, message)
 
 
 def warn(message: str) -> None:
     """Tells the user of something that may make the result mislead."""
-    logger.warning("%s", message)
+    _say(logging.WARNING, message)
 
 
 def stage(name: str) -> None:
     """Names the work that starts now, for the progress line."""
-    for listener in stage_listeners:
-        listener(name)
+    logger.log(STAGE, "%s", name)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Holds back notes and warnings, for work on a log that the user has already had them for."""
+    outer = _quiet.set(True)
+    try:
+        yield
+    finally:
+        _quiet.reset(outer)
+
+
+def _say(level: int, message: str) -> None:
+    if not _quiet.get():
+        logger.log(level, "%s", with_keywords(message), extra={"flagged": message})

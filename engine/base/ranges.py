@@ -3,8 +3,7 @@
 import math
 from numbers import Integral, Real
 
-from trailchain.engine.base.errors import TrailchainError
-from trailchain.engine.logs.options import flag
+from trailchain.engine.base.errors import TrailchainError, flag
 
 
 def check_whole(name: str, value: object, least: int, most: float = math.inf) -> None:

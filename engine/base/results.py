@@ -7,13 +7,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass
 from typing import TYPE_CHECKING, Any
 
-from trailchain.engine.base.text import align, printable
+from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.text import END, align, listing, path_text, printable, state_name
 
 if TYPE_CHECKING:
     import pandas as pd
 
 SHOWN_ROWS = 40
-START = "(start)"
 
 
 @dataclass(frozen=True)
@@ -27,13 +27,14 @@ class Table:
     title: str
     columns: Mapping[str, Any]
     formats: Mapping[str, str] = field(default_factory=dict)
-    reset: str = "(end)"
+    reset: str = END
+    name: str = ""  # by which a result gives it, which is its key in the JSON where it has one
 
     @classmethod
-    def of(cls, title: str, records: Sequence[Any], formats: Mapping[str, str], reset: str = "(end)") -> "Table":
+    def of(cls, title: str, records: Sequence[Any], formats: Mapping[str, str], name: str = "") -> "Table":
         """A table with a row for each dataclass instance."""
         names = [column.name for column in fields(records[0])] if records else list(formats)
-        return cls(title, {name: [getattr(record, name) for record in records] for name in names}, formats, reset)
+        return cls(title, {key: [getattr(record, key) for record in records] for key in names}, formats, name=name)
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values()), ()))
@@ -57,13 +58,10 @@ class Table:
 
     def _cell(self, value: Any, spec: str) -> str:
         if isinstance(value, list):
-            states = [self._cell(state, spec) for state in value]
-            if value and value[0] is None:
-                states[0] = START
-            return " > ".join(states)
-        if value is None:
-            return "-" if spec else self.reset
-        return f'"{value}"' if value in (START, self.reset) else printable(format(value, spec))
+            return printable(path_text(value))
+        if spec:
+            return "-" if value is None else printable(format(value, spec))
+        return printable(str(state_name(value, self.reset)))
 
     def _rest(self) -> str:
         return f"… and {len(self) - SHOWN_ROWS:,} more rows" if len(self) > SHOWN_ROWS else ""
@@ -81,7 +79,9 @@ class Table:
 
 
 class Result(ABC):
-    """Subclasses are frozen dataclasses, declared with `repr=False`."""
+    """What an analysis found. It prints as sentences and tables, in a terminal or a notebook, and can be pickled."""
+
+    # Subclasses are frozen dataclasses, declared with `repr=False`.
 
     @abstractmethod
     def parts(self) -> list[str | Table]:
@@ -91,11 +91,23 @@ class Result(ABC):
         """The document that `--json` prints."""
         return {name: plain(value) for name, value in _shown_fields(self).items()}
 
-    def tables(self) -> list[Table]:
-        return [part for part in self.parts() if isinstance(part, Table)]
+    def tables(self) -> dict[str, Table]:
+        """Its tables by name, the main one first. A result with none gives its figures as one row, `summary`."""
+        if tables := {part.name: part for part in self.parts() if isinstance(part, Table)}:
+            return tables
+        figures = {name: [value] for name, value in self.to_dict().items() if not isinstance(value, dict | list)}
+        return {"summary": Table("", figures)}
 
-    def to_pandas(self, table: int = 0) -> "pd.DataFrame":
-        return self.tables()[table].to_pandas()
+    def main_table(self) -> Table:
+        return next(iter(self.tables().values()))
+
+    def to_pandas(self, table: str | int = 0) -> "pd.DataFrame":
+        """One of its `tables`, by name or by place, as a frame."""
+        tables = self.tables()
+        try:
+            return (tables[table] if isinstance(table, str) else list(tables.values())[table]).to_pandas()
+        except LookupError:
+            raise TrailchainError(f"There is no table {table!r}. This result has {listing(tables)}.") from None
 
     def __repr__(self) -> str:
         return "\n\n".join(str(part) if isinstance(part, Table) else printable(part) for part in self.parts())

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 # Control characters and the marks that reorder text would let a state's name redraw the terminal.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+START, END = "(start)", "(end)"  # the reset state, in a history and as a next state
 
 
 def printable(text: str) -> str:
@@ -19,6 +20,16 @@ def plural(number: int, noun: str) -> str:
 def listing(names: Iterable[str], most: int = 20) -> str:
     quoted = [repr(name) for name in names]
     return ", ".join(quoted[:most]) + (f" and {len(quoted) - most:,} more" if len(quoted) > most else "")
+
+
+def state_name(state: str | None, reset: str) -> str:
+    """A state as people see it. One that is called as the reset state is shown gets quotes."""
+    return reset if state is None else f'"{state}"' if state in (START, reset) else state
+
+
+def path_text(states: Sequence[str | None], start: str = START) -> str:
+    """States in the order of their visits."""
+    return " > ".join(state_name(state, END if any(states[:place]) else start) for place, state in enumerate(states))
 
 
 def align(rows: Sequence[Sequence[str]], to_right: Sequence[bool]) -> str:

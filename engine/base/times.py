@@ -1,6 +1,7 @@
 """Times and durations, as microseconds."""
 
 import re
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
 from trailchain.engine.base.errors import TrailchainError
@@ -15,18 +16,29 @@ _UNITS = {
     "w week weeks": 7 * 86400 * 10**6,
 }
 _MICROSECONDS = {name: size for names, size in _UNITS.items() for name in names.split()}
-_AMOUNT = r"([0-9]{1,6}(?:\.[0-9]{1,9})?) ?([a-z]{1,12}) ?"
+_AMOUNT = r"([0-9]{1,16}(?:\.[0-9]{1,9})?) ?([a-z]{1,12}) ?"
 
 
-def duration(text: str, flag: str) -> int:
-    written = str(text).strip().lower()
+@dataclass(frozen=True)
+class Time:
+    """A duration, or a moment since 1970, beside the text that gave it. So 30m equals 1800s, and prints as 30m."""
+
+    microseconds: int
+    text: str = field(compare=False)
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def duration(text: str, flag: str = "") -> int:
+    written = text.strip().lower()
     amounts = re.findall(_AMOUNT, written) if re.fullmatch(f"(?:{_AMOUNT}){{1,4}}", written) else []
     if not amounts or any(unit not in _MICROSECONDS for _, unit in amounts):
         raise TrailchainError(f"Cannot read {flag} {text!r}. Give a number and a unit, such as 90s, 30m, 2h or 1d.")
-    return sum(round(float(number) * _MICROSECONDS[unit]) for number, unit in amounts)
+    return min(sum(round(float(number) * _MICROSECONDS[unit]) for number, unit in amounts), 2**62)
 
 
-def instant(text: str, flag: str) -> int:
+def instant(text: str, flag: str = "") -> int:
     try:
         moment = datetime.fromisoformat(str(text))
     except ValueError:

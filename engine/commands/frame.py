@@ -1,4 +1,4 @@
-"""What all commands share: the reading options, the output options, and how errors end a run."""
+"""What all commands share: their options and help, the output, and how errors end a run."""
 
 import inspect
 import json
@@ -7,50 +7,83 @@ import sys
 import textwrap
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
-from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.api import options_of
+from trailchain.engine.base.errors import TrailchainError, flag
 from trailchain.engine.base.files import check_output
+from trailchain.engine.base.options import Several, Threads, Whole, declared
+from trailchain.engine.base.progress import quietly
 from trailchain.engine.base.results import Result, Table
 from trailchain.engine.base.text import printable
+from trailchain.engine.base.threads import limited
 from trailchain.engine.commands.stderr import reporting
 from trailchain.engine.logs.locations import find_files
-from trailchain.engine.logs.options import ReadOptions, flag
 
 Logs = Annotated[list[str], typer.Argument(metavar="LOG...", help="Files, globs or a folder.", show_default=False)]
 MaxOrder = Annotated[int | None, typer.Option(metavar="K", help="The longest history to count.  [default: 5]")]
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `fit -o` wrote.", show_default=False)]
 Command = Callable[..., Result | str | None]
 
 USER_ERROR = 2
 INTERRUPTED = 130
 WIDEST_PARAGRAPH = 100
+OUTPUT = "Output"
+# The command line's type for each kind of option that is not text there.
+_TYPES: dict[Any, Any] = {bool: bool, Whole: Whole, float | None: float | None, Several: list[str] | None}
+
+
+class GroupedHelp(TyperCommand):
+    """Lists the options under headings. Typer does that only through Rich, which is slow to load."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        groups: dict[str, list[tuple[str, str]]] = {}
+        for parameter in self.get_params(ctx):
+            heading = getattr(parameter, "rich_help_panel", None) or f"{parameter.param_type_name.title()}s"
+            if record := parameter.get_help_record(ctx):
+                groups.setdefault(heading, []).append(record)
+        for heading, records in groups.items():
+            with formatter.section(heading):
+                formatter.write_dl(records)
+
+
+def option(metavar: str | None, help: str, *flags: str, heading: str | None = None) -> Any:
+    """An option whose default is not worth showing."""
+    return typer.Option(*flags, metavar=metavar, help=help, show_default=False, rich_help_panel=heading)
 
 
 def framed(command: Command) -> Callable[..., None]:
     """Adds the shared options to a command.
 
-    A command that takes `**reading` gets the reading options. One that is annotated to return a Result gets --json
-    and --table; -o is short for --table unless the command has an `output` of its own.
+    It gets those of its `**options`, and always --threads. One that is annotated to return a Result gets --json and
+    --table; -o is short for --table unless the command has an `output` of its own.
     """
     signature = inspect.signature(command)
     own = [item for item in signature.parameters.values() if item.kind != item.VAR_KEYWORD]
     added = list(_output_options("output" in signature.parameters, signature.return_annotation))
-    if "reading" in signature.parameters:
-        added += _reading_options()
+    shared = options_of(command)
+    for name, item in (shared | declared(Threads)).items():
+        added.append(
+            _parameter(name, _TYPES.get(item.kind, str | None), item.metavar, item.help, item.heading, flag(name))
+        )
 
     def run(*, verbose: bool, as_json: bool = False, table_file: Path | None = None, **values: Any) -> None:
+        unset = [name for name in shared if values[name] is None or values[name] is False]
         try:
-            with reporting(verbose):
+            with reporting(verbose), limited(values.pop("threads")):
                 _check_outputs(values, table_file)
-                result = command(**values)
+                result = command(**{name: value for name, value in values.items() if name not in unset})
                 if isinstance(result, Result) and table_file:
-                    _write_table(result, table_file)
+                    from trailchain.engine.backends.table_files import write_table
+
+                    write_table(result.main_table(), table_file)
         except (TrailchainError, OSError) as error:
-            print("Error:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
+            message = error.message if isinstance(error, TrailchainError) else str(error)
+            print("Error:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
             raise typer.Exit(USER_ERROR) from None
         except KeyboardInterrupt:
             raise typer.Exit(INTERRUPTED) from None
@@ -63,26 +96,18 @@ def framed(command: Command) -> Callable[..., None]:
     return run
 
 
-def _option(name: str, kind: Any, default: Any, *flags: str, **settings: Any) -> inspect.Parameter:
-    annotation = Annotated[kind, typer.Option(*flags, show_default=False, **settings)]
+def _parameter(name: str, kind: Any, metavar: str | None, help: str, heading: str, *flags: str) -> inspect.Parameter:
+    annotation = Annotated[kind, option(metavar, help, *flags, heading=heading)]
+    default = False if kind is bool else None
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
 
 def _output_options(has_output: bool, returns: Any) -> Iterator[inspect.Parameter]:
     if returns not in (None, str):
-        yield _option("as_json", bool, False, "--json", help="Print one JSON document.")
+        yield _parameter("as_json", bool, None, "Print one JSON document.", OUTPUT, "--json")
         flags = ["--table"] if has_output else ["--table", "--output", "-o"]
-        yield _option(
-            "table_file", Path | None, None, *flags, metavar="FILE", help="Write the table: .csv or .parquet."
-        )
-    yield _option("verbose", bool, False, "--verbose", help="Show the SQL that runs.")
-
-
-def _reading_options() -> Iterator[inspect.Parameter]:
-    for item in fields(ReadOptions):
-        kind, default = (list[str] | None, None) if item.default == () else (item.type, item.default)
-        settings = {name: item.metadata[name] for name in ("metavar", "help")}
-        yield _option(item.name, kind, default, flag(item.name), **settings)
+        yield _parameter("table_file", Path | None, "FILE", "Write the table: .csv or .parquet.", OUTPUT, *flags)
+    yield _parameter("verbose", bool, None, "Show the SQL that runs.", OUTPUT, "--verbose")
 
 
 def _check_outputs(values: Mapping[str, Any], table_file: Path | None) -> None:
@@ -95,7 +120,7 @@ def _check_outputs(values: Mapping[str, Any], table_file: Path | None) -> None:
         for name, value in values.items():
             for item in value if isinstance(value, list) else [value]:
                 if name != "output" and item and isinstance(item, str | Path):
-                    with suppress(TrailchainError, OSError):
+                    with suppress(TrailchainError, OSError), quietly():
                         inputs += find_files(item)
     for output in outputs:
         check_output(output, inputs)
@@ -103,16 +128,6 @@ def _check_outputs(values: Mapping[str, Any], table_file: Path | None) -> None:
         from trailchain.engine.backends.table_files import check_table_name
 
         check_table_name(table_file)
-
-
-def _write_table(result: Result, file: Path) -> None:
-    from trailchain.engine.backends.table_files import write_table
-
-    if tables := result.tables():
-        write_table(tables[0], file)
-    else:
-        figures = {name: [value] for name, value in result.to_dict().items() if not isinstance(value, dict | list)}
-        write_table(Table("", figures), file)
 
 
 def _shown(result: Result | str, as_json: bool) -> str:

@@ -4,18 +4,18 @@ import json
 import sys
 import tempfile
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Unpack
 
 import typer
 
 import trailchain as tc
 from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.options import Reading
 from trailchain.engine.base.progress import note, warn
 from trailchain.engine.base.results import Result
 from trailchain.engine.base.text import listing
-from trailchain.engine.commands.frame import Logs, MaxOrder
-
-ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `fit -o` wrote.", show_default=False)]
+from trailchain.engine.commands.frame import Logs, MaxOrder, ModelFile, option
+from trailchain.engine.fitters.methods import METHODS, MethodOptions
 
 
 def _open(file: Path) -> "tc.Model":
@@ -24,48 +24,16 @@ def _open(file: Path) -> "tc.Model":
     return open_model(file)
 
 
-def _option(metavar: str, help: str) -> Any:
-    return typer.Option(metavar=metavar, help=help, show_default=False)
-
-
 def fit(
     log: Logs,
-    output: Annotated[Path | None, typer.Option("--output", "-o", metavar="MODEL", help="Save the model.")] = None,
-    method: Annotated[str, typer.Option(metavar="NAME", help="best, fixed, budget, tree, clone or compress.")] = "best",
+    output: Annotated[Path | None, option("MODEL", "Save the model.", "--output", "-o")] = None,
+    method: Annotated[str, typer.Option(metavar="NAME", help=f"One of {', '.join(METHODS)}.")] = "best",
     max_order: MaxOrder = None,
     smoothing: Annotated[str, typer.Option(metavar="NAME", help="tuned, or none for raw frequencies.")] = "tuned",
-    order: Annotated[int | None, _option("K", "fixed, clone, compress: the length of the contexts.")] = None,
-    min_count: Annotated[int | None, _option("C", "fixed: keep transitions seen at least C times.")] = None,
-    budget: Annotated[int | None, _option("B", "budget: the most that the states' orders may add up to.")] = None,
-    max_contexts: Annotated[int | None, _option("N", "tree: the most contexts, back-off ones included.")] = None,
-    min_gain: Annotated[float | None, _option("G", "tree: the log-likelihood that a context must gain.")] = None,
-    min_support: Annotated[int | None, _option("N", "tree: the steps that a context must have.")] = None,
-    gamma: Annotated[float | None, _option("G", "clone: how far a probability may be from its in-path's.")] = None,
-    min_visits: Annotated[int | None, _option("V", "clone: only states with more visits are cloned.")] = None,
-    distributions: Annotated[int | None, _option("T", "compress: the most distributions.")] = None,
-    time_limit: Annotated[float | None, _option("SECONDS", "compress: when to stop looking for a proof.")] = None,
-    seed: Annotated[int | None, _option("S", "compress: seeds the search.")] = None,
-    **reading: Any,
+    **options: Unpack[MethodOptions],
 ) -> Result:
     """Fit a model: by default, the best predictor of the next step."""
-    model = tc.fit(
-        log,
-        method=method,
-        max_order=max_order,
-        smoothing=smoothing,
-        order=order,
-        min_count=min_count,
-        budget=budget,
-        max_contexts=max_contexts,
-        min_gain=min_gain,
-        min_support=min_support,
-        gamma=gamma,
-        min_visits=min_visits,
-        distributions=distributions,
-        time_limit=time_limit,
-        seed=seed,
-        **reading,
-    )
+    model = tc.fit(log, method=method, max_order=max_order, smoothing=smoothing, **options)
     if output:
         model.save(output)
     note(f"Saved the model in {output}" if output else "The model is not saved. Add -o FILE to keep it.")
@@ -80,23 +48,24 @@ def predict(
     ] = None,
     top: Annotated[int, typer.Option(metavar="N", help="How many states to list.")] = 5,
     mid_trail: Annotated[bool, typer.Option("--mid-trail", help="What came before these states is unknown.")] = False,
+    raw: Annotated[
+        bool, option(None, "The states are labels of the log, even if groups have their names.", "--raw")
+    ] = False,
 ) -> Result:
     """List the likeliest next states of a trail."""
-    return _open(model).predict(states or [], top=top, mid_trail=mid_trail)
+    return _open(model).predict(states or [], top=top, mid_trail=mid_trail, raw=raw)
 
 
 def score(
     model: ModelFile,
     log: Logs,
-    per_trail: Annotated[
-        bool, typer.Option("--per-trail", help="List each trail's surprise, strangest first.")
-    ] = False,
-    **reading: Any,
+    per_trail: Annotated[bool, option(None, "List each trail's surprise, strangest first.", "--per-trail")] = False,
+    **options: Unpack[Reading],
 ) -> Result:
     """Measure a model's loss and accuracy on a log, prepared as its training log was."""
     from trailchain.engine.models.score import score_file
 
-    return score_file(model, log, per_trail, reading)
+    return score_file(model, log, per_trail, options)
 
 
 def simulate(
@@ -105,7 +74,7 @@ def simulate(
     seed: Annotated[int, typer.Option(metavar="S", help="The same seed draws the same log.")] = 0,
     max_length: Annotated[int, typer.Option(metavar="N", help="Cut a trail at this many events.")] = 100_000,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", "--table", metavar="FILE", help="Write the log: .csv or .parquet.")
+        Path | None, option("FILE", "Write the log: .csv or .parquet.", "--output", "-o", "--table")
     ] = None,
     in_json: Annotated[bool, typer.Option("--json", help="Print one JSON document.")] = False,
 ) -> str:
@@ -136,32 +105,24 @@ def states(model: ModelFile) -> Result:
 
 
 def mine(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A file that fit saved.", show_default=False)],
+    model: ModelFile,
     trail: Annotated[
         list[str] | None, typer.Argument(metavar="[STATE]...", help="One trail, to get its probability.")
     ] = None,
     top: Annotated[int | None, typer.Option(metavar="M", help="How many trails to list.  [default: 20]")] = None,
-    cut_point: Annotated[
-        float | None, typer.Option(metavar="P", help="List the maximal trails with a probability above P.")
-    ] = None,
+    cut_point: Annotated[float | None, option("P", "List the maximal trails with a probability above P.")] = None,
     shortest: Annotated[int | None, typer.Option(metavar="N", help="The fewest states.  [default: 2]")] = None,
     longest: Annotated[int | None, typer.Option(metavar="N", help="The most states.  [default: 10]")] = None,
     start: Annotated[str | None, typer.Option("--from", metavar="STATE", help="The first state.")] = None,
     end: Annotated[str | None, typer.Option("--to", metavar="STATE", help="The last state.")] = None,
     whole: Annotated[bool, typer.Option("--whole", help="Whole trails, from arrival to leaving.")] = False,
-    log: Annotated[
-        list[str] | None, typer.Option("--log", metavar="LOG", help="Compare with this log's commonest n-grams.")
-    ] = None,
-    **reading: Any,
+    log: Annotated[list[str] | None, option("LOG", "Compare with this log's commonest n-grams.", "--log")] = None,
+    **options: Unpack[Reading],
 ) -> Result:
     """List a model's likeliest trails, or give one trail's probability."""
-    from trailchain.engine.models.model import open_model
-
     search = {"top": top, "cut_point": cut_point, "shortest": shortest, "longest": longest, "start": start, "end": end}
-    given: dict[str, Any] = {
-        name: value for name, value in (search | reading).items() if value is not None and value is not False
-    }
-    loaded = open_model(model)
+    given: dict[str, Any] = {name: value for name, value in {**search, **options}.items() if value is not None}
+    loaded = _open(model)
     if not trail:
         return tc.mine(loaded, whole=whole, log=log or None, **given)
     if given or log:

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from trailchain.engine.base.progress import logger, stage_listeners
+from trailchain.engine.base.progress import STAGE, logger
 from trailchain.engine.base.text import printable
 
 QUIET_SECONDS = 2.0
@@ -16,7 +16,7 @@ ERASE_LINE = "\r\033[K"
 
 
 class _Reporter(logging.Handler):
-    """A terminal gets one progress line, rewritten in place. A file gets a line for each stage."""
+    """Writes the log's records. A terminal gets one progress line, and a file a line for each stage."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -25,13 +25,14 @@ class _Reporter(logging.Handler):
         self.finished = threading.Event()
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.write("".join(printable(line) + "\n" for line in record.getMessage().split("\n")))
+        text = getattr(record, "flagged", record.getMessage())
+        if record.levelno == STAGE:
+            self.stage = printable(text)
+        else:
+            self.write("".join(printable(line) + "\n" for line in text.split("\n")))
 
     def write(self, text: str) -> None:
         print(ERASE_LINE * bool(self.in_terminal and self.shown) + text, end="", file=sys.stderr, flush=True)
-
-    def set_stage(self, name: str) -> None:
-        self.stage = printable(name)
 
     def tick(self) -> None:
         start = time.monotonic()
@@ -47,15 +48,13 @@ class _Reporter(logging.Handler):
 def reporting(verbose: bool) -> Iterator[None]:
     reporter = _Reporter()
     ticker = threading.Thread(target=reporter.tick, daemon=True)
-    logger.setLevel(logging.DEBUG if verbose else logging.INFO)
+    logger.setLevel(logging.DEBUG if verbose else STAGE)
     logger.addHandler(reporter)
-    stage_listeners.append(reporter.set_stage)
     ticker.start()
     try:
         yield
     finally:
         reporter.finished.set()
         ticker.join()
-        stage_listeners.remove(reporter.set_stage)
         logger.removeHandler(reporter)
         logger.setLevel(logging.NOTSET)

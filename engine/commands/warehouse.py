@@ -1,16 +1,17 @@
+"""The commands for saved counts, ad-hoc SQL and warehouses."""
+
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Unpack
 
 import typer
 
 import trailchain as tc
 from trailchain.engine.base.files import refuse_table_name
+from trailchain.engine.base.options import Carrying, Reading, Regrouping
 from trailchain.engine.base.results import Result
-from trailchain.engine.commands.frame import Logs, MaxOrder
+from trailchain.engine.commands.frame import Logs, MaxOrder, ModelFile, option
 
-CountsFile = Annotated[
-    Path, typer.Option("--output", "-o", metavar="COUNTS", help="The file to write.", show_default=False)
-]
+CountsFile = Annotated[Path, option("COUNTS", "The file to write.", "--output", "-o")]
 Dialect = Annotated[str, typer.Option(metavar="NAME", help="duckdb, spark or postgres.")]
 EventTable = Annotated[str, typer.Option(metavar="NAME", help="The table of events, such as analytics.events.")]
 Prefix = Annotated[str, typer.Option(metavar="TEXT", help="Begins the name of each table that the SQL replaces.")]
@@ -23,37 +24,33 @@ def count(
     from_counts: Annotated[
         bool, typer.Option("--from-counts", help="LOG is the count table of compiled SQL, as Parquet or CSV.")
     ] = False,
-    **reading: Any,
+    **options: Unpack[Reading],
 ) -> Result:
     """Count a log once and save the counts, which then stand for it."""
     refuse_table_name(output, ".duckdb")  # before the work
-    return _saved(tc.count(log, max_order=max_order, from_counts=from_counts, **reading), output)
+    return _saved(tc.count(log, max_order=max_order, from_counts=from_counts, **options), output)
 
 
 def merge(
     counts: Annotated[list[str], typer.Argument(metavar="COUNTS...", help="Saved counts: files, globs or a folder.")],
     output: CountsFile,
-    map: Annotated[str | None, typer.Option("--map", metavar="FILE", help="Group the states of the sum.")] = None,
-    top_states: Annotated[int | None, typer.Option(metavar="N", help="Keep the sum's N commonest states.")] = None,
     allow: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help="overlap, for counts of different users, or an option that may differ."),
+        list[str] | None, option("NAME", "overlap, for counts of different users, or an option that may differ.")
     ] = None,
-    memory_limit: Annotated[str | None, typer.Option(metavar="SIZE", help="Such as 2GB.")] = None,
+    **options: Unpack[Regrouping],
 ) -> Result:
-    """Add saved counts up, such as those of several days."""
-    total = tc.merge(counts, allow=allow or (), map=map, top_states=top_states, memory_limit=memory_limit)
-    return _saved(total, output)
+    """Add saved counts up, such as those of several days. --map and --top-states apply to the sum."""
+    return _saved(tc.merge(counts, allow=allow or (), **options), output)
 
 
 def sql(
     file: Annotated[list[str], typer.Argument(metavar="FILE...", help="Saved counts, a saved model or a log.")],
     query: Annotated[str, typer.Argument(metavar="QUERY", help="DuckDB SQL. `show tables` lists the views.")],
     max_order: MaxOrder = None,
-    **reading: Any,
+    **options: Unpack[Carrying],
 ) -> Result:
-    """Query states, transitions, contexts, next_states(history) and, for a log, trails."""
-    return tc.sql(file, query, max_order=max_order, **reading)
+    """Query states, transitions, contexts, next_states(history) and, for a log, trails and events."""
+    return tc.sql(file, query, max_order=max_order, **options)
 
 
 def compile(
@@ -61,28 +58,26 @@ def compile(
     table: EventTable = "events",
     prefix: Prefix = "trailchain_",
     max_order: Annotated[int, typer.Option(metavar="K", help="The longest history to count.")] = 5,
-    fold_by: Annotated[
-        str | None, typer.Option(metavar="user|trail", help="Use trail for a log of few users.  [default: user]")
-    ] = None,
+    fold_by: Annotated[str | None, option("user|trail", "Use trail for a log of few users.  [default: user]")] = None,
     dbt: Annotated[Path | None, typer.Option(metavar="DIR", help="Write dbt models and tests in this folder.")] = None,
-    **reading: Any,
+    **options: Unpack[Reading],
 ) -> str:
     """Print the SQL that makes trails, counts, transitions and the sweep inside a warehouse."""
-    script = tc.compile(dialect, table=table, prefix=prefix, max_order=max_order, fold_by=fold_by, dbt=dbt, **reading)
+    script = tc.compile(dialect, table=table, prefix=prefix, max_order=max_order, fold_by=fold_by, dbt=dbt, **options)
     return script if dbt is None else f"Wrote the models and their tests in {dbt}. Run `dbt build` there."
 
 
 def export(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A saved model.")],
+    model: ModelFile,
     folder: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write in.")],
     dialect: Dialect = "duckdb",
     table: EventTable = "events",
     prefix: Prefix = "trailchain_model_",
     top: Annotated[int, typer.Option(metavar="N", help="Predictions for each trail.")] = 5,
-    **reading: Any,
+    **options: Unpack[Reading],
 ) -> str:
     """Write a model as plain tables, with SQL that scores and predicts inside a warehouse."""
-    files = tc.export(model, folder, dialect, table=table, prefix=prefix, top=top, **reading)
+    files = tc.export(model, folder, dialect, table=table, prefix=prefix, top=top, **options)
     return f"Wrote {len(files)} files in {folder}. Run load.sql once, then score.sql or predict.sql."
 
 

@@ -1,67 +1,98 @@
-"""From trails to counts."""
+"""`count`: from any log to its counts."""
 
-from typing import Any
+from typing import Any, Unpack
 
+from trailchain.engine.backends.duck import Database
+from trailchain.engine.backends.spark import session_of, working_on
+from trailchain.engine.backends.templates import render
+from trailchain.engine.base.api import public
+from trailchain.engine.base.options import Reading, ReadOptions
 from trailchain.engine.base.progress import stage
 from trailchain.engine.base.ranges import check_whole
 from trailchain.engine.counts.adoption import adopt
-from trailchain.engine.counts.building import trails
-from trailchain.engine.counts.counts import Counts, packed_name
-from trailchain.engine.counts.merge import read_counts
-from trailchain.engine.counts.relabelling import with_options
-from trailchain.engine.counts.rows import HIGHEST_ORDER, RESET, layout
-from trailchain.engine.logs.options import ReadOptions
-from trailchain.engine.store.finding import on_spark, saved_files
-from trailchain.engine.trails.trails import Trails, state_type
-from trailchain.engine.warehouse.spark_counts import count_on_spark
+from trailchain.engine.counts.counts import Counts
+from trailchain.engine.counts.merge import read_counts, with_options
+from trailchain.engine.counts.rows import FOLDS, HIGHEST_ORDER, RESET, layout
+from trailchain.engine.logs.kinds import Log, SavedFiles, SparkLog, kind_of
+from trailchain.engine.logs.portable import check_portable
+from trailchain.engine.logs.spark_log import read_on_spark
+from trailchain.engine.trails.on_spark import OnSpark
+from trailchain.engine.trails.plan import Plan
+from trailchain.engine.trails.tally import state_type
+from trailchain.engine.trails.trails import Trails, trails_of
 
 DEFAULT_MAX_ORDER = 5
 ROW_GROUP = 122_880
 
 
-def count(log: Any, *, max_order: int | None = None, from_counts: bool = False, **options: Any) -> Counts:
+@public
+def count(log: Log, *, max_order: int | None = None, from_counts: bool = False, **options: Unpack[Reading]) -> Counts:
     """Counts every history of up to `max_order` states (5 by default) and what followed it.
 
     `log` is files, a glob, a folder, a frame (Spark's too), a list of lists, Trails, Counts or saved counts.
-    `options` are the reading options.
-    With `from_counts`, `log` is the count table that compiled SQL made in a warehouse.
+    With `from_counts`, it is the count table that compiled SQL made in a warehouse.
     """
-    return counts_of(adopt(log, ReadOptions.of(options)) if from_counts else log, max_order, options)
+    reading = ReadOptions.of(options)
+    return counts_of(adopt(log, reading) if from_counts else log, max_order, reading)
 
 
-def counts_of(log: Any, max_order: int | None, options: dict[str, Any], *, folded: bool = True) -> Counts:
+def counts_of(log: Log, max_order: int | None, options: ReadOptions, *, folded: bool = True) -> Counts:
     """What every analysis that needs only counts calls. Counts keep their own order unless a lower one is asked."""
     if max_order is not None:
         check_whole("max_order", max_order, 0, HIGHEST_ORDER)
-    reading = ReadOptions.of(options)
-    if files := saved_files(log):
-        log = read_counts(files, reading)
-    if isinstance(log, Counts):
-        return with_options(log if max_order is None else log.at_order(max_order), reading)
     order = DEFAULT_MAX_ORDER if max_order is None else max_order
-    if on_spark(log, reading):
-        return count_on_spark(log, order, reading, folded=folded)
-    return count_trails(trails(log, **options), order, folded=folded)
+    match kind_of(log, options):
+        case Counts() as made:
+            counts = made.borrowed(options.memory_limit)
+        case SavedFiles(files):
+            counts = read_counts(files, options)
+        case SparkLog() as remote:
+            return count_on_spark(remote, order, Plan.of(options), folded=folded)
+        case other:
+            return count_trails(trails_of(other, options), order, folded=folded)
+    return with_options(counts if max_order is None else counts.at_order(max_order), options)
 
 
 def count_trails(trails: Trails, max_order: int, *, folded: bool = True, windows: bool = False) -> Counts:
-    """`windows` uses the portable window functions in place of DuckDB's faster spelling."""
+    """Counts on DuckDB. `windows` uses the portable window functions in place of its faster spelling."""
     stage("counting")
-    db, account = trails.db, trails.account
+    work, db = trails.db.borrowed(), Database(beside=trails.db)
     fold_by = trails.fold_by if folded else None
-    values = {"trails": trails.folded(fold_by), "order": max_order}
+    values: dict[str, Any] = {"fold_by": fold_by, "folds": FOLDS, "labels": "list_select(names, states)", "names": None}
+    if fold_by == "trail":
+        values["names"] = (
+            f"(select list(value order by id) as names from {work.constants(trails.labels[1:], 'varchar')})"
+        )
+    relation = work.view("trails/folded", trails=trails.relation, **values)
+    about = max_order, trails.labels, trails.account, trails.plan, fold_by, trails.files
     if windows:
-        table = db.table("counts/counts", reset=RESET, **values)
-    else:
-        [(rows,)] = db.execute(f"select count(*) from {trails.relation}")
-        if fold_by != "trail" and rows < 2 * db.threads * ROW_GROUP:
-            values["trails"] = db.view("trails/spread", trails=values["trails"], branches=db.threads)
-        fields = layout(max_order, account.states)
-        values |= {"fields": fields, "state_type": state_type(account.states)}
-        values["weighted"] = trails.weighted or fold_by == "trail"
-        packed = db.table("counts/counts_packed", **values)
-        table = db.view("counts/unpacked", packed=packed, **values)
-        db.execute(f"create view {packed_name(table)} as from {packed}")
-    return Counts(
-        db, table, max_order, trails.labels, account, trails.options, trails.preparation, fold_by, trails.files
-    )
+        return Counts(db, db.table("counts/counts", trails=relation, order=max_order, reset=RESET), *about)
+    if fold_by != "trail" and db.size(trails.relation) < 2 * db.threads * ROW_GROUP:
+        relation = work.view("trails/spread", trails=relation, branches=db.threads)
+    states, weighted = trails.account.states, trails.weighted or fold_by == "trail"
+    values = {"order": max_order, "fields": layout(max_order, states), "state_type": state_type(states)}
+    packed = db.table("counts/counts_packed", trails=relation, weighted=weighted, **values)
+    return Counts(db, db.view("counts/unpacked", packed=packed, **values), *about, packed=packed)
+
+
+def count_on_spark(log: SparkLog, order: int, plan: Plan, *, folded: bool) -> Counts:
+    """Counts on Spark's executors, and brings only the count table back."""
+    # The last two limit the work that follows, on the counts.
+    check_portable(plan.options, "--engine spark", ("engine", "map", "top_states", "memory_limit", "threads"))
+    db = Database(plan.options.memory_limit)
+    stage("starting Spark")
+    with working_on(session_of(log.frame)) as cluster:
+        events, options = read_on_spark(cluster, log, plan.options)
+        backend = OnSpark(cluster, events)
+        plan = plan.with_options(**options.given()).run(backend)
+        account, fold_by = backend.finish(plan), backend.fold_by if folded else None
+        stage("counting")
+        labels = render("spark/labels_of_states", "spark", labels=backend.labels) if fold_by == "trail" else None
+        values: dict[str, Any] = {"fold_by": fold_by, "folds": FOLDS, "labels": labels, "names": None}
+        relation = cluster.view("trails/folded", trails=backend.relation, **values)
+        values = {"order": order, "fields": layout(order, account.states), "state_type": state_type(account.states)}
+        words = cluster.frame("spark/counts_packed", trails=relation, reset=RESET, **values).toArrow()
+    work = db.borrowed()
+    packed = db.table("logs/copy", relation=work.register(words))
+    about = order, [None, *backend.labels], account, plan, fold_by, log.files
+    return Counts(db, db.view("counts/unpacked", packed=packed, **values), *about, packed=packed)

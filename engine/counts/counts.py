@@ -1,27 +1,33 @@
 """The log reduced once, at the top order. Every lower order is a roll-up of it."""
 
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
+from trailchain.engine.backends.container import save_file
 from trailchain.engine.backends.duck import Database
+from trailchain.engine.backends.stored import Stored
 from trailchain.engine.backends.templates import render
 from trailchain.engine.base.arrays import Ints
 from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.files import PathLike
-from trailchain.engine.counts.provenance import Provenance
+from trailchain.engine.base.matrices import labelled, square_for
+from trailchain.engine.base.progress import stage
+from trailchain.engine.base.threads import parallel_map
+from trailchain.engine.counts.provenance import Part, warn_of_open_edges
 from trailchain.engine.counts.rows import CountRows, Field, layout, unpack
 from trailchain.engine.counts.tree import ContextTree, grow_tree
-from trailchain.engine.logs.options import ReadOptions
-from trailchain.engine.store.counts_file import save_counts
-from trailchain.engine.trails.account import Account, Preparation
-from trailchain.engine.trails.trails import FoldBy
+from trailchain.engine.trails.plan import Plan
+
+if TYPE_CHECKING:
+    import pandas as pd
+from trailchain.engine.trails.account import Account
+from trailchain.engine.trails.tally import FoldBy
 
 T = TypeVar("T")
 
@@ -31,24 +37,22 @@ BLOCK_ROWS = 150_000
 SIZING_STRIDE = 7  # blocks need only be about equal, so a sample of the rows sizes them
 
 
-@dataclass(frozen=True, repr=False)
-class Counts:
-    """`table` holds (h1 … hK, next, fold, n): h1 is the current state, hK the oldest, and 0 the reset state.
+@dataclass(frozen=True, repr=False, eq=False)
+class Counts(Stored):
+    """How often each history was followed by each state. They stand for the log in `sweep`, `fit` and `score`.
 
-    States index `labels`, which are in sorted order after labels[0], None. `fold_by` is None when the folds were
-    not worked out, and all are 0.
+    `relation` holds (h1 … hK, next, fold, n): h1 is the current state, hK the oldest, and 0 the reset state. States
+    index `labels`, which are in sorted order after labels[0], None. `fold_by` is None when all folds are 0.
     """
 
-    db: Database
-    table: str
     max_order: int
     labels: Sequence[str | None]
     account: Account
-    options: ReadOptions
-    preparation: Preparation
+    plan: Plan
     fold_by: FoldBy | None
     files: tuple[Path, ...] = ()
-    provenance: Provenance | None = None  # worked out on demand until the counts are saved, merged or relabelled
+    provenance: tuple[Part, ...] = ()  # worked out on demand until the counts are saved, merged or regrouped
+    packed: str | None = None  # the table of words that `relation` unpacks, where counting left one
 
     @property
     def states(self) -> int:
@@ -59,18 +63,78 @@ class Counts:
         return self.account.events + self.account.trails
 
     def at_order(self, order: int) -> "Counts":
+        """The same counts, rolled up to a lower order."""
         if order == self.max_order:
             return self
         if not 0 <= order <= self.max_order:
             raise TrailchainError(
                 f"These counts hold orders 0 to {self.max_order}, not {order}. Count the log with --max-order {order}."
             )
-        table = self.db.table("counts/rolled_up", counts=self.table, order=order)
-        return replace(self, table=table, max_order=order)
+        db = Database(beside=self.db)
+        table = db.table("counts/rolled_up", counts=self.relation, order=order)
+        return replace(self, db=db, relation=table, max_order=order, packed=None)
+
+    def to_pandas(self, order: int | None = None) -> "pd.DataFrame":
+        """The steps at one order, the highest by default: `history` (oldest first), `next`, `n` and `probability`.
+
+        None is the start of a trail in a history, and its end as a next state.
+        """
+        import pandas as pd
+
+        counts = self.at_order(self.max_order if order is None else order)
+        *history, following, n, probability = counts.db.arrays(
+            "counts/summed", counts=counts.relation, columns=state_columns(counts.max_order)
+        ).values()
+        labels = np.array(self.labels, object)
+        histories = labels[np.array(history[::-1], np.int64).reshape(-1, len(n)).T].tolist()
+        states = pd.Series(labels[following], dtype=object)
+        return pd.DataFrame({"history": histories, "next": states, "n": n, "probability": probability})
+
+    def transition_matrix(self, *, counts: bool = False) -> "pd.DataFrame":
+        """The observed share of the steps from each state, or the start, to each state, or the end.
+
+        With `counts`, it holds the numbers of steps.
+        """
+        rows, matrix = self.at_order(1).rows(), square_for(self.labels)
+        np.add.at(matrix, (rows.history[0], rows.next), rows.n)
+        return labelled(matrix.astype(np.int64) if counts else matrix / matrix.sum(axis=1, keepdims=True), self.labels)
+
+    def parts(self) -> tuple[Part, ...]:
+        """The runs of `count` that these counts are the sum of."""
+        if self.provenance:
+            return self.provenance
+        db = self.db.borrowed()
+        values = {"counts": self.relation, "labels": db.constants(self.labels, "varchar"), "order": self.max_order}
+        return (Part.of(db.rows("store/fingerprint", **values)[0][0], self.account, self.plan.options),)
 
     def save(self, file: PathLike) -> None:
         """Writes a DuckDB file that holds no user's id. `load` reads it, and it can stand for the log."""
-        save_counts(self, file)
+        stage("saving")
+        parts = self.parts()
+        if len(parts) == 1:
+            warn_of_open_edges(parts[0], self.account, self.plan.options)
+        replace(self, provenance=parts).write(file)
+
+    def write(self, file: PathLike, more_tables: Mapping[str, str] = {}, more_views: str = "") -> None:
+        """Writes the file without a word, with any further tables and views."""
+        db = self.db.borrowed()
+        metadata = {
+            "max_order": self.max_order,
+            "fold_by": self.fold_by,
+            "account": asdict(self.account),
+            "preparation": self.plan.to_json(),
+            "provenance": {"parts": list(map(asdict, self.parts()))},
+        }
+        tables = {
+            "labels": f"select id::integer as id, value as label from {db.constants(self.labels, 'varchar')}",
+            "counts": f"select {', '.join(state_columns(self.max_order))}, fold, n from {self.relation}",
+        }
+        inputs: list[PathLike] = [*self.files, *filter(None, [self.plan.options.map])]
+        views = render("store/counts_views", order=self.max_order)
+        save_file(db, file, "counts", metadata, {**tables, **more_tables}, f"{views};\n{more_views}", inputs)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"packed": None}
 
     def rows(self) -> CountRows:
         return unpack(self._fields, self._slab(None))
@@ -85,15 +149,11 @@ class Counts:
         from 1 up. Only order 0 needs all blocks. Results come in order of state.
         """
         fields, slabs = self._fields, self._slab_ranges()
-        with ExitStack() as stack:
-            pool = ThreadPoolExecutor(self.db.threads)
-            stack.callback(pool.shutdown, wait=False, cancel_futures=True)
-            if len(slabs) > 1:
-                stack.enter_context(self.db.making_room())
+        with self.db.making_room() if len(slabs) > 1 else nullcontext():
             for current_states in slabs:
                 columns = self._slab(current_states)
                 blocks = _blocks(fields[0].read(columns)) if self.max_order else [np.arange(len(columns[0]))]
-                yield from pool.map(partial(_work_on, work, fields, columns), blocks)
+                yield from parallel_map(partial(_work_on, work, fields, columns), blocks, self.db.threads)
                 del columns, blocks
 
     @property
@@ -101,18 +161,15 @@ class Counts:
         return layout(self.max_order, self.states)
 
     def _slab(self, current_states: tuple[int, int] | None) -> list[Ints]:
-        packed, fields = packed_name(self.table), self._fields
-        view = render("counts/packed", counts=self.table, fields=fields)
-        self.db.execute(f"create view if not exists {packed} as {view}")
-        values = {"packed": packed, "state_bits": fields[0].bits, "current_states": current_states}
-        return list(self.db.arrays("counts/rows", **values).values())
+        values = {"counts": self.relation, "packed": self.packed, "current_states": current_states}
+        return list(self.db.arrays("counts/rows", fields=self._fields, **values).values())
 
     def _slab_ranges(self) -> Sequence[tuple[int, int] | None]:
-        [(rows,)] = self.db.execute(f"select count(*) from {self.table}")
+        rows = self.db.size(self.relation)
         slab_rows = min(SLAB_BYTES, self.db.memory // 8) // (8 * (self._fields[-1].word + 2))
         if rows <= slab_rows or not self.max_order:
             return [None]
-        state, size = self.db.arrays("counts/rows_by_state", counts=self.table).values()
+        state, size = self.db.arrays("counts/rows_by_state", counts=self.relation).values()
         cuts = np.flatnonzero(np.diff(_batches(size, slab_rows))) + 1
         return [(int(part[0]), int(part[-1])) for part in np.split(state, cuts)]
 
@@ -120,9 +177,8 @@ class Counts:
         return f"<Counts to order {self.max_order}: {self.account.sentences()}>"
 
 
-def packed_name(table: str) -> str:
-    """A count table's packed form. Counting leaves one behind; for other tables it is a view made on first use."""
-    return f"{table}_packed"
+def state_columns(order: int) -> list[str]:
+    return [*(f"h{back}" for back in range(1, order + 1)), "next"]
 
 
 def _batches(sizes: Ints, target: int) -> Ints:

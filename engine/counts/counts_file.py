@@ -1,20 +1,15 @@
 """Reads a counts file."""
 
-from collections.abc import Mapping
-from dataclasses import fields
-from typing import Any
-
 from trailchain.engine.backends.container import Saved
 from trailchain.engine.backends.duck import Database
 from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.progress import stage
-from trailchain.engine.counts.counts import Counts
-from trailchain.engine.counts.provenance import Provenance
+from trailchain.engine.counts.counts import Counts, state_columns
+from trailchain.engine.counts.provenance import Part
 from trailchain.engine.counts.rows import FOLDS, HIGHEST_ORDER
-from trailchain.engine.logs.options import SHAPING, ReadOptions
-from trailchain.engine.store.counts_file import state_columns
-from trailchain.engine.trails.account import Account, Preparation
-from trailchain.engine.trails.trails import state_type
+from trailchain.engine.trails.account import Account
+from trailchain.engine.trails.plan import Plan
+from trailchain.engine.trails.tally import state_type
 
 
 def load_counts(saved: Saved, db: Database | None = None) -> Counts:
@@ -22,7 +17,7 @@ def load_counts(saved: Saved, db: Database | None = None) -> Counts:
     db = db or Database()
     with saved.reading():
         about = saved.metadata
-        order, account = int(about["max_order"]), _account(about["account"])
+        order, account = int(about["max_order"]), Account.from_json(about["account"])
         if not 0 <= order <= HIGHEST_ORDER or about["fold_by"] not in ("user", "trail", None):
             raise ValueError("its order or its kind of folds is impossible")
         names = saved.copy(db, "labels", {"id": "integer", "label": "varchar"})
@@ -33,12 +28,11 @@ def load_counts(saved: Saved, db: Database | None = None) -> Counts:
         table = saved.copy(db, "counts", columns | {"fold": "utinyint", "n": "bigint"})
         if checked_totals(db, table, order, account.states) != (account.events, account.trails):
             raise ValueError("its counts do not add up to its totals")
-        preparation = Preparation.from_json(about["preparation"])
-        options = ReadOptions.of({name: value for name, value in preparation.options.items() if name in SHAPING})
-        provenance = Provenance.from_json(about["provenance"])
-        for part in provenance.parts:
-            part.span()
-    return Counts(db, table, order, labels, account, options, preparation, about["fold_by"], (saved.path,), provenance)
+        # Format 1 kept the digests of the options beside the parts.
+        plan = Plan.from_json({"read_with": about["provenance"].get("read_with"), **about["preparation"]})
+        parts = tuple(Part(**part) for part in about["provenance"]["parts"])
+        min(part.span() for part in parts)  # fails if they are malformed
+    return Counts(db, table, order, labels, account, plan, about["fold_by"], (saved.path,), parts)
 
 
 def checked_totals(db: Database, table: str, order: int, states: int) -> tuple[int, int]:
@@ -52,12 +46,3 @@ def checked_totals(db: Database, table: str, order: int, states: int) -> tuple[i
     if not balanced:
         raise TrailchainError("rows are missing or repeated: some history is left more often than it is reached")
     return events, trails
-
-
-def _account(document: Mapping[str, Any]) -> Account:
-    """Later versions may add figures without changing the format."""
-    known = {item.name: document[item.name] for item in fields(Account) if item.name in document}
-    known |= {name: tuple(value) for name, value in known.items() if isinstance(value, list)}
-    account = Account(**known)
-    account.sentences()
-    return account

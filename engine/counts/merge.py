@@ -1,171 +1,123 @@
-"""Adds counts up by label."""
+"""`merge`: adds counts up by label, and gives their states new labels."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
-from itertools import accumulate
-from operator import itemgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from trailchain.engine.backends.container import open_file
 from trailchain.engine.backends.duck import Database
+from trailchain.engine.base.api import public
 from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.files import PathLike
-from trailchain.engine.base.progress import note, stage, warn
+from trailchain.engine.base.labels import labels_named
+from trailchain.engine.base.options import ReadOptions, Regrouping
+from trailchain.engine.base.progress import note, stage
 from trailchain.engine.base.text import listing
 from trailchain.engine.base.times import instant
-from trailchain.engine.counts.counts import Counts
+from trailchain.engine.counts.counts import Counts, state_columns
 from trailchain.engine.counts.counts_file import load_counts
-from trailchain.engine.counts.provenance import Part, Provenance, comparable, provenance_of
-from trailchain.engine.counts.relabelling import added_up, with_options
+from trailchain.engine.counts.provenance import check_distinct
 from trailchain.engine.counts.rows import FOLDS
 from trailchain.engine.logs.locations import find_files
-from trailchain.engine.logs.options import ReadOptions, flag
-from trailchain.engine.store.counts_file import write_counts
 from trailchain.engine.trails.account import Account
-from trailchain.engine.trails.trails import FoldBy
+from trailchain.engine.trails.groups import OTHER
+from trailchain.engine.trails.plan import COLUMNS, OUT_OF_RANGE, ROW_FILTERS, Plan, grouped
+from trailchain.engine.trails.tally import FoldBy, state_type
 
-# Columns may be found by their usual names, so one that was not given may well be the same.
-_COLUMNS = ("user", "session", "state")
-_ROW_FILTERS = ("where", "weight", "unique")
-_ALLOWANCES = ("overlap", *_COLUMNS, *_ROW_FILTERS)
-
-Source = Counts | PathLike
+Addend = Counts | PathLike
+Labels = Sequence[str | None]
 
 
-def merge(*counts: Source | Iterable[Source], allow: Sequence[str] = (), **options: Any) -> Counts:
+@public
+def merge(*counts: Addend | Iterable[Addend], allow: Sequence[str] = (), **options: Unpack[Regrouping]) -> Counts:
     """Adds up Counts, or the counts in files, globs and folders. `map` and `top_states` apply to the sum.
 
     `allow` lifts refusals: "overlap" where the parts hold different users, or the name of an option, such as "where".
     """
     reading = ReadOptions.of(options)
-    allow = [allow] if isinstance(allow, str) else allow
-    if unknown := set(allow) - set(_ALLOWANCES):
-        raise TrailchainError(f"Cannot --allow {listing(sorted(unknown))}. Choose from {', '.join(_ALLOWANCES)}.")
-    return with_options(read_counts(list(_sources(counts)), reading, allow), reading)
+    allowed = allowances(allow, ("overlap", *COLUMNS, *ROW_FILTERS))
+    return with_options(read_counts(list(_addends(counts)), reading, allowed), reading)
 
 
-def read_counts(sources: Sequence[Counts | Path], options: ReadOptions, allow: Sequence[str] = ()) -> Counts:
-    """The counts of one source, or the sum of several."""
-    if not sources:
+def allowances(allow: Sequence[str], choices: Sequence[str]) -> list[str]:
+    """The names that --allow gives, checked."""
+    if unknown := [name for name in labels_named(allow) if name not in choices]:
+        raise TrailchainError(f"Cannot --allow {listing(unknown)}. Choose from {', '.join(choices)}.")
+    return labels_named(allow)
+
+
+def read_counts(addends: Sequence[Counts | Path], options: ReadOptions, allow: Sequence[str] = ()) -> Counts:
+    """The counts of one file, or the sum of several counts."""
+    if not addends:
         raise TrailchainError("There is nothing to merge. Name two or more saved counts.")
-    db = Database(options.memory_limit, options.threads)
-    named = [_loaded(db, source, place) for place, source in enumerate(sources, 1)]
+    db = Database(options.memory_limit)
+    named = [_loaded(db, addend, place) for place, addend in enumerate(addends, 1)]
     if len(named) == 1:
         return named[0][1]
-    for other in named[1:]:
-        _check_alike(named[0], other, allow)
-    _check_distinct([(name, part) for name, one in named for part in provenance_of(one).parts], "overlap" in allow)
-    return _total(db, [one for _, one in named])
+    # Format 1 did not record every column, so all are held to one that records the most.
+    name, model = max(named, key=lambda item: len(item[1].plan.options.given().keys() | item[1].plan.digests.keys()))
+    compared = [option for option in (*COLUMNS, *ROW_FILTERS) if option not in allow]
+    for other_name, other in named:
+        for option, difference in model.plan.differences(other.plan, compared).items():
+            remedy = "Count both with the same options" + f", or merge with --allow {option}" * (option in compared)
+            if option == "top_states":
+                remedy = "Count both without --top-states, and apply it after merging"
+            raise TrailchainError(f"{name} and {other_name} differ in {difference}. {remedy}.")
+    check_distinct([(name, part) for name, counts in named for part in counts.parts()], "overlap" in allow)
+    return _total(db, [counts for _, counts in named], model.plan)
 
 
-def _sources(items: Iterable[Any]) -> Iterator[Counts | Path]:
-    """A file that is named twice comes twice, to be refused."""
+def _addends(items: Iterable[Any]) -> Iterator[Counts | Path]:
+    """Flattens what was named. A file that is named twice comes twice, to be refused."""
     for item in items:
         if isinstance(item, Counts):
             yield item
         elif isinstance(item, str) or hasattr(item, "__fspath__"):
             yield from find_files(item)
         elif isinstance(item, list | tuple | Iterator):
-            yield from _sources(item)
+            yield from _addends(item)
         else:
             raise TrailchainError(f"Cannot merge a {type(item).__name__}. Pass Counts, or the names of saved counts.")
 
 
-def _loaded(db: Database, source: Counts | Path, place: int) -> tuple[str, Counts]:
-    if not isinstance(source, Counts):
-        return str(source), load_counts(open_file(source, "counts"), db)
-    file = Path(db.scratch, "passing.duckdb")
-    write_counts(source, file)
-    return f"counts number {place}", replace(load_counts(open_file(file), db), files=source.files)
+def _loaded(db: Database, addend: Counts | Path, place: int) -> tuple[str, Counts]:
+    if not isinstance(addend, Counts):
+        return str(addend), load_counts(open_file(addend, "counts"), db)
+    db.restore(addend.db.dump([addend.relation]), [addend.relation])
+    return f"counts number {place}", replace(addend, db=db, packed=None, provenance=addend.parts())
 
 
-def _check_alike(first: tuple[str, Counts], second: tuple[str, Counts], allow: Sequence[str]) -> None:
-    pair = f"{first[0]} and {second[0]}"
-    ours, theirs = first[1].preparation, second[1].preparation
-    for name in sorted(ours.options.keys() | theirs.options.keys()):
-        values = [preparation.options.get(name) for preparation in (ours, theirs)]
-        if name != "top_states" and comparable(name, values[0]) != comparable(name, values[1]):
-            shown = " and ".join("not given" if v is None else "given" if v is True else str(v) for v in values)
-            raise TrailchainError(f"{pair} differ in {flag(name)}: {shown}. Count both with the same options.")
-    if ours.groupings != theirs.groupings:
-        if [g for g in ours.groupings if "keep" not in g] != [g for g in theirs.groupings if "keep" not in g]:
-            raise TrailchainError(f"{pair} were made with different --map files. Count both with the same one.")
-        raise TrailchainError(
-            f"{pair} keep different sets of top states. Count both without --top-states, and apply it after merging."
-        )
-    for name in (*_COLUMNS, *_ROW_FILTERS):
-        seen = {provenance_of(counts).read_with.get(name) for _, counts in (first, second)}
-        if len(seen) > 1 and name not in allow and (name in _ROW_FILTERS or None not in seen):
-            raise TrailchainError(
-                f"{pair} differ in {flag(name)}. Count both with the same options, or merge with --allow {name}."
-            )
-
-
-def _check_distinct(parts: Sequence[tuple[str, Part]], allow_overlap: bool) -> None:
-    holders: dict[str, str] = {}
-    for name, part in parts:
-        if part.fingerprint in holders:
-            raise TrailchainError(f"{holders[part.fingerprint]} and {name} hold the same counts. Leave one out.")
-        holders[part.fingerprint] = name
-    timed = sorted(((*span, name, part) for name, part in parts if (span := part.span())), key=itemgetter(0))
-    cut = []
-    furthest = accumulate(timed, partial(max, key=itemgetter(1)))
-    for (_, end, name, part), (start, _, later_name, later) in zip(furthest, timed[1:], strict=False):
-        if start < end:
-            if name != later_name and not allow_overlap:
-                raise TrailchainError(
-                    f"{name} ({part}) and {later_name} ({later}) overlap, so trails may be counted twice. Count them "
-                    "with --since and --until that do not overlap. If they hold different users, use --allow overlap."
-                )
-        elif name != later_name and (part.open_end or later.open_start):
-            cut.append(f"between {name} and {later_name}")
-    if cut:
-        warn(
-            f"The input stopped at the edge {cut[0]}{f', and at {len(cut) - 1} more' if cut[1:] else ''}. A trail that "
-            "crosses such an edge is cut short or counted as two. To count it whole, use --since and --until over "
-            "input that reaches past both."
-        )
-
-
-def _total(db: Database, parts: Sequence[Counts]) -> Counts:
+def _total(db: Database, addends: Sequence[Counts], plan: Plan) -> Counts:
     stage("adding counts")
-    order = min(part.max_order for part in parts)
-    if any(part.max_order > order for part in parts):
+    order = min(counts.max_order for counts in addends)
+    if any(counts.max_order > order for counts in addends):
         note(f"Merging at order {order}, the highest that all the counts hold.")
-    labels = [None, *sorted({label for part in parts for label in part.labels if label is not None})]
-    kinds = {part.fold_by for part in parts}
+    labels = [None, *sorted({label for counts in addends for label in counts.labels if label is not None})]
+    kinds = {counts.fold_by for counts in addends}
     fold_by: FoldBy | None = None if None in kinds else "trail" if "trail" in kinds else "user"
     if len(kinds) > 1:
         note("Some of the counts are folded by user and some by trail, so a user's trails may lie in several folds.")
-    table = added_up(db, [(part.table, part.labels, _turn(part)) for part in parts], labels, order)
-    for part in parts:
-        db.drop(part.table)
-    histories = [provenance_of(part) for part in parts]
-    return replace(
-        parts[0],
-        table=table,
-        max_order=order,
-        labels=labels,
-        account=_total_account([part.account for part in parts], len(labels) - 1),
-        fold_by=fold_by,
-        files=tuple(file for part in parts for file in part.files),
-        provenance=Provenance(tuple(p for history in histories for p in history.parts), histories[0].read_with),
-    )
+    table = _added_up(db, [(counts.relation, counts.labels, _turn(counts)) for counts in addends], labels, order)
+    for counts in addends:
+        db.drop(counts.relation)
+    account = _total_account([counts.account for counts in addends], len(labels) - 1)
+    files = tuple(file for counts in addends for file in counts.files)
+    parts = tuple(part for counts in addends for part in counts.parts())
+    return Counts(db, table, order, labels, account, plan, fold_by, files, parts)
 
 
 def _turn(counts: Counts) -> int:
-    """Folded by trail, every part deals a trail's first copy to the same fold. Turning the folds spreads them."""
-    [part, *merged_already] = provenance_of(counts).parts
+    """How far to turn the folds. Folded by trail, every part deals a trail's first copy to the same one."""
+    [part, *merged_already] = counts.parts()
     return int(part.fingerprint, 16) % FOLDS if counts.fold_by == "trail" and not merged_already else 0
 
 
 def _total_account(accounts: Sequence[Account], states: int) -> Account:
-    """A row outside one part's range is another part's, so it is neither read nor dropped."""
+    """The account of a sum. A row outside one part's range is another part's, so it is neither read nor dropped."""
     dropped = sum((Counter(account.dropped) for account in accounts), Counter[str]())
-    del dropped["outside --since and --until"]
+    del dropped[OUT_OF_RANGE]
     kept, events, trails = (sum(getattr(a, name) for a in accounts) for name in ("kept", "events", "trails"))
     longest = sorted((length for account in accounts for length in account.longest_trails), reverse=True)
     longest = longest[:3] if all(account.longest_trails for account in accounts) else []
@@ -173,6 +125,61 @@ def _total_account(accounts: Sequence[Account], states: int) -> Account:
     times = [time for account in accounts for time in (account.first_time, account.last_time) if time]
     if len(times) < 2 * len(accounts):
         return total
-    times.sort(key=lambda time: instant(time, ""))
+    times.sort(key=instant)
     tied = sum((account.tied_share or 0) * account.kept for account in accounts) / kept
     return replace(total, first_time=times[0], last_time=times[-1], tied_share=tied)
+
+
+def with_options(counts: Counts, options: ReadOptions) -> Counts:
+    """Applies --map and --top-states. Any other option must be the one that the counts were made with."""
+    for name in options.given():
+        if name not in Regrouping.__annotations__ and name != "engine" and not _agrees(counts, options, name):
+            raise TrailchainError(
+                f"{Plan(options).spelt(name)} cannot apply: these counts were made with {counts.plan.spelt(name)}. "
+                "Leave it out, or count the log again."
+            )
+    for grouping in Plan.of(options).groupings:
+        if grouping not in counts.plan.groupings:
+            counts = regrouped(counts, replace(counts.plan, groupings=(*counts.plan.groupings, grouping)))
+            unmapped = _visits(counts).get(OTHER, 0) / counts.account.events
+            counts = replace(counts, account=replace(counts.account, unmapped_share=unmapped))
+    if options.top_states and options.top_states != counts.plan.options.top_states:
+        counts = regrouped(counts, counts.plan.with_top_states(options.top_states, _visits(counts)))
+    return counts
+
+
+def _agrees(counts: Counts, options: ReadOptions, name: str) -> bool:
+    if name not in ("since", "until"):
+        return counts.plan.agrees_with(options, name)
+    starts, ends = zip(*(part.span() for part in counts.parts()), strict=True)
+    return bool(getattr(options, name).microseconds == (min(starts) if name == "since" else max(ends)))
+
+
+def _visits(counts: Counts) -> Mapping[str, int]:
+    return {str(counts.labels[state]): n for state, n in counts.db.rows("store/visits", counts=counts.relation)}
+
+
+def regrouped(counts: Counts, plan: Plan) -> Counts:
+    """The counts under a plan that adds groupings to their own."""
+    later = plan.groupings[len(counts.plan.groupings) :]
+    names = grouped([label for label in counts.labels if label is not None], later, plan.spared)
+    if plan.options.drop_self_loops and len(set(names)) < len(names):
+        raise TrailchainError(
+            "These counts were made with --drop-self-loops, and grouping their states would make new self-loops "
+            "that only whole trails can drop. Count the log again with all the options."
+        )
+    db, labels = Database(beside=counts.db), [None, *sorted(set(names))]
+    table = _added_up(db, [(counts.relation, [None, *names], 0)], labels, counts.max_order)
+    account = replace(counts.account, states=len(labels) - 1)
+    return Counts(db, table, counts.max_order, labels, account, plan, counts.fold_by, counts.files, counts.parts())
+
+
+def _added_up(db: Database, parts: Sequence[tuple[str, Labels, int]], labels: Labels, order: int) -> str:
+    """One table over `labels`. Each part is a count table, the label of each of its states, and a turn of its folds."""
+    number = {label: state for state, label in enumerate(labels)}
+    values = [
+        {"counts": table, "mapping": db.constants([number[label] for label in own], "integer"), "turn": turn}
+        for table, own, turn in parts
+    ]
+    narrowest = state_type(len(labels) - 1)
+    return db.table("store/regrouped", parts=values, columns=state_columns(order), state_type=narrowest, folds=FOLDS)

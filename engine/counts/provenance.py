@@ -1,18 +1,19 @@
 """Which stretch of which log some counts came from, told without naming a user or a file."""
 
-import hashlib
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate
+from operator import itemgetter
 
-from trailchain.engine.base.times import duration, instant, iso
-from trailchain.engine.logs.options import SHAPING, ReadOptions
-
-if TYPE_CHECKING:
-    from trailchain.engine.counts.counts import Counts
-
-RESOURCES = frozenset({"memory_limit", "threads", "engine"})
-RANGE = ("since", "until")
+from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.options import ReadOptions
+from trailchain.engine.base.progress import warn
+from trailchain.engine.base.times import instant, iso
+from trailchain.engine.trails.account import Account
+from trailchain.engine.trails.plan import microseconds
+from trailchain.engine.trails.records import digest
 
 
 @dataclass(frozen=True)
@@ -28,68 +29,63 @@ class Part:
     open_start: bool
     open_end: bool
 
-    def span(self) -> tuple[float, float] | None:
-        if not (self.since or self.until):
-            return None
-        return (
-            instant(self.since, "--since") if self.since else float("-inf"),
-            instant(self.until, "--until") if self.until else float("inf"),
-        )
+    @classmethod
+    def of(cls, content: int, account: Account, options: ReadOptions) -> "Part":
+        """`content` is a hash of the counts."""
+        since, until = microseconds(options.since), microseconds(options.until)
+        open_start = open_end = False
+        if account.first_time and account.last_time:
+            first, last = instant(account.first_time), instant(account.last_time)
+            input_first, input_last = map(instant, account.input_span) if account.input_span else (first, last)
+            gap = microseconds(options.gap) or 0
+            open_start = since is None or input_first >= since - gap
+            open_end = until is None or input_last < until or input_last <= last + gap
+            since, until = first if since is None else since, last + 1 if until is None else until
+        edges = [None if edge is None else iso(edge) for edge in (since, until)]
+        return cls(digest(f"{content} {edges}"), edges[0], edges[1], open_start, open_end)
+
+    def span(self) -> tuple[float, float]:
+        return instant(self.since) if self.since else -math.inf, instant(self.until) if self.until else math.inf
 
     def __str__(self) -> str:
         return f"{self.since or 'the start'} to {self.until or 'the end'}"
 
 
-@dataclass(frozen=True)
-class Provenance:
-    """`read_with` holds a digest of each other reading option, because --where may name users."""
-
-    parts: tuple[Part, ...]
-    read_with: Mapping[str, str]
-
-    @classmethod
-    def from_json(cls, document: Mapping[str, Any]) -> "Provenance":
-        return cls(tuple(Part(**part) for part in document["parts"]), dict(document["read_with"]))
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+def warn_of_open_edges(part: Part, account: Account, options: ReadOptions) -> None:
+    if account.input_span and options.since and part.open_start:
+        warn(
+            f"The input begins at {account.input_span[0]}, which is not clear of --since. A trail that began before "
+            "it may be counted as a new one. Include earlier events, unless the log starts here."
+        )
+    if account.input_span and options.until and part.open_end:
+        warn(
+            f"The input ends at {account.input_span[1]}, which is not clear of --until and of the trails that it "
+            "keeps. Some may be cut short. Include later events, unless the log ends here."
+        )
 
 
-def provenance_of(counts: "Counts") -> Provenance:
-    return counts.provenance or Provenance((_part_of(counts),), digests(counts.options))
-
-
-def digests(options: ReadOptions) -> dict[str, str]:
-    told_elsewhere = SHAPING | RESOURCES | {"map", *RANGE}
-    given = options.given().items()
-    return {name: _digest(str(value).strip()) for name, value in given if name not in told_elsewhere}
-
-
-def comparable(name: str, value: Any) -> Any:
-    """An option's value in a form in which 30m equals 1800s."""
-    if value is not None and name in ("gap", "min_dwell"):
-        return duration(value, f"--{name.replace('_', '-')}")
-    if value is not None and name in RANGE:
-        return instant(value, f"--{name}")
-    return sorted(set(value)) if isinstance(value, list | tuple) else value
-
-
-def _part_of(counts: "Counts") -> Part:
-    options, account = counts.options, counts.account
-    since, until = (comparable(name, getattr(options, name)) for name in RANGE)
-    open_start = open_end = False
-    if account.first_time and account.last_time:
-        first, last = instant(account.first_time, ""), instant(account.last_time, "")
-        input_first, input_last = (instant(time, "") for time in account.input_span or (iso(first), iso(last)))
-        gap = comparable("gap", options.gap) or 0
-        open_start = since is None or input_first >= since - gap
-        open_end = until is None or input_last < until or input_last <= last + gap
-        since, until = first if since is None else since, last + 1 if until is None else until
-    edges = [None if edge is None else iso(edge) for edge in (since, until)]
-    labels = counts.db.constants(counts.labels, "varchar")
-    [(content,)] = counts.db.rows("store/fingerprint", counts=counts.table, labels=labels, order=counts.max_order)
-    return Part(_digest(f"{content} {edges}"), edges[0], edges[1], open_start, open_end)
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:16]
+def check_distinct(parts: Sequence[tuple[str, Part]], allow_overlap: bool) -> None:
+    """Refuses parts, each beside the name of the counts that hold it, that may count a trail twice."""
+    holders: dict[str, str] = {}
+    for name, part in parts:
+        if part.fingerprint in holders:
+            raise TrailchainError(f"{holders[part.fingerprint]} and {name} hold the same counts. Leave one out.")
+        holders[part.fingerprint] = name
+    timed = sorted(((*part.span(), name, part) for name, part in parts if part.since or part.until), key=itemgetter(0))
+    cut = []
+    furthest = accumulate(timed, partial(max, key=itemgetter(1)))
+    for (_, end, name, part), (start, _, later_name, later) in zip(furthest, timed[1:], strict=False):
+        if start < end:
+            if name != later_name and not allow_overlap:
+                raise TrailchainError(
+                    f"{name} ({part}) and {later_name} ({later}) overlap, so trails may be counted twice. Count them "
+                    "with --since and --until that do not overlap. If they hold different users, use --allow overlap."
+                )
+        elif name != later_name and (part.open_end or later.open_start):
+            cut.append(f"between {name} and {later_name}")
+    if cut:
+        warn(
+            f"The input stopped at the edge {cut[0]}{f', and at {len(cut) - 1} more' if cut[1:] else ''}. A trail that "
+            "crosses such an edge is cut short or counted as two. To count it whole, use --since and --until over "
+            "input that reaches past both."
+        )

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from trailchain.engine.base.arrays import Ints
+from trailchain.engine.trails.tally import FOLDS as FOLDS
 
 RESET = 0
-FOLDS = 10
 HIGHEST_ORDER = 32
 WORD_BITS = 63
 

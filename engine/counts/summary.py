@@ -6,7 +6,6 @@ from trailchain.engine.base.files import PathLike
 from trailchain.engine.base.results import Result, Table
 from trailchain.engine.base.text import plural
 from trailchain.engine.counts.counts import Counts
-from trailchain.engine.counts.provenance import provenance_of
 from trailchain.engine.trails.account import Account
 
 
@@ -21,15 +20,10 @@ class SavedCounts(Result):
 
     @classmethod
     def of(cls, counts: Counts, output: PathLike) -> "SavedCounts":
-        [(rows,)] = counts.db.execute(f"select count(*) from {counts.table}")
-        parts = len(provenance_of(counts).parts)
+        rows, parts = counts.db.size(counts.relation), len(counts.provenance) or 1
         return cls(counts.account, str(output), counts.max_order, counts.fold_by, rows, parts)
 
     def parts(self) -> list[str | Table]:
         what = "counts" if self.merged == 1 else f"the sum of {self.merged:,} sets of counts"
         saved = f"Saved {what} to order {self.max_order} in {self.output} ({plural(self.rows, 'row')})."
         return [self.input.sentences(), saved]
-
-    def tables(self) -> list[Table]:
-        names = ("output", "max_order", "fold_by", "rows", "merged")
-        return [Table("", {name: [getattr(self, name)] for name in names}, dict.fromkeys(names, ""))]

@@ -1,44 +1,45 @@
-"""`fit`, and the methods that it can use."""
+"""`fit`: from a log to a model, by one of the methods."""
 
 import inspect
 from collections.abc import Callable, Mapping
 from importlib import import_module
-from typing import Any
+from typing import Any, Unpack
 
-from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.api import public
+from trailchain.engine.base.errors import TrailchainError, flag
+from trailchain.engine.base.options import OPTIONS, ReadOptions
 from trailchain.engine.base.progress import stage
 from trailchain.engine.base.ranges import check_whole
 from trailchain.engine.counts.count import counts_of
 from trailchain.engine.fitters.fitter import Fitted, Training
-from trailchain.engine.logs.options import ReadOptions, flag
+from trailchain.engine.fitters.methods import METHODS, MethodOptions
+from trailchain.engine.logs.kinds import Log
 from trailchain.engine.models.model import Model
 
-# Each is "module:function" under engine/fitters. The function's keyword-only parameters are the method's options.
-METHODS = {
-    "best": "best:fit_best",
-    "fixed": "fixed:fit_fixed",
-    "budget": "budget.orders:fit_budget",
-    "compress": "compress.compressed_chain:fit_compress",
-    "tree": "tree.pruned_tree:fit_tree",
-    "clone": "clone.clones:fit_clone",
-}
 SMOOTHINGS = ("tuned", "none")
 
 
+@public
 def fit(
-    log: Any, *, method: str = "best", max_order: int | None = None, smoothing: str = "tuned", **options: Any
+    log: Log,
+    *,
+    method: str = "best",
+    max_order: int | None = None,
+    smoothing: str = "tuned",
+    **options: Unpack[MethodOptions],
 ) -> Model:
     """Fits a model to Counts, or to anything that `count` reads.
 
-    `options` are the method's own, such as `order` or `budget`, and the reading options.
+    `method` is best, fixed, budget, tree, clone or compress. `max_order` is the longest history, 5 by default.
+    `smoothing` is "tuned", or "none" for raw frequencies.
     """
     if method not in METHODS:
         raise TrailchainError(f"There is no method {method!r}. Choose one of {', '.join(METHODS)}.")
     if smoothing not in SMOOTHINGS:
         raise TrailchainError(f"There is no smoothing {smoothing!r}. Choose {' or '.join(SMOOTHINGS)}.")
-    reading = {name: value for name, value in options.items() if value is not None}
+    reading: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
     own = _take_options(method, reading)
-    counts = counts_of(log, _order_to_count(own.get("order"), max_order), reading)
+    counts = counts_of(log, _order_to_count(own.get("order"), max_order), ReadOptions.of(reading))
     stage("fitting")
     training = Training(counts, smoothed=smoothing != "none")
     if not counts.max_order:
@@ -63,7 +64,7 @@ def _take_options(method: str, given: dict[str, Any]) -> dict[str, Any]:
     """Moves the method's options out of `given`, which leaves the reading options."""
     taken = _options_of(method)
     own = {name: given.pop(name) for name in taken if name in given}
-    for name in sorted(given.keys() - vars(ReadOptions()).keys()):
+    for name in sorted(given.keys() - OPTIONS.keys()):
         if takers := [other for other in METHODS if name in _options_of(other)]:
             raise TrailchainError(f"{flag(name)} goes with --method {' or '.join(takers)}, not with {method}.")
     if missing := [flag(name) for name, item in taken.items() if item.default is item.empty and name not in own]:

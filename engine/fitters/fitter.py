@@ -74,7 +74,7 @@ class Training:
         links = Links(first.state[first.context], first.next, first.n)
         fit = _state_log_likelihood(context_map, contexts, distributions)
         gain = self._held_out_gain(contexts.order)
-        return ModelTables(labels, contexts, distributions, links, fit, gain, self.estimator, self.counts.preparation)
+        return ModelTables(labels, contexts, distributions, links, fit, gain, self.estimator, self.counts.plan)
 
     def _held_out_gain(self, order: int) -> Floats:
         """The bits a step out of each state that this order saves over order 1. NaN where nothing was held out."""

@@ -12,15 +12,16 @@ from trailchain.engine.backends.duck import Database
 from trailchain.engine.base.arrays import Floats, Ints, sort_order, totals
 from trailchain.engine.counts.rows import CountRows, Field, layout, unpack
 from trailchain.engine.counts.tree import ContextTree
-from trailchain.engine.trails.trails import Trails, state_type
+from trailchain.engine.trails.tally import state_type
+from trailchain.engine.trails.trails import Trails
 
 HEAVIEST_SHARE, FEWEST_HEAVY = 0.01, 3
 ALLOWED_MULTIPLE, LOWEST_CAP = 3, 10
 
 
 @dataclass(frozen=True)
-class Roster:
-    """By member. `trails` counts all its `weight` copies, and `steps` one."""
+class MemberSizes:
+    """The size of each member. `trails` counts all its `weight` copies, and `steps` one."""
 
     unit: Ints
     cohort: Ints
@@ -31,7 +32,7 @@ class Roster:
 
 @dataclass(frozen=True)
 class Members:
-    """`table` can stand for the trails' relation, without its times. It adds member, unit and cohort."""
+    """The members of some trails. `table` is their relation, less its times, with member, unit and cohort."""
 
     db: Database
     table: str
@@ -40,8 +41,8 @@ class Members:
 
     @classmethod
     def of(cls, trails: Trails, *, by_user: bool = True, cohort: str = "0", valued: bool = False) -> "Members":
-        """`cohort` is a SQL expression. The copies of a weighted trail come from different users."""
-        by_user = by_user and trails.has_users and not trails.weighted
+        """Numbers the members. `cohort` is SQL. The copies of a weighted trail come from different users."""
+        by_user = by_user and trails.source.has_users and not trails.weighted
         values = {"trails": trails.relation, "by_user": by_user, "cohort": cohort, "valued": valued}
         return cls(trails.db, trails.db.table("journeys/members", **values), len(trails.labels) - 1, by_user)
 
@@ -62,11 +63,8 @@ class Members:
         """The steps of one copy of every `stride`th member. A row's `fold` is its member."""
         return self.count(self.db.view("journeys/each_member", members=self.table, stride=stride), order)
 
-    def roster(self) -> Roster:
-        return Roster(**self.db.arrays("journeys/roster", members=self.table))
-
-    def drop(self) -> None:
-        self.db.drop(self.table)
+    def sizes(self) -> MemberSizes:
+        return MemberSizes(**self.db.arrays("journeys/member_sizes", members=self.table))
 
 
 def transitions_by_order(tree: ContextTree) -> list[Ints]:

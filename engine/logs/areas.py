@@ -1,13 +1,10 @@
-"""Gaze and pointer logs: the cells of a grid, and the least time that makes a visit."""
+"""Gaze and pointer logs: the cells of a grid."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from trailchain.engine.backends.duck import Database
 from trailchain.engine.base.errors import TrailchainError
-from trailchain.engine.base.times import duration
-from trailchain.engine.logs.options import ReadOptions
-from trailchain.engine.logs.relations import Events
+from trailchain.engine.base.options import ReadOptions
 
 
 @dataclass(frozen=True)
@@ -34,18 +31,3 @@ def _pair(text: str, flag: str, example: str) -> tuple[int, int]:
     if match := re.fullmatch(r"\s*([1-9][0-9]{0,5})\s*[xX×]\s*([1-9][0-9]{0,5})\s*", text):
         return int(match[1]), int(match[2])
     raise TrailchainError(f"Cannot read {flag} {text!r}. Write it like {example}.")
-
-
-def without_short_stays(db: Database, events: Events, areas: dict[str, str], options: ReadOptions) -> Events:
-    """`areas` gives the area of each state that is not an area itself."""
-    relation = db.table(
-        "logs/short_stays",
-        events=events.relation,
-        order_keys=events.order_keys,
-        labels=db.constants(list(areas), "varchar"),
-        areas=db.constants(list(areas.values()), "varchar"),
-        has_dwell=options.dwell is not None,
-        min_dwell=duration(str(options.min_dwell), "--min-dwell"),
-        gap=None if options.gap is None else duration(options.gap, "--gap"),
-    )
-    return replace(events, relation=relation)

@@ -8,10 +8,10 @@ from typing import Any
 
 from trailchain.engine.backends.templates import render
 from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.options import ReadOptions
 from trailchain.engine.base.progress import note
 from trailchain.engine.base.times import instant
 from trailchain.engine.logs.columns import NUMBER, Columns
-from trailchain.engine.logs.options import ReadOptions
 
 UNITS = {"d": 86400e6, "s": 1e6, "ms": 1e3, "us": 1, "ns": 1e-3}  # in microseconds
 ORDERS = ("day-first", "month-first")

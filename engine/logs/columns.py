@@ -1,7 +1,7 @@
 """From the column options to SQL: names as typed, expressions, and the usual names when nothing is given."""
 
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -9,11 +9,12 @@ import duckdb
 
 from trailchain.engine.backends.duck import Database
 from trailchain.engine.backends.templates import identifier, render
-from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.errors import TrailchainError, flag
+from trailchain.engine.base.options import NONE, ReadOptions
 from trailchain.engine.base.text import listing
 from trailchain.engine.logs.comparisons import ARITHMETIC, BEFORE_RANKED, as_number, tokens_of, with_exact_equality
-from trailchain.engine.logs.names import USUAL_NAMES, simplified
-from trailchain.engine.logs.options import flag
+from trailchain.engine.logs.names import usual_column
+from trailchain.engine.logs.portable import is_name
 from trailchain.engine.logs.source import Source
 
 SAMPLED_ROWS = 2000
@@ -31,17 +32,33 @@ class Columns:
         return next((name for name in self.types if name.strip().lower() == given.strip().lower()), None)
 
     def usual(self, role: str, taken: Container[str | None] = ()) -> str | None:
-        """The column that goes by one of the role's usual names."""
-        for names in USUAL_NAMES[role]:
-            if found := [name for name in self.names if simplified(name) in names and name not in taken]:
-                return self.only(role, found)
-        return None
+        return usual_column(self.names, role, taken)
 
-    def only(self, role: str, found: Sequence[str]) -> str:
-        if len(found) > 1:
-            option = flag("time" if role == "date" else role)
-            raise TrailchainError(f"The {role} could be any of {listing(found)}. Choose with {option}.")
-        return found[0]
+    def recall(self, options: ReadOptions, roles: Iterable[str]) -> ReadOptions:
+        """Fills in the columns that a model's log was read with, for these roles, as far as this log has them."""
+        earlier = {role: text for role, text in options.earlier.items() if role in roles and self._has(role, text)}
+        if "time" in earlier:
+            earlier |= {name: text for name, text in options.earlier.items() if name.startswith("time_")}
+        return options.with_defaults(earlier)
+
+    def _has(self, role: str, text: str) -> bool:
+        try:
+            return text == NONE or bool(self.expressions(role, text))
+        except TrailchainError:
+            return False
+
+    def recorded(self, given: str) -> str:
+        """An option's column as the log spells it, in a form that any engine reads, or else its expression."""
+        name = self.named(given)
+        return given if name is None else name if is_name(name) and name == name.strip() else identifier(name)
+
+    def carried(self, options: ReadOptions) -> list[tuple[str, str, str]]:
+        """For each column that is to stay beside its event: its name in the relation, its own name, and its SQL."""
+        wanted = [given for given in options.carry if given != "time"]
+        return [
+            (f"carried_{number}", self.named(given) or given, self.expression("carry", given))
+            for number, given in enumerate(wanted, 1)
+        ]
 
     def expression(self, role: str, given: str) -> str:
         """SQL for an option that is a column, or else an expression."""

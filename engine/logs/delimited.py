@@ -11,8 +11,8 @@ from pathlib import Path
 
 from trailchain.engine.backends.duck import Database
 from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.options import ReadOptions
 from trailchain.engine.logs.names import ALL_USUAL_NAMES, simplified
-from trailchain.engine.logs.options import ReadOptions
 from trailchain.engine.logs.source import Source, name_columns
 from trailchain.engine.logs.text_files import TextFiles, delimiter_of, not_in_encoding, too_long
 
@@ -59,7 +59,7 @@ def open_delimited(db: Database, text: TextFiles, options: ReadOptions) -> Sourc
 def _layout(lines: Sequence[str], options: ReadOptions) -> Layout:
     """The header is the early row with the most known names, or else the first that fills the table's width."""
     lines = [line + "\n" for line in lines[:SAMPLED_LINES]]
-    given = [value for value in options.given().values() if isinstance(value, str)]
+    given = [value for value in [*options.given().values(), *options.earlier.values()] if isinstance(value, str)]
     known = ALL_USUAL_NAMES.union(map(simplified, [*given, *re.findall(r"\w+", " ".join(given))])) - {""}
     lone_column = options.path and options.path.strip().lower() in (
         line.strip('"\n ').lower() for line in lines[:HEADER_WITHIN]

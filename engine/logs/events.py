@@ -7,17 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from trailchain.engine.backends.templates import render
-from trailchain.engine.base.errors import TrailchainError
-from trailchain.engine.base.progress import note
+from trailchain.engine.base.errors import TrailchainError, flag
+from trailchain.engine.base.options import NONE, ReadOptions
+from trailchain.engine.base.progress import note, warn
 from trailchain.engine.base.text import listing
 from trailchain.engine.logs.areas import Grid
 from trailchain.engine.logs.clock import Clock, read_clock
 from trailchain.engine.logs.columns import Columns
 from trailchain.engine.logs.comparisons import past_doubles
-from trailchain.engine.logs.options import ReadOptions, flag
-from trailchain.engine.logs.relations import Events
+from trailchain.engine.logs.names import USUAL_NAMES, only_column, simplified
+from trailchain.engine.logs.relations import VALUE, Events
 
-NONE = "none"  # turns off the search for a session or time column
+ROLES = ("user", "session", "time", "state", "order_by", "weight", "unique")
 _DATE_AND_TIME = re.compile(r"\[?\d+[-/.]\w+[-/.]\d+[ T:,]+\d+:\d\d")
 _EPOCH = re.compile(r"1\d{9}(\d{3}){0,3}(\.\d+)?")
 _MOMENT = re.compile(
@@ -34,10 +35,13 @@ def read_events(
     """`page_view` is a condition that rows must meet besides --where."""
     db, source = columns.db, columns.source
     options.refuse(("separator", "trailing_count"), "this log has an event in each row. Add --path or --format trails")
+    options = columns.recall(options, ROLES)
     # A window or a subquery may shuffle the rows, so they must be numbered first.
     if re.search(r"\b(over|select)\b", " ".join(map(str, options.given().values())), re.IGNORECASE):
         columns = Columns(db, source := source.positioned(db))
-    values = _expressions(columns, options)
+    grid = Grid.of(options)
+    chosen = _choose(columns, options, ["user", "session", "time", *(["x", "y"] if grid else ["state"])])
+    values = _expressions(columns, options, chosen, grid)
     values["filters"] = [(page_view, "not a page view")] if page_view else []
     if options.where:
         values["filters"].append((columns.expression("where", options.where), "filtered by --where"))
@@ -52,16 +56,29 @@ def read_events(
     if options.unique:
         relation = db.table("logs/without_duplicates", events=relation)
     clock: Clock | None = values["time"]
-    shape = {"weighted": bool(options.weight), "tagged": bool(options.tag), "valued": bool(options.value)}
-    if clock:
-        shape |= {"has_unit": clock.has_unit, "dated": clock.dated}
-    return Events(relation, files, bool(clock), len(values["order_by"]), **shape)
+    return Events(
+        relation=relation,
+        files=files,
+        columns=_recorded(columns, options, chosen),
+        carried=({VALUE: "value"} if options.value else {}) | {name: own for name, own, _ in values["carried"]},
+        timed=bool(clock),
+        dated=bool(clock and clock.dated),
+        has_unit=not clock or clock.has_unit,
+        weighted=bool(options.weight),
+        tagged=bool(options.tag),
+        order_keys=len(values["order_by"]),
+    )
 
 
-def _expressions(columns: Columns, options: ReadOptions) -> dict[str, Any]:
-    grid = Grid.of(options)
+def _recorded(columns: Columns, options: ReadOptions, chosen: dict[str, str]) -> dict[str, str]:
+    """The columns that were used. Having no session is on record too, as is an order that needs no time."""
+    given = {role: text for role in ROLES if (text := getattr(options, role))}
+    used = {"session": NONE} | ({"time": NONE} if options.order_by else {}) | given | chosen
+    return {role: columns.recorded(text) for role, text in used.items() if role in ROLES and text != "_row"}
+
+
+def _expressions(columns: Columns, options: ReadOptions, chosen: dict[str, str], grid: Grid | None) -> dict[str, Any]:
     options.refuse(() if options.min_dwell else ("dwell",), "there is no --min-dwell")
-    chosen = _choose(columns, options, ["user", "session", "time", *(["x", "y"] if grid else ["state"])])
     user = columns.key("user", chosen.get("user") or chosen["session"])
     state = None if grid else columns.text("state", chosen["state"])
     clock = timing(columns, chosen.get("time"), options)
@@ -82,6 +99,7 @@ def _expressions(columns: Columns, options: ReadOptions) -> dict[str, Any]:
         and options.referrer
         and _referrer(columns, columns.text("referrer", options.referrer), state),
         "tag": options.tag and columns.text("tag", options.tag),
+        "carried": columns.carried(options),
         "unique": [f"nullif({columns.label(key)}, '')" for key in unique],
     }
 
@@ -100,11 +118,26 @@ def _choose(columns: Columns, options: ReadOptions, roles: list[str]) -> dict[st
     for role in roles:
         if role not in chosen and role not in ("session", "time") and not (role == "user" and "session" in chosen):
             raise _not_found(columns, role)
-    if found:
-        note("Using " + " ".join(f"{flag(role)} {shell_word(found[role])}" for role in roles if role in found))
+    _check_against_earlier(options, chosen)
+    if shown := [role for role in roles if role in chosen and (role in found or role in options.earlier)]:
+        note("Using " + " ".join(f"{flag(role)} {shell_word(chosen[role])}" for role in shown))
     if "time" not in chosen and not options.order_by:
         note("There is no time column, so events are taken in file order. Name one with --time.")
     return chosen
+
+
+def _check_against_earlier(options: ReadOptions, chosen: dict[str, str]) -> None:
+    """Says where this log lacks a column that a model's log was read with. Only a like name stands in for a state."""
+    for role in ROLES:
+        if (earlier := options.earlier.get(role)) is None or getattr(options, role):
+            continue
+        lack = f"The earlier log's {flag(role)} was {earlier!r}, which this log lacks"
+        if role == "state" and role in chosen:
+            usual = any(simplified(earlier) in tier for tier in USUAL_NAMES[role])
+            if not usual and chosen[role].lower() != role:
+                raise TrailchainError(f"{lack}. Name the column that holds the same states with --state.")
+        elif role not in chosen:
+            warn(f"{lack}.")
 
 
 def shell_word(name: str) -> str:
@@ -133,7 +166,7 @@ def _time_by_content(columns: Columns, taken: Container[str | None], options: Re
         and (first := next(filter(None, values), ""))
         and (_DATE_AND_TIME.match(first) or (re.search("time|epoch|^ts", name.lower()) and _EPOCH.fullmatch(first)))
     ]
-    return columns.only("time", found) if found else columns.usual("date", taken)
+    return only_column("time", found) if found else columns.usual("date", taken)
 
 
 def _check_guesses(columns: Columns, found: dict[str, str]) -> None:
@@ -156,10 +189,8 @@ def timing(columns: Columns, time: str | None, options: ReadOptions) -> Clock | 
         options.refuse([*measures, "since", "until", "time_format"], "the log has no times. Name them with --time")
         return None
     clock = read_clock(columns, columns.expression("time", time), options)
-    if not clock.has_unit and (needy := [flag(name) for name in measures if getattr(options, name)]):
-        raise TrailchainError(
-            f"{needy[0]} needs a unit, which the numbers in {time!r} do not show. Give --time-format s, ms, us or ns."
-        )
+    if not clock.has_unit:
+        options.refuse(measures, f"the numbers in {time!r} show no unit. Give --time-format s, ms, us or ns")
     if not clock.dated:
         options.refuse(("since", "until"), f"the times in {time!r} are not dates. Describe them with --time-format")
     return clock

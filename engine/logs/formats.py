@@ -1,22 +1,20 @@
 """Opens a log of any kind."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from trailchain.engine.backends.duck import Database
 from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.options import ReadOptions
 from trailchain.engine.base.progress import note
 from trailchain.engine.logs.columns import Columns
 from trailchain.engine.logs.comparisons import explained
 from trailchain.engine.logs.delimited import open_delimited
 from trailchain.engine.logs.events import read_events
 from trailchain.engine.logs.json_lines import is_record, open_json
+from trailchain.engine.logs.kinds import Frame, Lists, LogFiles
 from trailchain.engine.logs.lines import read_lines, read_lists
-from trailchain.engine.logs.locations import find_files, names_files
-from trailchain.engine.logs.options import ReadOptions
 from trailchain.engine.logs.paths import is_attribution_table, read_paths
 from trailchain.engine.logs.presets import ACCESS_LINE, apply_preset, is_enriched_event, open_access_log, open_enriched
 from trailchain.engine.logs.relations import Events, Paths
@@ -31,18 +29,18 @@ _FORMAT_OF_SUFFIX = {".seq": "trails", ".ngram": "trails", ".spmf": "spmf"}
 _OTHER_KINDS = {".xlsx", ".xls", ".ods", ".zip", ".tar", ".bz2", ".xz", ".7z", ".feather", ".arrow", ".avro", ".orc"}
 
 
-def read_log(db: Database, log: Any, options: ReadOptions) -> Read:
+def read_log(db: Database, log: LogFiles | Lists | Frame, options: ReadOptions) -> Read:
     """The log's rows, and the options with the defaults of its format filled in."""
-    if names_files(log):
-        return _read_files(db, find_files(log), options)
-    is_list = isinstance(log, list | tuple | Iterator) or type(log).__name__ in ("Series", "ndarray")
-    if is_list and not hasattr(log, "read_next_batch"):
-        return read_lists(db, log, options), options
-    return _read_table(db, open_frame(db, log), (), options)
+    if isinstance(log, LogFiles):
+        return _read_files(db, log.files, options)
+    if isinstance(log, Lists):
+        return read_lists(db, log.trails, options), options
+    return _read_table(db, open_frame(db, log.frame), (), options)
 
 
 def _read_table(db: Database, source: Source, files: tuple[Path, ...], options: ReadOptions) -> Read:
     columns = Columns(db, source)
+    options = columns.recall(options, ["path"])
     if options.path or is_attribution_table(columns, options):
         return read_paths(columns, files, options), options
     if options.format in LINE_FORMATS and "_dropped" not in columns.types:
@@ -109,7 +107,7 @@ def _format_of(file: Path, first_line: str) -> str | None:
 
 def _located(error: TrailchainError, text: TextFiles) -> TrailchainError:
     """Adds the file and line to a fault that SQL met. The search also meets bad encodings."""
-    message = explained(str(error))
+    message = explained(error.message)
     value = re.match(r"Cannot read the [\w ]+ «(.*)»\.", message, re.DOTALL)
     if not (value or message == MALFORMED or re.search("CSV Error|state machine", message)):
         return error

@@ -5,7 +5,7 @@ from typing import Any
 
 from trailchain.engine.backends.duck import Database
 from trailchain.engine.base.errors import TrailchainError
-from trailchain.engine.logs.options import ReadOptions
+from trailchain.engine.base.options import ReadOptions
 from trailchain.engine.logs.source import MALFORMED, Source, name_columns
 from trailchain.engine.logs.text_files import TextFiles
 

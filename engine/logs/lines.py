@@ -1,16 +1,16 @@
 """Logs that come one trail at a time: lines of text, SPMF, and Python lists."""
 
 import itertools
-import math
 import re
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from trailchain.engine.backends.duck import Database
 from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.labels import labels_of
+from trailchain.engine.base.options import ReadOptions
 from trailchain.engine.base.progress import note
 from trailchain.engine.base.text import listing
-from trailchain.engine.logs.options import ReadOptions
 from trailchain.engine.logs.relations import Paths
 from trailchain.engine.logs.text_files import TextFiles
 
@@ -28,7 +28,7 @@ EVENT_OPTIONS = (
     "min_dwell",
     "dwell",
 )
-TABLE_OPTIONS = ("user", "time", "time_format", "where", "weight", "tag", "value", "path", "since", "until")
+TABLE_OPTIONS = ("user", "time", "time_format", "where", "weight", "tag", "value", "carry", "path", "since", "until")
 MARKS = ("->", ">", "→", "\t", ",", ";", "|")
 
 # Neither an escape such as %C3%81land nor a route such as #/cart is a comment.
@@ -56,7 +56,8 @@ def read_lines(db: Database, text: TextFiles, options: ReadOptions) -> Paths:
         ignored=_BLANK_OR_PLAIN_COMMENT + "|^@" * spmf,
         skip=options.skip_bad_rows,
     )
-    return Paths(db.view("logs/numbered_trails", table=table), text.files, weighted=options.trailing_count, names=names)
+    relation = db.view("logs/numbered_trails", table=table)
+    return Paths(relation=relation, files=text.files, weighted=options.trailing_count, names=names)
 
 
 def _legend(heads: Sequence[Sequence[str]]) -> str | None:
@@ -110,25 +111,5 @@ def separator_of(trails: Sequence[str], last_resort: str = " ") -> str:
 
 def read_lists(db: Database, trails: Iterable[Any], options: ReadOptions) -> Paths:
     options.refuse([*EVENT_OPTIONS, *TABLE_OPTIONS, "separator", "trailing_count"], "each list is a whole trail")
-    lists = db.constants([_labels_of(trail) for trail in trails], "varchar[]")
-    return Paths(db.table("logs/lists", lists=lists), ())
-
-
-def _labels_of(trail: Any) -> list[str]:
-    """A Python trail's states as text, as any other log would give them. Missing ones are left out."""
-    if isinstance(trail, str | bytes | Mapping | Set) or not isinstance(trail, Iterable):
-        kind = "string" if isinstance(trail, str) else type(trail).__name__
-        raise TrailchainError(f"A trail must be a list of states, not a {kind}: {trail!r:.80}.")
-    return [label for state in trail if (label := state if type(state) is str else label_of(state))]
-
-
-def label_of(state: Any) -> str | None:
-    """A Python value as a state, or None if it is missing."""
-    state = state.item() if hasattr(state, "item") else state  # NumPy's scalars
-    if state is None or type(state).__name__ == "NAType" or (isinstance(state, float) and math.isnan(state)):
-        return None
-    if isinstance(state, list | tuple | Mapping | Set):
-        raise TrailchainError(f"A state must be text or a number, not {state!r:.80}.")
-    if isinstance(state, bool):
-        return str(state).lower()
-    return str(int(state) if isinstance(state, float) and state.is_integer() and abs(state) < 1e18 else state)
+    lists = db.constants([list(filter(None, labels_of(trail, "trail"))) for trail in trails], "varchar[]")
+    return Paths(relation=db.table("logs/lists", lists=lists))

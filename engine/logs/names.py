@@ -1,6 +1,10 @@
 """The names that columns usually go by, in lower case and without punctuation."""
 
 import re
+from collections.abc import Container, Iterable, Sequence
+
+from trailchain.engine.base.errors import TrailchainError, flag
+from trailchain.engine.base.text import listing
 
 
 def _tiers(*tiers: str) -> tuple[frozenset[str], ...]:
@@ -33,3 +37,18 @@ ALL_USUAL_NAMES = frozenset().union(*(tier for tiers in USUAL_NAMES.values() for
 
 def simplified(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.lower())
+
+
+def usual_column(names: Iterable[str], role: str, taken: Container[str | None] = ()) -> str | None:
+    """The column that goes by one of the role's usual names."""
+    for tier in USUAL_NAMES[role]:
+        if found := [name for name in names if simplified(name) in tier and name not in taken]:
+            return only_column(role, found)
+    return None
+
+
+def only_column(role: str, found: Sequence[str]) -> str:
+    if len(found) > 1:
+        option = flag("time" if role == "date" else role)
+        raise TrailchainError(f"The {role} could be any of {listing(found)}. Choose with {option}.")
+    return found[0]

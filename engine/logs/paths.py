@@ -4,15 +4,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.options import NONE, ReadOptions
 from trailchain.engine.base.progress import note
 from trailchain.engine.logs.columns import Columns
-from trailchain.engine.logs.events import NONE, read_events, shell_word, timing
+from trailchain.engine.logs.events import read_events, shell_word, timing
 from trailchain.engine.logs.lines import EVENT_OPTIONS, separator_of
 from trailchain.engine.logs.names import simplified
-from trailchain.engine.logs.options import ReadOptions
-from trailchain.engine.logs.relations import CONVERSION, Events, Paths
+from trailchain.engine.logs.relations import CONVERSION, VALUE, Events, Paths
 
-CONVERSIONS, OTHERS, VALUE = "total_conversions", "total_null", "total_conversion_value"
+CONVERSIONS, OTHERS, WORTH = "total_conversions", "total_null", "total_conversion_value"
 
 
 def _column(columns: Columns, usual: str) -> str | None:
@@ -32,6 +32,7 @@ def read_paths(columns: Columns, files: tuple[Path, ...], options: ReadOptions) 
     if is_list and path_type.startswith("STRUCT"):
         return read_events(_unnested(columns, path), files, options)
     options.refuse([*EVENT_OPTIONS, "trailing_count"], "each row of this log is a whole trail")
+    options = columns.recall(options, ("user", "time", "weight"))
     separator = None
     if not is_list:
         path = f"replace({columns.label(path)}, chr(160), ' ')"
@@ -41,7 +42,7 @@ def read_paths(columns: Columns, files: tuple[Path, ...], options: ReadOptions) 
         note(f"Reading an attribution table: converting trails end in {CONVERSION}.")
         weights, value, conversion = (
             [_column(columns, CONVERSIONS), _column(columns, OTHERS) or "0"],
-            value or _column(columns, VALUE),
+            value or _column(columns, WORTH),
             CONVERSION,
         )
     user = options.user or columns.usual("user")
@@ -49,6 +50,7 @@ def read_paths(columns: Columns, files: tuple[Path, ...], options: ReadOptions) 
         note(f"Using --user {shell_word(user)}")
     user = None if user == NONE else user
     clock = timing(columns, options.time, options)
+    carried = columns.carried(options)
     table = db.table(
         "logs/paths",
         table=columns.source.relation,
@@ -59,6 +61,7 @@ def read_paths(columns: Columns, files: tuple[Path, ...], options: ReadOptions) 
         time=clock,
         weights=[columns.text("weight", weight) if weight else "1" for weight in weights],
         conversion=conversion,
+        carried=carried,
         tag=options.tag and columns.text("tag", options.tag),
         value=value and columns.text("value", value),
         where=options.where and columns.expression("where", options.where),
@@ -66,8 +69,18 @@ def read_paths(columns: Columns, files: tuple[Path, ...], options: ReadOptions) 
         skip=options.skip_bad_rows,
     )
     columns.source.add_malformed(db, table)
-    shape = {"weighted": any(weights), "tagged": bool(options.tag), "valued": bool(value)}
-    return Paths(table, files, bool(clock), bool(user), dated=bool(clock and clock.dated), names=(), **shape)
+    used = {"user": user, "time": options.time, "weight": options.weight}
+    return Paths(
+        relation=table,
+        files=files,
+        columns={role: columns.recorded(text) for role, text in used.items() if text},
+        carried=({VALUE: "value"} if value else {}) | {name: own for name, own, _ in carried},
+        timed=bool(clock),
+        dated=bool(clock and clock.dated),
+        has_users=bool(user),
+        weighted=any(weights),
+        tagged=bool(options.tag),
+    )
 
 
 def _separator(columns: Columns, path: str, options: ReadOptions) -> str:

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 
 from trailchain.engine.backends.duck import Database
 from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.options import ReadOptions
 from trailchain.engine.base.progress import note
 from trailchain.engine.base.text import listing
 from trailchain.engine.logs.columns import Columns
-from trailchain.engine.logs.options import ReadOptions
+from trailchain.engine.logs.events import ROLES
 from trailchain.engine.logs.source import Source, name_columns
 from trailchain.engine.logs.text_files import TextFiles
 
@@ -96,7 +97,7 @@ def open_enriched(db: Database, text: TextFiles, options: ReadOptions) -> Source
 def apply_preset(columns: Columns, options: ReadOptions) -> tuple[Columns, ReadOptions, str | None]:
     """The columns and options that the format implies, and the condition for a page view if only those count."""
     name = options.format
-    if name is None and not (options.user or options.state):
+    if name is None and (options.earlier.get("format") or not (options.user or options.state)):
         name = next(
             (n for n, preset in PRESETS.items() if preset.needs and all(map(columns.named, preset.needs))), None
         )
@@ -113,9 +114,10 @@ def apply_preset(columns: Columns, options: ReadOptions) -> tuple[Columns, ReadO
         defaults["order_by"] = tie_breakers
     if name == "ga4":
         columns = Columns(columns.db, replace(columns.source, relation=_with_parameters(columns)))
+    options = columns.recall(options, ROLES)
     every_event = re.search(r"\bevent(_name)?\b", options.state or "", re.IGNORECASE)
     page_view = f"{preset.kind} = 'page_view'" if preset.kind and not every_event else None
-    return columns, ReadOptions.of(defaults | options.given()), page_view
+    return columns, options.with_defaults(defaults | {"format": name}), page_view
 
 
 def _with_parameters(columns: Columns) -> str:

@@ -1,15 +1,22 @@
 """The one shape that every method fits."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from trailchain.engine.backends.container import Saved, open_file
+from trailchain.engine.base.api import public
+from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.files import PathLike
+from trailchain.engine.base.labels import State
+from trailchain.engine.base.matrices import labelled, square_for
+from trailchain.engine.base.options import Reading
 from trailchain.engine.base.results import Result, Table, plain
-from trailchain.engine.base.text import plural
+from trailchain.engine.base.text import listing, plural
+from trailchain.engine.base.threads import thread_limit
+from trailchain.engine.logs.kinds import Log
 from trailchain.engine.models.chain import Chain, chain_of
 from trailchain.engine.models.model_arrays import ModelTables
 from trailchain.engine.models.model_file import read_model, write_model
@@ -18,6 +25,9 @@ from trailchain.engine.models.score import Score, read_like, score
 from trailchain.engine.models.simulation import LONGEST_TRAIL, Simulation, draw
 from trailchain.engine.models.states import States, describe_states
 from trailchain.engine.trails.account import Account
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -33,6 +43,7 @@ class Model(Result):
     remarks: Sequence[str | Table]
     input: Account
     files: tuple[Path, ...] = ()  # the training log's, which `save` will not overwrite
+    thread_limit: int | None = field(default_factory=thread_limit.get)  # what it was fitted or loaded under
 
     @property
     def labels(self) -> Sequence[str | None]:
@@ -67,30 +78,78 @@ class Model(Result):
         return chain_of(self.arrays.contexts, self.arrays.distributions)
 
     @cached_property
-    def _predictor(self) -> Predictor:
+    def predictor(self) -> Predictor:
         return Predictor(self.arrays)
 
-    def predict(self, history: Iterable[Any] = (), *, top: int = 5, mid_trail: bool = False) -> Prediction:
-        """What follows a trail that began with these states, or with `mid_trail`, one whose start is unknown."""
-        return self._predictor.predict(history, top, mid_trail)
+    def predict(
+        self, history: Iterable[State] = (), *, top: int = 5, mid_trail: bool = False, raw: bool = False
+    ) -> Prediction:
+        """What follows a trail that began with these states, or with `mid_trail`, one whose start is unknown.
 
-    def score(self, log: Any, *, per_trail: bool = False, **options: Any) -> Score:
-        """Loss and accuracy on Counts, or on a log, which is prepared as the training log was."""
-        return score(self.arrays, read_like(log, self.arrays.preparation, self.order, per_trail, options), per_trail)
+        They are grouped and filtered as the training log's were. The name of a group stands for that group, unless
+        the history is `raw`: all labels of the log.
+        """
+        return self.predictor.predict(self.arrays.plan.resolve(history, mid_trail=mid_trail, raw=raw), top)
+
+    def predict_many(
+        self, histories: Any, *, column: str | None = None, top: int = 5, mid_trail: bool = False, raw: bool = False
+    ) -> "pd.DataFrame":
+        """`predict` for each history: a list of lists, a Series, or a pandas, Polars or Arrow frame.
+
+        A frame holds them in `column`: by default `history`, `states` or its only one. The result has `top` rows for
+        each, under the input's index, with its other columns, `rank` from 1, and the fields of a prediction.
+        """
+        frame, column = _frame_of(histories, column)
+        resolved = (self.arrays.plan.resolve(history, mid_trail=mid_trail, raw=raw) for history in frame[column])
+        rows, found = self.predictor.predict_many(resolved, top)
+        own = frame.take(rows).rename(columns={name: f"input_{name}" for name in found})
+        return own.assign(**{str(name): values.set_axis(own.index) for name, values in found.items()})
+
+    def transition_matrix(self) -> "pd.DataFrame":
+        """The model's chance of each next state when only the current one is known, as `predict` gives it.
+
+        A smoothed model's rows add up to a little under 1. The rest is for states that it has never seen.
+        """
+        matrix = square_for(self.labels)
+        for state, label in enumerate(self.labels):
+            for item in self.predictor.predict([label], len(self.labels)).predictions:
+                matrix[state, self.arrays.numbers[item.state]] = item.probability
+        return labelled(matrix, self.labels)
+
+    @public
+    def score(self, log: Log, *, per_trail: bool = False, **options: Unpack[Reading]) -> Score:
+        """Loss and accuracy on Counts, or on a log, which is read with the training log's columns and preparation.
+
+        `per_trail` adds each trail's surprise.
+        """
+        return score(self.arrays, read_like(log, self.arrays.plan, self.order, per_trail, options), per_trail)
 
     def simulate(self, trails: int, *, seed: int = 0, max_length: int = LONGEST_TRAIL) -> Simulation:
         """Draws trails along observed transitions only."""
         return Simulation(seed, *draw(self.chain, trails, seed, max_length), self.labels)
 
+    @public
     def states(self) -> States:
+        """Each state's visits, exits, gain from memory and PageRank."""
         whole_order = self.method in ("best", "fixed") and "min_count" not in self.details
         return describe_states(self.arrays, self.chain, whole_order=whole_order)
 
+    @public
     def save(self, file: PathLike) -> None:
         """Writes a DuckDB file, which holds no user ids and no paths."""
         remarks = [remark for remark in self.remarks if isinstance(remark, str)]
         about = {"method": self.method, "details": self.details, "remarks": remarks, "input": self.input}
         write_model(self.arrays, plain(about), file, self.files)
+
+    def __enter__(self) -> Self:
+        """A model holds only memory. This lets `with load(file)` serve whichever the file holds."""
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        pass
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {item.name: getattr(self, item.name) for item in fields(self)}
 
     def to_dict(self) -> dict[str, Any]:
         names = ("method", "order", "log_likelihood", "contexts", "distributions", "transitions", "input")
@@ -107,6 +166,20 @@ class Model(Result):
         return [self.input.sentences(), summary, *self.remarks]
 
 
+def _frame_of(histories: Any, column: str | None) -> tuple["pd.DataFrame", str]:
+    """The histories as a pandas frame, and their column."""
+    import pandas as pd
+
+    frame = histories.to_pandas() if hasattr(histories, "to_pandas") else histories
+    if not isinstance(frame, pd.DataFrame):
+        series = frame if isinstance(frame, pd.Series) else pd.Series(list(frame), dtype=object)
+        frame = series.to_frame(column or "history")
+    for name in [column] if column else ["history", "states", *(frame.columns if frame.shape[1] == 1 else ())]:
+        if name in frame:
+            return frame, name
+    raise TrailchainError(f"Name the histories' column with --column. The frame has {listing(frame.columns)}.")
+
+
 def open_model(file: PathLike) -> Model:
     return load_model(open_file(file, "model"))
 
@@ -114,7 +187,7 @@ def open_model(file: PathLike) -> Model:
 def load_model(saved: Saved) -> Model:
     arrays, about = read_model(saved), saved.metadata
     with saved.reading():
-        account = Account(**about["input"] | {"longest_trails": tuple(about["input"]["longest_trails"])})
+        account = Account.from_json(about["input"])
         remarks = list(map(str, about["remarks"]))
         model = Model(arrays, str(about["method"]), dict(about["details"]), remarks, account)
         model.parts()

@@ -11,7 +11,7 @@ from trailchain.engine.models.contexts import Contexts
 from trailchain.engine.models.distributions import Distributions
 from trailchain.engine.models.estimates import Estimator
 from trailchain.engine.models.ranks import Ranking, rank_transitions
-from trailchain.engine.trails.account import Preparation
+from trailchain.engine.trails.plan import Plan
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class ModelTables:
     state_log_likelihood: Floats  # unsmoothed, of the training steps out of each state
     held_out_gain: Floats  # bits a step out of each state that the longest order saves over order 1, or NaN
     estimator: Estimator
-    preparation: Preparation
+    plan: Plan
     saved_rank: Ints | None = None  # files keep each transition's rank, which is slow to work out
 
     @cached_property

@@ -8,15 +8,15 @@ import numpy as np
 from trailchain.engine.backends.container import Saved, open_sealed, save_file
 from trailchain.engine.backends.duck import Database
 from trailchain.engine.backends.templates import render
-from trailchain.engine.base.arrays import Floats, Ints, in_chunks, pair_keys, totals
+from trailchain.engine.base.arrays import Floats, Ints, pair_keys, totals
 from trailchain.engine.base.files import PathLike
+from trailchain.engine.base.threads import in_chunks
 from trailchain.engine.counts.rows import HIGHEST_ORDER, RESET
 from trailchain.engine.models.contexts import NONE, Contexts
 from trailchain.engine.models.distributions import Distributions
 from trailchain.engine.models.estimates import Estimator
-from trailchain.engine.models.histories import Histories
 from trailchain.engine.models.model_arrays import Links, ModelTables
-from trailchain.engine.trails.account import Preparation
+from trailchain.engine.trails.plan import Plan
 
 COLUMNS = {
     "state_table": {"id": "integer", "label": "varchar", "log_likelihood": "double", "held_out_gain": "double"},
@@ -67,7 +67,7 @@ def sql_shape(arrays: ModelTables) -> dict[str, int]:
 
 def write_model(arrays: ModelTables, about: Mapping[str, Any], output: PathLike, inputs: Iterable[PathLike]) -> None:
     db = Database()
-    metadata = {**about, "preparation": arrays.preparation.to_json(), "smoothing": arrays.estimator.to_json()}
+    metadata = {**about, "preparation": arrays.plan.to_json(), "smoothing": arrays.estimator.to_json()}
     metadata["order"] = arrays.contexts.order
     views = render("models/views", **sql_shape(arrays))
     save_file(db, output, "model", metadata, table_queries(db, arrays), views, inputs)
@@ -89,7 +89,7 @@ def read_model(saved: Saved) -> ModelTables:
             states["log_likelihood"],
             states["held_out_gain"],
             Estimator.from_json(saved.metadata["smoothing"]),
-            read_preparation(saved),
+            read_plan(saved),
             rank,
         )
         check_tables(arrays)
@@ -98,16 +98,14 @@ def read_model(saved: Saved) -> ModelTables:
     return arrays
 
 
-def read_preparation(saved: Saved) -> Preparation:
+def read_plan(saved: Saved) -> Plan:
     with saved.reading():
-        preparation = Preparation.from_json(saved.metadata["preparation"])
-        Histories(preparation).prepared(["state"], mid_trail=False)  # fails if it is malformed
-        return preparation
+        return Plan.from_json(saved.metadata["preparation"])
 
 
 def _columns(db: Database, table: str) -> dict[str, Any]:
     """Small slabs let DuckDB reuse its memory, which halves the time."""
-    [(size,)] = db.execute(f"select count(*) from {table}")
+    size = db.size(table)
     columns: dict[str, Any] = {}
     for first in range(0, max(size, 1), SLAB_ROWS):
         stop = min(first + SLAB_ROWS, size)

@@ -6,18 +6,20 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from operator import itemgetter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Floats, Ints
+from trailchain.engine.base.arrays import Floats, Ints, spans
 from trailchain.engine.base.ranges import check_whole
 from trailchain.engine.base.results import Result, Table
-from trailchain.engine.base.text import listing, plural
+from trailchain.engine.base.text import listing, path_text, plural
 from trailchain.engine.counts.rows import RESET
 from trailchain.engine.models.contexts import NONE, ROOT
-from trailchain.engine.models.histories import Histories
 from trailchain.engine.models.model_arrays import ModelTables
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Entry = tuple[float, int, int]  # probability, state, raw count
 
@@ -25,6 +27,7 @@ Z_95 = 1.959964
 CACHED_LISTS = 2**15
 LONGEST_CACHED_LIST = 50
 FORMATS = {"state": "", "probability": ".2%", "low": ".2%", "high": ".2%", "count": ",d"}
+MANY = {"rank": int, "state": object, "probability": float, "low": float, "high": float, "count": int, "support": int}
 _PROBABILITY = itemgetter(0)
 
 
@@ -41,7 +44,10 @@ class NextState:
 
 @dataclass(frozen=True, repr=False)
 class Prediction(Result):
-    """`context` is the end of the history that was used, and `support` the training steps behind its distribution."""
+    """The likeliest next states.
+
+    `context` is the end of the history that was used, and `support` the training steps behind its distribution.
+    """
 
     context: list[str | None]
     support: int
@@ -49,8 +55,7 @@ class Prediction(Result):
     unknown_states: list[str]
 
     def parts(self) -> list[str | Table]:
-        states = " > ".join("(start)" if state is None else state for state in self.context)
-        text = f"After {states}" if states else "With no history"
+        text = f"After {path_text(self.context)}" if self.context else "With no history"
         text += f" ({plural(self.support, 'step')} in the training log):"
         unknown = f"The model has never seen {listing(self.unknown_states)}, so it uses only what came after. "
         return [unknown * bool(self.unknown_states) + text, Table.of("", self.predictions, FORMATS)]
@@ -61,7 +66,6 @@ class Predictor:
         contexts, table = arrays.contexts, arrays.distributions
         self._arrays, self._table, self._width = arrays, table, table.width
         self._labels, self._numbers = arrays.labels, arrays.numbers
-        self._histories = Histories(arrays.preparation)
         children = np.cumsum(np.bincount(contexts.parent + 1, minlength=len(contexts) + 1))
         # Indexing a memoryview gives Python numbers, several times faster than indexing an array.
         self._children, self._older, self._serving = _views(children, contexts.state, contexts.distribution)
@@ -72,10 +76,10 @@ class Predictor:
         self._cached_likeliest = lru_cache(CACHED_LISTS)(self._likeliest)
         self._cached_of_counts = lru_cache(CACHED_LISTS)(self._likeliest_of_counts)
 
-    def predict(self, history: Iterable[Any], top: int, mid_trail: bool) -> Prediction:
+    def predict(self, known: list[str | None], top: int) -> Prediction:
+        """What follows a history of the model's own states, which begins with None if it reaches the trail's start."""
         if type(top) is not int or top < 1:  # the full check takes a microsecond
             check_whole("top", top, 1)
-        known = self._histories.prepared(history, mid_trail)
         context, length = self._match(known)
         if length == len(known) and self._children[context] < self._children[context + 1]:
             distribution = int(self._arrays.contexts.overall[context])
@@ -87,6 +91,26 @@ class Predictor:
         support = self._support[distribution]
         unknown = [*dict.fromkeys(state for state in known if state and state not in self._numbers)]
         return Prediction(known[len(known) - length :], support, self._next_states(entries, support), unknown)
+
+    def predict_many(self, histories: Iterable[list[str | None]], top: int) -> tuple[Ints, "pd.DataFrame"]:
+        """A frame with `top` rows or fewer for each history, and the number of each row's history."""
+        import pandas as pd
+
+        check_whole("top", top, 1)
+        # Histories with one ending get one answer. A state more tells if the history is longer than its context.
+        endings: dict[tuple[str | None, ...], int] = {}
+        reach = self._arrays.contexts.order + 1
+        of_history = np.array([endings.setdefault(tuple(h[-reach:]), len(endings)) for h in histories], np.int64)
+        answers = [self.predict(list(ending), top) for ending in endings]
+        records = [
+            (rank, item.state, item.probability, item.low, item.high, item.count, answer.support)
+            for answer in answers
+            for rank, item in enumerate(answer.predictions, 1)
+        ]
+        distinct = pd.DataFrame(records, columns=list(MANY), dtype=object).astype(MANY)
+        sizes = np.array([len(answer.predictions) for answer in answers], np.int64)
+        rows = spans((np.cumsum(sizes) - sizes)[of_history], sizes[of_history])
+        return np.repeat(np.arange(len(of_history)), sizes[of_history]), distinct.take(rows)
 
     def _match(self, history: list[str | None]) -> tuple[int, int]:
         children, older, numbers = self._children, self._older, self._numbers

@@ -9,7 +9,8 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Floats, Ints, in_chunks, pair_keys, search, spans
+from trailchain.engine.base.arrays import Floats, Ints, pair_keys, search, spans
+from trailchain.engine.base.threads import in_chunks
 from trailchain.engine.models.contexts import NONE
 from trailchain.engine.models.distributions import Distributions
 

@@ -1,37 +1,36 @@
 """How well a model predicts a log."""
 
 import math
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
 from trailchain.engine.backends.container import open_file
-from trailchain.engine.base.arrays import Floats, Ints, group, in_chunks
+from trailchain.engine.base.arrays import Floats, Ints, group
 from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.files import PathLike
+from trailchain.engine.base.options import ReadOptions
 from trailchain.engine.base.progress import stage
 from trailchain.engine.base.results import Result, Table, plain
 from trailchain.engine.base.text import listing, plural
-from trailchain.engine.counts.building import trails_prepared_like
-from trailchain.engine.counts.count import counts_of
+from trailchain.engine.base.threads import in_background, in_chunks
+from trailchain.engine.counts.count import count_on_spark, counts_of
 from trailchain.engine.counts.counts import Counts
-from trailchain.engine.counts.provenance import comparable
-from trailchain.engine.counts.relabelling import relabelled
+from trailchain.engine.counts.merge import regrouped
 from trailchain.engine.counts.rows import RESET, CountRows
-from trailchain.engine.logs.options import ReadOptions, flag
+from trailchain.engine.logs.kinds import Log, SavedFiles, SparkLog, kind_of
 from trailchain.engine.models.model_arrays import ModelTables
-from trailchain.engine.models.model_file import read_model, read_preparation
-from trailchain.engine.store.finding import on_spark, require_trails, saved_files
-from trailchain.engine.trails.account import Account, Preparation
-from trailchain.engine.trails.trails import Trails
+from trailchain.engine.models.model_file import read_model, read_plan
+from trailchain.engine.trails.account import Account
+from trailchain.engine.trails.plan import Plan
+from trailchain.engine.trails.trails import Trails, trails_of
 
 T = TypeVar("T")
 BYTES_PER_STEP = 100
 MOST_UNKNOWN_NAMED = 100
-GROUPING = {"map", "top_states"}
 FORMATS = {
     "steps": ",d",
     "bits_per_step": ".4f",
@@ -40,7 +39,7 @@ FORMATS = {
     "hit_at_5": ".2%",
     "rank_error": ",.2f",
 }
-FORMATS = {
+TRAIL_FORMATS = {
     "user_id": "",
     "session_id": "",
     "start_time": "",
@@ -73,7 +72,7 @@ def judge_steps(arrays: ModelTables, history: Sequence[Ints], following: Ints) -
         return Judged(steps.of_row, following, 0.0 - np.log2(probability), rank)
 
 
-def judge_trails(arrays: ModelTables, states: Ints, work: Callable[[Ints, Judged], T], threads: int) -> list[T]:
+def judge_trails(arrays: ModelTables, states: Ints, work: Callable[[Ints, Judged], T]) -> list[T]:
     """`states` holds trails end to end, each closed by the reset state. `work` gets places in it, a chunk at a time.
 
     A chunk holds steps out of a few states, so it needs little of the model, and its steps repeat. No context goes
@@ -90,12 +89,12 @@ def judge_trails(arrays: ModelTables, states: Ints, work: Callable[[Ints, Judged
         history = [padded[order - back :].take(places) for back in range(1, order + 1)]
         return work(places, judge_steps(arrays, history, padded[order:].take(places)))
 
-    return in_chunks(judge_chunk, len(states), threads=threads)
+    return in_chunks(judge_chunk, len(states))
 
 
 @dataclass(frozen=True, repr=False)
 class Score(Result):
-    """Only an unsmoothed model has `impossible_steps`, and they make the loss infinite."""
+    """A model's loss and accuracy on a log. Only an unsmoothed model has `impossible_steps`, at infinite loss."""
 
     steps: int
     bits_per_step: float
@@ -132,20 +131,17 @@ class Score(Result):
         return parts
 
 
-def read_like(
-    log: Any, preparation: Preparation, order: int, per_trail: bool, options: dict[str, Any]
-) -> Trails | Counts:
-    """The log as a model of this preparation and order needs it."""
+def read_like(log: Log, plan: Plan, order: int, per_trail: bool, options: Mapping[str, Any]) -> Trails | Counts:
+    """The log as a model of this plan and order needs it."""
     reading = ReadOptions.of(options)
-    if per_trail:
-        require_trails(log, reading)
-    elif isinstance(log, Counts) or saved_files(log):
-        counts = counts_of(log, None, options)
-        return _prepared_like(counts.at_order(max(counts.max_order, order)), preparation)
-    elif on_spark(log, reading):
-        earlier = {name: value for name, value in preparation.options.items() if name not in GROUPING}
-        return _prepared_like(counts_of(log, order, earlier | reading.given(), folded=False), preparation)
-    return trails_prepared_like(log, preparation, reading)
+    match kind_of(log, reading):
+        case Counts() | SavedFiles() as kind if not per_trail:
+            counts = counts_of(kind, None, reading)
+            return _prepared_like(counts.at_order(max(counts.max_order, order)), plan, reading)
+        case SparkLog() as remote if not per_trail:
+            return count_on_spark(remote, order, plan.replay(reading), folded=False)
+        case kind:
+            return trails_of(kind, reading, plan)
 
 
 def score(arrays: ModelTables, log: Trails | Counts, per_trail: bool) -> Score:
@@ -153,16 +149,15 @@ def score(arrays: ModelTables, log: Trails | Counts, per_trail: bool) -> Score:
     return _score_counts(arrays, log) if isinstance(log, Counts) else _score_trails(arrays, log, per_trail)
 
 
-def score_file(file: PathLike, log: Any, per_trail: bool, options: dict[str, Any]) -> Score:
+def score_file(file: PathLike, log: Log, per_trail: bool, options: Mapping[str, Any]) -> Score:
     """Reads the model and the log at the same time, as a large model takes as long as its log."""
     saved = open_file(file, "model")
-    preparation = read_preparation(saved)
+    plan = read_plan(saved)
     with saved.reading():
         order = int(saved.metadata["order"])
-    with ThreadPoolExecutor(1) as pool:
-        arrays = pool.submit(read_model, saved)
-        prepared = read_like(log, preparation, order, per_trail, options)
-    return score(arrays.result(), prepared, per_trail)
+    with in_background(partial(read_model, saved)) as arrays:
+        prepared = read_like(log, plan, order, per_trail, options)
+    return score(arrays(), prepared, per_trail)
 
 
 def _score_trails(arrays: ModelTables, trails: Trails, per_trail: bool) -> Score:
@@ -189,7 +184,7 @@ def _score_shard(
         return _sums(judged, steps["weight"][places] if trails.weighted else None, len(arrays.labels))
 
     states = arrays.numbers_of(trails.labels)[steps["state"]]
-    return steps["state"], judge_trails(arrays, states, add_up, trails.db.threads)
+    return steps["state"], judge_trails(arrays, states, add_up)
 
 
 def _score_counts(arrays: ModelTables, counts: Counts) -> Score:
@@ -202,18 +197,15 @@ def _score_counts(arrays: ModelTables, counts: Counts) -> Score:
     return _result(list(counts.map_blocks(sums)), counts.labels, arrays, counts.account, None)
 
 
-def _prepared_like(counts: Counts, wanted: Preparation) -> Counts:
-    done = counts.preparation
-    names = sorted((done.options.keys() | wanted.options.keys()) - GROUPING)
-    if differing := [n for n in names if comparable(n, done.options.get(n)) != comparable(n, wanted.options.get(n))]:
+def _prepared_like(counts: Counts, wanted: Plan, given: ReadOptions) -> Counts:
+    """The counts with the groupings that they lack. Naming a column says that it stands for the model's."""
+    plan = replace(counts.plan, groupings=(*counts.plan.groupings, *wanted.groupings[len(counts.plan.groupings) :]))
+    if unlike := wanted.differences(plan, [name for name in ("session", "state") if name not in given.given()]):
         raise TrailchainError(
-            f"These counts and the model's training log differ in {', '.join(map(flag, differing))}. "
+            f"The model's training log and these counts differ in {'; '.join(unlike.values())}. "
             "Score the log itself, which is then prepared alike."
         )
-    if done.groupings != wanted.groupings[: len(done.groupings)]:
-        raise TrailchainError("These counts do not group their states as the model does. Score the log itself.")
-    remaining = wanted.groupings[len(done.groupings) :]
-    return relabelled(counts, Preparation({}, remaining)) if remaining else counts
+    return counts if plan.groupings == counts.plan.groupings else regrouped(counts, plan)
 
 
 def _sums(judged: Judged, weight: Ints | None, unknown: int) -> Floats:
@@ -264,5 +256,5 @@ def surprise_table(trails: Trails, states: Ints, bits: Floats) -> Table:
         "bits_per_step": (total / steps)[order],
         "trail": [labels[start:end] for start, end in zip(starts[order].tolist(), ends[order].tolist(), strict=True)],
     }
-    shown = {name: FORMATS[name] for name in columns if name != "copies" or trails.weighted}
+    shown = {name: TRAIL_FORMATS[name] for name in columns if name != "copies" or trails.weighted}
     return Table("Trails, strangest first", columns, shown, reset="-")

@@ -48,7 +48,7 @@ class _Block:
 
 def survey(counts: Counts) -> Survey:
     threshold = table_threshold(counts, SCORED_ROWS)
-    state, n = counts.db.arrays("order/successors", counts=counts.table).values()
+    state, n = counts.db.arrays("order/successors", counts=counts.relation).values()
     fluctuations = Fluctuations(totals(state, n, counts.states + 1), counts.max_order)
     blocks: list[_Block] = []
 

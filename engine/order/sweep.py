@@ -2,21 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Unpack
 
+from trailchain.engine.base.api import public
 from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.options import Reading, ReadOptions
 from trailchain.engine.base.progress import stage
 from trailchain.engine.base.results import Result, Table, plain
 from trailchain.engine.base.text import plural
 from trailchain.engine.counts.count import counts_of
 from trailchain.engine.counts.counts import Counts
+from trailchain.engine.logs.kinds import Log
 from trailchain.engine.order.criteria import SecondOpinions, second_opinions
 from trailchain.engine.order.evaluation import Evaluation
 from trailchain.engine.order.in_sample import BlockFits, Fit, total_fits
 from trailchain.engine.order.survey import survey
 from trailchain.engine.order.verdict import Verdict, judge
 from trailchain.engine.trails.account import Account
-from trailchain.engine.trails.trails import FoldBy
+from trailchain.engine.trails.tally import FoldBy
 
 IN_SAMPLE = {
     "order": "d",
@@ -81,7 +84,7 @@ class Sweep(Result):
     evaluation: Evaluation | None = field(default=None, repr=False, compare=False)
 
     def to_dict(self) -> dict[str, Any]:
-        return super().to_dict() if self.verdict else plain({"input": self.input, "orders": self.tables()[0]})
+        return super().to_dict() if self.verdict else plain({"input": self.input, "orders": self.main_table()})
 
     def parts(self) -> list[str | Table]:
         if not (self.verdict and self.second_opinions and self.holdout):
@@ -99,12 +102,13 @@ class Sweep(Result):
         ]
 
 
-def sweep(log: Any, *, max_order: int | None = None, holdout: bool = True, **options: Any) -> Sweep:
+@public
+def sweep(log: Log, *, max_order: int | None = None, holdout: bool = True, **options: Unpack[Reading]) -> Sweep:
     """Fits every order up to `max_order` and judges them. `log` is Counts, or anything that `count` reads.
 
     Without `holdout` there are only the in-sample columns, and no verdict.
     """
-    counts = counts_of(log, max_order, options, folded=holdout)
+    counts = counts_of(log, max_order, ReadOptions.of(options), folded=holdout)
     stage("fitting each order")
     if holdout:
         return _judged(counts)

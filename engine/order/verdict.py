@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from trailchain.engine.base.errors import flag
 from trailchain.engine.base.text import plural
 from trailchain.engine.counts.counts import Counts
 from trailchain.engine.counts.rows import HIGHEST_ORDER
-from trailchain.engine.logs.options import flag
 from trailchain.engine.order.evaluation import Evaluation
 from trailchain.engine.order.survey import Survey
 
@@ -101,7 +101,7 @@ def judge(survey: Survey, counts: Counts) -> Verdict:
     limited_by: Limit | None = "data" if tested < top else "max_order" if order == top or top < 2 else None
     markovian = False if order > 1 else None if limited_by else True
     practical, gain, interval = _gain(evaluation, order, best) if order > 1 else (order, 0.0, (0.0, 0.0))
-    filters = tuple(flag(name) for name in MAKE_MEMORY if name in counts.preparation.options)
+    filters = tuple(flag(name) for name in MAKE_MEMORY if name in counts.plan.shaping())
     return Verdict(order, practical, gain, interval, markovian, tested, limited_by, filters, top, evaluation.folds)
 
 

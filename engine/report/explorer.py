@@ -56,8 +56,7 @@ def explorer(model: Model, histories: Sequence[History], first: Sequence[str | N
     rows, size = [], 0
     for history in histories:
         states = [model.labels[state] for state in history.states]
-        mid_trail = states[0] is not None
-        prediction = model.predict(states if mid_trail else states[1:], top=TOP, mid_trail=mid_trail)
+        prediction = model.predictor.predict(states, TOP)
         following = [item.state for item in prediction.predictions]
         names = [name for name in dict.fromkeys(states + following) if name not in numbers]
         added = {name: number for number, name in enumerate(names, len(numbers))}

@@ -5,16 +5,16 @@ import hashlib
 import re
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from trailchain.engine.base.errors import flag
+from trailchain.engine.base.options import OPTIONS
 from trailchain.engine.base.results import plain
 from trailchain.engine.base.text import plural
 from trailchain.engine.journeys.attribution.result import FEW_CONVERSIONS
-from trailchain.engine.logs.options import ReadOptions, flag
 from trailchain.engine.order.sweep import Sweep
 from trailchain.engine.report.answer import answer
 from trailchain.engine.report.charts import Chart, clipped, percent
@@ -28,7 +28,6 @@ POLICY = (
 WITHHELD = "…"
 # Words alone: with no quote and no number of its own, it cannot hold a user's id.
 _COLUMN_NAMES = re.compile(r"[^\W\d][\w.:]*+(,? ?[^\W\d][\w.:]*+)*+")
-_KINDS = {item.name: item.metadata["metavar"] for item in fields(ReadOptions)}
 
 
 def render_page(sweep: Sweep, charts: Mapping[str, Chart], explorer: Mapping[str, Any], **values: Any) -> str:
@@ -61,7 +60,7 @@ def _hash(script: str) -> str:
 
 
 def command(trails: Trails, options: Mapping[str, Any]) -> str:
-    """`options` are those that the user gave. Filters and expressions are withheld."""
+    """The command that makes this report again, less the filters and expressions that could name a user."""
     words = ["trailchain", "report", shlex.quote(log_name(trails))]
     for name, given in options.items():
         for value in given if isinstance(given, tuple | list) else [given]:
@@ -71,7 +70,7 @@ def command(trails: Trails, options: Mapping[str, Any]) -> str:
 
 
 def _shown(name: str, value: str) -> str:
-    kind = _KINDS.get(name)
+    kind = OPTIONS[name].metavar if name in OPTIONS else None
     if kind == "SQL" or (kind in ("COLUMN", "COLUMNS") and not _COLUMN_NAMES.fullmatch(value)):
         return WITHHELD
     return shlex.quote(Path(value).name if kind == "FILE" else value)
@@ -83,7 +82,7 @@ def log_name(trails: Trails) -> str:
     if not files:
         return "LOG"
     if len(files) == 1 and not any(
-        "file" in str(role).lower() for role in (trails.options.user, trails.options.session)
+        "file" in str(role).lower() for role in (trails.plan.options.user, trails.plan.options.session)
     ):
         return files[0].name
     suffixes = {file.suffix for file in files}

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.results import Table
-from trailchain.engine.base.times import duration
+from trailchain.engine.base.times import Time, duration
 from trailchain.engine.counts.count import count
 from trailchain.engine.logs.relations import Events
 from trailchain.engine.order.sweep import Sweep, sweep
@@ -17,7 +17,7 @@ from trailchain.engine.report.variants import Sample, Twin, filtered
 from trailchain.engine.trails.trails import Trails
 
 MIN_LENGTH = 6
-GAP = "30m"
+GAP = Time(duration("30m"), "30m")
 NEGLIGIBLE = 0.001
 LONGEST_MEAN_TRAIL = 5000  # a twin's trails are drawn a step at a time
 CURVES = {
@@ -104,10 +104,10 @@ class Robustness:
             return "the log has no time for each event"
         if not whole.source.has_unit:
             return "the times have no known unit (see --time-format)"
-        if whole.options.gap and duration(whole.options.gap, "--gap") <= duration(GAP, "--gap"):
-            return f"the trails are already cut at {whole.options.gap}"
+        if (gap := whole.plan.options.gap) and gap.microseconds <= GAP.microseconds:
+            return f"the trails are already cut at {gap}"
         try:
-            real = self._sample.cut(GAP)
+            real = self._sample.cut_at(GAP)
         except TrailchainError:
             return "no trail would pass this report's other filters"
         if real is None:

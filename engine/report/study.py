@@ -4,20 +4,21 @@ import html
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
+from trailchain.engine.base.api import public
 from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.files import PathLike, check_output, refuse_table_name, writing
+from trailchain.engine.base.labels import labels_named
+from trailchain.engine.base.options import ReadOptions, Valued
 from trailchain.engine.base.progress import stage
 from trailchain.engine.base.results import Result, Table, plain
-from trailchain.engine.counts.building import trails as read_trails
 from trailchain.engine.counts.count import count
-from trailchain.engine.counts.counts import Counts
 from trailchain.engine.fitters.fit import fit
 from trailchain.engine.journeys.attribution.attribute import attribute
 from trailchain.engine.journeys.attribution.goals import Goal
 from trailchain.engine.journeys.attribution.result import Attribution
-from trailchain.engine.logs.options import ReadOptions
+from trailchain.engine.logs.kinds import Log
 from trailchain.engine.models.model import Model
 from trailchain.engine.order.sweep import Sweep, sweep
 from trailchain.engine.report import answer, memory, size
@@ -28,14 +29,14 @@ from trailchain.engine.report.goal import credit_chart, removal_chart
 from trailchain.engine.report.page import command, log_name, render_page
 from trailchain.engine.report.robustness import Robustness
 from trailchain.engine.report.variants import Sample
-from trailchain.engine.trails.trails import Trails
+from trailchain.engine.trails.trails import Trails, trails_of
 
 FORMATS = {"order": "d", "gain": "+.2%", "held_out_gain": "+.2%", "held_out_bits": ".4f", "held_out_accuracy": ".2%"}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Report(Result):
-    """`charts` holds the page's charts by name, and `model` is the one behind its explorer."""
+    """The study of a log. `charts` holds the page's charts by name, and `model` is behind its explorer."""
 
     sweep: Sweep
     model: Model
@@ -51,7 +52,7 @@ class Report(Result):
             draft.write_text(self.html, encoding="utf-8")
 
     def parts(self) -> list[str | Table]:
-        table = Table.of("", self.sweep.orders, FORMATS)
+        table = Table.of("", self.sweep.orders, FORMATS, "orders")
         wrote = [f"Wrote {self.output}. Open it in a browser."] if self.output else []
         return [self.sweep.input.sentences(), table, answer.verdict_of(self.sweep).text, *wrote]
 
@@ -65,22 +66,33 @@ class Report(Result):
         return f'<iframe {settings} srcdoc="{html.escape(self.html)}"></iframe>'
 
 
+@public
 def report(
-    log: Any, output: PathLike | None = None, *, goal: Goal = None, max_order: int | None = None, **options: Any
+    log: Log,
+    output: PathLike | None = None,
+    *,
+    goal: Goal = None,
+    max_order: int | None = None,
+    **options: Unpack[Valued],
 ) -> Report:
-    """Studies a log, and writes the page if given an `output`. `log` is Trails, or anything that `trails` reads."""
-    if isinstance(log, Counts):
-        raise TrailchainError("A report needs whole trails, which counts do not keep. Pass the log itself.")
+    """Studies a log, and writes the page if given an `output`. `log` is Trails, or anything that `trails` reads.
+
+    With a `goal`, a state or several, it adds what leads there. Histories have up to `max_order` states, 5 by default.
+    """
+    reading = ReadOptions.of(options)
+    reading.refuse(() if goal is not None else ["value"], "there is no --goal")
     if max_order is not None and max_order < 2:
         raise TrailchainError(f"A report looks for memory, so --max-order must be at least 2, not {max_order}.")
     if output is not None:
         check_output(output)
-    trails = read_trails(log, **options)
+    trails = trails_of(log, reading)
     if output is not None:
         refuse_table_name(check_output(output, trails.files), ".html")
     # What reading fills in, such as a format's own columns, would not always run as a command.
-    given = (trails.options if log is trails else ReadOptions.of(options)).given()
-    result = _study(trails, goal, max_order, command(trails, given | {"max_order": max_order, "goal": goal}))
+    given = (trails.plan.options if isinstance(log, Trails) else reading).given()
+    result = _study(
+        trails, goal, max_order, command(trails, given | {"max_order": max_order, "goal": labels_named(goal)})
+    )
     if output is None:
         return result
     result.save(output)
@@ -123,7 +135,7 @@ def _study(trails: Trails, goal: Goal, max_order: int | None, made_by: str) -> R
         goal=attribution,
         sample=sample.sentence(),
         skipped=skipped,
-        grid=trails.options.grid,
+        grid=trails.plan.options.grid,
         log=log_name(trails),
         command=made_by,
     )

@@ -1,22 +1,19 @@
 """Other logs made from the one that was read: a sample, filtered copies, and a first-order twin."""
 
-import logging
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from trailchain.engine.backends.duck import Database
-from trailchain.engine.base.progress import logger
-from trailchain.engine.counts.building import trails_from
+from trailchain.engine.base.options import ReadOptions
+from trailchain.engine.base.times import Time
 from trailchain.engine.counts.count import count
 from trailchain.engine.counts.counts import Counts
 from trailchain.engine.fitters.fit import fit
-from trailchain.engine.logs.options import ReadOptions
 from trailchain.engine.logs.relations import Events, Paths
 from trailchain.engine.report.charts import percent
-from trailchain.engine.trails.account import Preparation
-from trailchain.engine.trails.trails import Trails
+from trailchain.engine.trails.plan import Plan
+from trailchain.engine.trails.trails import Trails, cut
 
 SAMPLED_EVENTS = 400_000
 SEED = 0
@@ -24,7 +21,7 @@ SEED = 0
 
 @dataclass(frozen=True)
 class Sample:
-    """`trails` are `share` of the `whole` log's users, or of its trails if it has too few users."""
+    """A part of a log: `share` of the `whole` log's users, or of its trails if it has too few users."""
 
     whole: Trails
     trails: Trails
@@ -45,7 +42,7 @@ class Sample:
             f"({percent(account.events / self.whole.account.events)} of the log) in {account.trails:,} trails."
         )
 
-    def cut(self, gap: str) -> Trails | None:
+    def cut_at(self, gap: Time) -> Trails | None:
         """The same users' events, from the log that is already open, cut at pauses. None if there are none."""
         whole, source = self.whole, self.whole.source
         assert isinstance(source, Events)
@@ -53,7 +50,7 @@ class Sample:
         if by_user:
             events = whole.db.table("report/sampled_users", relation=source.relation, share=self.share)
             source = replace(source, relation=events)
-        trails = _quietly_read(whole.db, source, replace(whole.options, gap=gap), whole.preparation)
+        trails = cut(whole.db, source, whole.plan.with_options(gap=gap))
         if trails.account.trails == (self.trails if by_user else whole).account.trails:
             return None
         return trails if by_user or self.share == 1 else _sampled(trails)[0]
@@ -75,22 +72,7 @@ def _read_again(like: Trails, table: str, **filters: Any) -> Trails:
     """The trails in `table`, whose states are numbered as those of `like` are."""
     db = like.db
     paths = db.view("report/paths", trails=table, labels=db.constants(like.labels[1:], "varchar"))
-    return _quietly_read(db, Paths(paths, (), has_users=like.fold_by == "user"), ReadOptions(**filters))
-
-
-def _quietly_read(
-    db: Database, source: Events | Paths, options: ReadOptions, like: Preparation | None = None
-) -> Trails:
-    """The user has had the notes on their log. Those on a log made here would repeat them, or mislead."""
-
-    def is_sql(record: logging.LogRecord) -> bool:
-        return record.levelno == logging.DEBUG
-
-    logger.addFilter(is_sql)
-    try:
-        return trails_from(db, source, options, like)
-    finally:
-        logger.removeFilter(is_sql)
+    return cut(db, Paths(relation=paths, has_users=like.fold_by == "user"), Plan(ReadOptions(**filters)))
 
 
 class Twin:

@@ -10,7 +10,7 @@ _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 def table_threshold(counts: Counts, wanted: int) -> float:
-    n, rows = counts.db.arrays("order/count_sizes", counts=counts.table).values()
+    n, rows = counts.db.arrays("order/count_sizes", counts=counts.relation).values()
     return threshold(n.astype(np.float64), rows, wanted)
 
 

@@ -1,62 +1,160 @@
-"""A log as trails of numbered states."""
+"""`trails`: a log as trails of numbered states."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Unpack
 
+from trailchain.engine.backends.container import open_file
 from trailchain.engine.backends.duck import Database
-from trailchain.engine.counts.rows import FOLDS
-from trailchain.engine.logs.options import ReadOptions
-from trailchain.engine.logs.relations import Events, Paths
-from trailchain.engine.trails.account import Account, Preparation
+from trailchain.engine.backends.stored import Stored
+from trailchain.engine.backends.templates import render
+from trailchain.engine.base.api import public
+from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.options import OPTIONS, Carrying, ReadOptions, Resources
+from trailchain.engine.base.progress import stage, warn
+from trailchain.engine.base.text import listing
+from trailchain.engine.logs.formats import read_log
+from trailchain.engine.logs.kinds import Log, SavedFiles, SparkLog, kind_of
+from trailchain.engine.logs.relations import TIME, Events, Paths
+from trailchain.engine.trails.account import Account
+from trailchain.engine.trails.on_duckdb import OnDuckDB
+from trailchain.engine.trails.plan import Plan
+from trailchain.engine.trails.tally import FoldBy
 
-FoldBy = Literal["user", "trail"]
+if TYPE_CHECKING:
+    import pandas as pd
+
+MANY_STATES = 100
+UNIQUE_SHARE = 0.9
 
 
-@dataclass(frozen=True, repr=False)
-class Trails:
-    """`relation` has a row for each trail: user_id, session_id, part, start_time, end_time, states, weight.
+@dataclass(frozen=True, repr=False, eq=False)
+class Trails(Stored):
+    """A log, read and cut once, for any number of analyses. `account` says what was read and dropped.
 
-    The first three are unique together. `states` lists numbers from 1, which index `labels`; labels[0], the reset
-    state, is None. Without users, user_id is null and one row stands for `weight` identical trails.
+    `relation` has a row for each trail: user_id, session_id, part, start_time, end_time, states, weight. The first
+    three are unique together. `states` lists numbers from 1, which index `labels`; labels[0], the reset state, is
+    None. Without users, user_id is null and one row stands for `weight` identical trails.
 
-    Read with the option `tag`, it also has `tag`: text or null, from the trail's first event. Read with `value`, it
-    has `event_values`: a double or null for each of `states`, for one copy of the trail. A run of repeats that
-    --drop-self-loops joins keeps its first value. A row of an attribution table is two trails; the converting one
-    ends in the state "(conversion)", which holds the row's value divided by its conversions.
+    If the `source` is tagged it also has `tag`, and for each carried column a list `each_…` as long as `states`. A
+    run of repeats that becomes one visit keeps its first item, and a state that a referrer adds has null.
     """
 
-    db: Database
-    relation: str
     labels: Sequence[str | None]
     account: Account
-    options: ReadOptions
-    preparation: Preparation
-    files: tuple[Path, ...]
+    plan: Plan
     fold_by: FoldBy
-    has_users: bool
-    weighted: bool
-    source: Events | Paths | None = None  # the log before it was cut
+    weighted: bool  # some row stands for several trails
+    source: Events | Paths  # the log before it was cut
 
-    def folded(self, fold_by: FoldBy | None) -> str:
-        """A view of (user_id, session_id, part, states, weight, fold). With None, every fold is 0."""
-        names = None
-        if fold_by == "trail":
-            names = f"(select list(value order by id) as names from {self.db.constants(self.labels[1:], 'varchar')})"
-        return self.db.view(
-            "trails/folded",
-            trails=self.relation,
-            fold_by=fold_by,
-            folds=FOLDS,
-            names=names,
-            labels="list_select(names, states)",
-        )
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return self.source.files
+
+    def to_pandas(self, table: str = "trails") -> "pd.DataFrame":
+        """A row for each trail or, with "events", for each event. The columns are those of `sql`'s two views."""
+        if table not in ("trails", "events"):
+            raise TrailchainError(f"Trails have the tables 'trails' and 'events', not {table!r}.")
+        read = self.with_times() if table == "events" else self.borrowed()
+        labels = f"(select id, value as label from {read.db.constants(read.labels, 'varchar')})"
+        frame = read.db.frame(f"{read.view(table, read.relation, labels)}\norder by 1, 2, 3")
+        if table == "trails":
+            frame["states"] = frame["states"].map(list)
+        return frame
+
+    def view(self, name: str, relation: str, labels: str) -> str:
+        """The SELECT that shows users their "trails" or "events", from a copy of `relation` and a table of labels."""
+        # Times that were carried only for `events` do not change what `trails` looks like.
+        shown = name == "events" or "time" in self.plan.options.carry
+        carried = {column: own for column, own in self.source.carried.items() if column != TIME or shown}
+        return render(f"trails/{name}_view", trails=relation, labels=labels, tagged=self.source.tagged, carried=carried)
+
+    def with_times(self) -> "Trails":
+        """These trails with the time of each event, if the log has times."""
+        source = _timed(self.source)
+        return self.borrowed() if source == self.source else cut(self.db.borrowed(), source, self.plan)
+
+    def _relations(self) -> list[str]:
+        return [self.relation, self.source.relation]
 
     def __repr__(self) -> str:
         return f"<Trails: {self.account.sentences()}>"
 
 
-def state_type(states: int) -> str:
-    """The narrowest SQL type that numbers this many states."""
-    return "utinyint" if states < 2**8 else "usmallint" if states < 2**16 else "integer"
+@public
+def trails(log: Log, **options: Unpack[Carrying]) -> Trails:
+    """Reads a log into trails, which can then stand for it. `log` is files, a glob, a folder, a frame or lists."""
+    return trails_of(log, ReadOptions.of(options))
+
+
+def trails_of(log: Log, options: ReadOptions, earlier: Plan | None = None, *, times: bool = False) -> Trails:
+    """What every analysis that needs whole trails calls. With an `earlier` plan, the log is prepared as that one was.
+
+    With `times`, the trails carry each event's time if the log has any.
+    """
+    if isinstance(log, Trails):
+        options.refuse(OPTIONS.keys() - Resources.__annotations__, "these trails are already read")
+        if earlier and (unlike := log.plan.differences(earlier)):
+            raise TrailchainError(
+                f"These trails and the earlier log differ in {'; '.join(unlike.values())}. Pass the log itself."
+            )
+        read = log.borrowed(options.memory_limit)
+        return read.with_times() if times else read
+    if isinstance(kind := kind_of(log, options), Stored | SavedFiles | SparkLog):
+        raise _without_trails(kind)
+    plan, db = earlier.replay(options) if earlier else Plan.of(options), Database(options.memory_limit)
+    stage("reading")
+    source, options = read_log(db, kind, plan.options)
+    if "time" in options.carry and not source.timed:
+        raise TrailchainError("--carry time cannot apply: the log has no times. Name them with --time.")
+    plan = replace(plan, options=options).with_options(**source.columns)
+    read = cut(db, _timed(source) if times or "time" in options.carry else source, plan)
+    _warn_of_likely_mistakes(read)
+    return read
+
+
+def cut(db: Database, source: Events | Paths, plan: Plan, *, windows: bool = False) -> Trails:
+    """The trails of a log that is already open."""
+    backend = OnDuckDB(db, source, windows=windows)
+    plan = plan.run(backend)
+    account, weighted = backend.finish(plan), backend.totals.heaviest > 1
+    return Trails(db, backend.relation, [None, *backend.labels], account, plan, backend.fold_by, weighted, source)
+
+
+def _timed(source: Events | Paths) -> Events | Paths:
+    carried: Mapping[str, str] = {TIME: "time", **source.carried}
+    return replace(source, carried=carried) if source.timed else source
+
+
+def _without_trails(kind: Stored | SavedFiles | SparkLog) -> TrailchainError:
+    if isinstance(kind, SparkLog):
+        return TrailchainError(
+            "This needs whole trails, and only counts come back from Spark. "
+            "Write the events, or a sample of the users, to Parquet and read that without --engine spark."
+        )
+    file = kind.files[0] if isinstance(kind, SavedFiles) else None
+    if file and open_file(file).kind == "model":
+        return TrailchainError(f"{file} is a saved model, but a log must go here.")
+    return TrailchainError(
+        f"This needs whole trails, and {file or 'a Counts object'} holds only counts: they do not "
+        "tell which steps belong to one trail or one user. Name the log itself."
+    )
+
+
+def _warn_of_likely_mistakes(read: Trails) -> None:
+    account = read.account
+    if account.states >= max(MANY_STATES, UNIQUE_SHARE * account.events):
+        warn("Nearly every state is unique. If --state is an id, choose another column, or group states with --map.")
+    if read.plan.options.referrer and account.kept >= MANY_STATES and account.trails == account.kept:
+        warn("No referrer is the previous state, so every event starts a trail. Are the two spelt alike?")
+    if account.unmapped_share == 1:
+        warn(f"The map matches no state. For rules, call its first column {listing(['pattern', 'glob', 'prefix'])}.")
+    if not read.source.has_users:
+        return
+    # Ids are text, whatever they say, but some texts are seldom one person.
+    [(blank, rounded)] = read.db.rows("trails/doubtful_users", trails=read.relation)
+    if blank:
+        warn(f"{blank!r} counts as one user. If it means no user, give --user \"nullif(COLUMN, '{blank}')\".")
+    if rounded:
+        warn(f"The user {rounded!r} looks like an id that a spreadsheet rounded, which pools users. Export it as text.")

@@ -1,22 +1,24 @@
 """The whole pipeline as a script, or as a dbt project, over a table that is never read here."""
 
-import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Unpack
 
+from trailchain.engine.backends.script import DIALECTS, Script
 from trailchain.engine.backends.templates import environment, render
-from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.api import public
+from trailchain.engine.base.errors import TrailchainError, flag
 from trailchain.engine.base.files import PathLike
+from trailchain.engine.base.options import NONE, Reading, ReadOptions
 from trailchain.engine.base.progress import note
 from trailchain.engine.base.ranges import check_whole
-from trailchain.engine.counts.provenance import RANGE, digests
+from trailchain.engine.counts.adoption import made_with
 from trailchain.engine.counts.rows import FOLDS, HIGHEST_ORDER
-from trailchain.engine.logs.options import ReadOptions, flag
-from trailchain.engine.warehouse import pipeline
+from trailchain.engine.logs.portable import check_portable, quoted, with_earlier_columns
+from trailchain.engine.trails.as_script import AsScript
+from trailchain.engine.trails.plan import Plan
 from trailchain.engine.warehouse.dbt import Step, marker, write_project
-from trailchain.engine.warehouse.pipeline import DIALECTS, Chain, quoted
 
 DEFAULT_COLUMNS = {"user": "user_id", "time": "ts", "state": "page"}
 DESCRIPTIONS = {
@@ -46,13 +48,14 @@ class Target:
         return ".".join(quoted(part, self.dialect) for part in name_parts(self.table))
 
     def made(self, name: str) -> str:
-        """The script drops each table before it makes it."""
+        """The full name of a table that the script makes, and drops first if it is there."""
         parts = name_parts(self.prefix + name)
         if parts[-1].lower() == name_parts(self.table)[-1].lower():
             raise TrailchainError(f"The SQL would replace {self.table}, which it reads. Choose another --prefix.")
         return ".".join(quoted(part, self.dialect) for part in parts)
 
 
+@public
 def compile(
     dialect: str = "duckdb",
     *,
@@ -61,11 +64,12 @@ def compile(
     max_order: int = 5,
     fold_by: str | None = None,
     dbt: PathLike | None = None,
-    **options: Any,
+    **options: Unpack[Reading],
 ) -> str:
     """SQL that makes the tables trails, counts, transitions and sweep, each after `prefix`, from a table of events.
 
-    With `dbt`, the same steps are also written in that folder as dbt models. `options` are the reading options.
+    `dialect` is duckdb, spark or postgres, and `table` names the events. Histories have up to `max_order` states.
+    `fold_by` is "user", or "trail" for a log of few users. With `dbt`, the steps are also written there as dbt models.
     """
     target, reading = Target(dialect, table, prefix), ReadOptions.of(options)
     reading.refuse(("map", "top_states"), "give it to count --from-counts, or group the states in --state")
@@ -73,18 +77,15 @@ def compile(
     if fold_by not in (None, "trail", "user") or (fold_by == "user" and reading.weight):
         raise TrailchainError("--fold-by takes user or trail, and only trail with --weight.")
     fold_by = fold_by or ("trail" if reading.weight else "user")
-    made_with = {"fold_by": fold_by, "options": reading.shaping(), "read_with": digests(reading)}
-    made_with |= {name: edge for name in RANGE if (edge := getattr(reading, name))}
-    reading = with_columns(reading)
+    plan = with_columns(Plan(reading), dialect)
 
     def steps(source: str, made: Callable[[str], str]) -> list[Step]:
-        trails, counts = Chain(dialect, reading), Chain(dialect, reading)
-        add_trails(trails, source, reading)
-        folded = counts.add(
+        trails, counts = AsScript(dialect, source, plan).script, Script(dialect, indented=True)
+        folded = counts.view(
             "trails/folded", trails=made("trails"), fold_by=fold_by, folds=FOLDS, labels="states", names=None
         )
-        counted = counts.add("counts/counts", trails=folded, order=max_order, reset=null_text(dialect))
-        counts.add("warehouse/adoptable", counts=counted, made_with=json.dumps(made_with))
+        counted = counts.view("counts/counts", trails=folded, order=max_order, reset=null_text(dialect))
+        counts.view("warehouse/adoptable", counts=counted, made_with=made_with(plan, fold_by))
         selects = {
             "trails": trails.sql(),
             "counts": counts.sql(),
@@ -99,33 +100,20 @@ def compile(
     return render("warehouse/script", dialect, steps=steps(target.source(), target.made), names=names)
 
 
-def with_columns(options: ReadOptions) -> ReadOptions:
-    """There is no table to look in, so a column that is left out has one fixed name."""
-    pipeline.check_portable(options, "compiled SQL")
-    assumed: dict[str, Any] = {role: name for role, name in DEFAULT_COLUMNS.items() if getattr(options, role) is None}
-    if options.session not in (None, "none"):
-        assumed.pop("user", None)
-    if assumed:
-        chosen = " ".join(f"{flag(role)} {name}" for role, name in assumed.items())
-        note(f"Using {chosen}{'' if options.session else ' and no --session'}")
-    options = pipeline.without_none(replace(options, **assumed))
-    if not (options.time or options.order_by):
+def with_columns(plan: Plan, dialect: str) -> Plan:
+    """There is no table to look in, so a column that is left out is that of a model's log, or has one fixed name."""
+    given = replace(plan.options, top_states=None)
+    check_portable(given, "compiled SQL", ["threads"])
+    options = with_earlier_columns(given, dialect)
+    assumed = {
+        role: name for role, name in DEFAULT_COLUMNS.items() if role != "user" or options.session in (None, NONE)
+    }
+    options = options.with_defaults(assumed | {"session": NONE})
+    if chosen := [f"{flag(role)} {text}" for role, text in options.given().items() if role not in given.given()]:
+        note(f"Using {' '.join(chosen)}")
+    if options.time == NONE and not options.order_by:
         raise TrailchainError("A table's rows have no order of their own. Name a column with --time or --order-by.")
-    return options
-
-
-def add_trails(chain: Chain, source: str, options: ReadOptions, regroup: Callable[[str], str] = str) -> str:
-    """`regroup` adds the step that renames states, which comes before the filters."""
-    columns = pipeline.event_columns(options, chain.dialect)
-    events = chain.add("warehouse/events", table=source, **columns)
-    trails = chain.add("trails/cut", events=events, **pipeline.cut_values(options, len(columns["order_by"])))
-    trails = chain.add("warehouse/kept", trails=trails, refuse_ties=not options.order_by)
-    for step in pipeline.range_filters(options):
-        trails = chain.add(step.template, trails=trails, **step.values)
-    trails = regroup(trails)
-    for step in pipeline.shape_filters(options):
-        trails = chain.add(step.template, trails=trails, **step.values)
-    return trails
+    return replace(plan, options=options)
 
 
 def null_text(dialect: str) -> str:

@@ -27,3 +27,12 @@
 
 {# Stands for a bigint, and stops the query with a message that ends in the text of `value`, a column. #}
 {% macro failure(message, value) %}error({{ message | literal }} || {{ d.text(value) }}){% endmacro %}
+
+{# In a SELECT list: a row for each item. #}
+{% macro each(list) %}unnest({{ list }}){% endmacro %}
+
+{# A whole number that sums and products cannot overflow. #}
+{% macro huge(value) %}{{ value }}::hugeint{% endmacro %}
+
+{# An aggregate: a list of the largest values. #}
+{% macro largest(value, number) %}max({{ value }}, {{ number }}){% endmacro %}

@@ -53,3 +53,9 @@ lateral view inline(arrays_zip(
 {% for field in parts %}{{ " | " if not loop.first }}shiftleft(cast({{ field.name }} as bigint), {{ field.shift }}){% endfor %} as word_{{ word }},
 {% endfor %}
 {% endmacro %}
+
+{% macro each(list) %}explode({{ list }}){% endmacro %}
+
+{% macro huge(value) %}cast({{ value }} as decimal(20, 0)){% endmacro %}
+
+{% macro largest(value, number) %}max_by({{ value }}, {{ value }}, {{ number }}){% endmacro %}

@@ -7,7 +7,7 @@ with placed as (
 select
     user_id, session_id, part, weight,
 {% if valued %}
-    (coalesce(event_values[place], 0) * weight)::decimal(38, 12) as value,
+    (coalesce(each_event_value[place], 0) * weight)::decimal(38, 12) as value,
 {% endif %}
     states[:coalesce(place, len(states))] as states
 from placed

@@ -31,6 +31,9 @@ select
 {% if value %}
     try_cast({{ value }} as double) as event_value,
 {% endif %}
+{% for name, _, sql in carried %}
+    {{ sql }} as {{ name }},
+{% endfor %}
 {% if dwell %}
     try_cast({{ dwell }} as double) * 1000 as dwell,
 {% endif %}

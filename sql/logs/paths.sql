@@ -26,6 +26,9 @@ with trails as (
 {% if value %}
         try_cast({{ value }} as double) as worth,
 {% endif %}
+{% for name, _, sql in carried %}
+        {{ sql }} as {{ name }},
+{% endfor %}
         case
 {% if has_dropped %}
             when _dropped is not null then _dropped
@@ -56,8 +59,11 @@ select
     user_id, session_id, {{ part }} as part, start_time, end_time, {{ states }} as states, {{ weight }} as weight,
     ({{ rows }})::bigint as source_rows, dropped{{ ", tag" if tag }}
 {% if value %}
-    , list_append(list_transform({{ states }}[2:], lambda state: null::double), {{ worth }}) as event_values
+    , list_append(list_transform({{ states }}[2:], lambda state: null::double), {{ worth }}) as each_event_value
 {% endif %}
+{% for name, _, _ in carried %}
+    , list_transform({{ states }}, lambda state: {{ name }}) as each_{{ name }}
+{% endfor %}
 from trails
 {% endmacro %}
 {% if conversion %}

@@ -1,9 +1,8 @@
 {# Events to trails with window functions. trails/cut_packed.sql is DuckDB's faster spelling of the common case. #}
 {% set outside_states %}({{ outside | map("literal") | join(", ") }}){% endset %}
-{% set tagged, valued = tagged | default(false), valued | default(false) %}
 with ordered as (
     select
-        user_id, session_id, event_time, state, referrer, weight,{{ " tag," if tagged }}{{ " event_value," if valued }}
+        user_id, session_id, event_time, state, referrer, weight,{% for name in carried %} {{ name }} as carried_{{ name }},{% endfor +%}
         row_number() over visits as place,
         lag(event_time) over visits as previous_time,
         lag(state) over visits as previous_state
@@ -49,12 +48,9 @@ gathered as (
         {{ d.ordered_list("state", "place") }} as states,
         max(case when starts_trail = 1 then referrer end) as first_referrer,
         max(case when starts_trail = 1 then weight end) as weight,
-{% if tagged %}
-        max(case when starts_trail = 1 then tag end) as tag,
-{% endif %}
-{% if valued %}
-        {{ d.ordered_list("event_value", "place") }} as event_values,
-{% endif %}
+{% for name in carried %}
+        {{ d.ordered_list("carried_" ~ name, "place") }} as each_{{ name }},
+{% endfor %}
         count(*) as source_rows,
         count(case when event_time = previous_time then 1 end) as ties,
         {{ "max(case when state in %s then 'outside' end)" % outside_states if outside else d.text("null") }} as dropped
@@ -75,8 +71,8 @@ gathered as (
 select
     user_id, session_id, cast(part as bigint) as part, start_time, end_time,
 {{ after_referrer("first_referrer", "states") }}
-{% if valued %}
-{{ after_referrer("null", "event_values") }}
-{% endif %}
-    {{ "tag, " if tagged }}weight, source_rows, ties, dropped
+{% for name in carried %}
+{{ after_referrer("null", "each_" ~ name) }}
+{% endfor %}
+    weight, source_rows, ties, dropped
 from gathered

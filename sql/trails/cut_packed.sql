@@ -1,21 +1,35 @@
 {# Each event becomes one integer, time ‖ position ‖ state, so that ordering a user's events is sorting a list of
    numbers. Ties are counted for one user in `tie_sampling`. #}
 {% set earliest = 2 ** 62 %}
+{% set event %}
+{{ "((event_time + %d)::uhugeint << 64) | " % earliest if timed }}((position::ubigint << {{ state_bits }}) | states.id::ubigint)
+{%- endset %}
 with users as (
     select
         user_id,
         session_id,
-        list(
-{% if timed %}
-            ((event_time + {{ earliest }})::uhugeint << 64) |
+{% if carried %}
+        list(struct_pack(event := {{ event }}{% for name in carried %}, {{ name }}{% endfor %})) as records
+{% else %}
+        list({{ event }}) as arrived
 {% endif %}
-            ((position::ubigint << {{ state_bits }}) | states.id::ubigint)
-        ) as arrived
     from {{ events }} as events join {{ states }} as states on events.state = states.label
     where dropped is null{{ " and hash(user_id) %% %d = %d" % (shards, shard) if shards > 1 }}
     group by user_id, session_id
 ),
 
+{% if carried %}
+ordered as (
+    select
+        user_id,
+        session_id,
+{% for name in carried %}
+        list_transform(sorted, lambda e: e.{{ name }}) as each_{{ name }},
+{% endfor %}
+        list_transform(sorted, lambda e: e.event) as packed
+    from (select *, list_select(records, list_grade_up(list_transform(records, lambda e: e.event))) as sorted from users)
+),
+{% else %}
 {# Most logs are written in time order, and checking costs less than half of sorting. #}
 ordered as (
     select
@@ -24,12 +38,11 @@ ordered as (
         case when list_filter(arrived[2:], lambda e, i: e < arrived[i]) = [] then arrived else list_sort(arrived) end as packed
     from users
 ),
+{% endif %}
 
 unpacked as (
     select
-        user_id,
-        session_id,
-        packed,
+        *,
         list_transform(packed, lambda e: (e & {{ 2 ** state_bits - 1 }})::{{ state_type }}) as states,
 {% if not timed %}
         null::bigint as ties
@@ -49,6 +62,9 @@ select
     user_id, session_id, 1 as part,
     {{ time_of("packed[1]") }} as start_time,
     {{ time_of("packed[-1]") }} as end_time,
+{% for name in carried %}
+    each_{{ name }},
+{% endfor %}
     states, 1::bigint as weight, len(states) as source_rows, ties
 from unpacked
 {% else %}
@@ -56,6 +72,9 @@ select
     user_id, session_id, part::integer as part,
     {{ time_of("packed[head]") }} as start_time,
     {{ time_of("packed[tail]") }} as end_time,
+{% for name in carried %}
+    each_{{ name }}[head:tail] as each_{{ name }},
+{% endfor %}
     states[head:tail] as states, 1::bigint as weight, tail - head + 1 as source_rows,
     case when part = 1 then ties else ties * 0 end as ties
 from (

@@ -4,9 +4,9 @@ select
     replace (
         row_number() over (order by part, head) as part,
         states[head:tail] as states,
-{% if valued %}
-        event_values[head:tail] as event_values,
-{% endif %}
+{% for name in carried %}
+        each_{{ name }}[head:tail] as each_{{ name }},
+{% endfor %}
         case when head = min(head) over (partition by part) then source_rows else 0 end as source_rows
     )
 from (

@@ -1,4 +1,10 @@
 select
-    coalesce(sum(source_rows), 0), sum(len(states) * weight::hugeint), sum(weight), min(start_time), max(end_time),
-    max(len(states), 3), max(weight)
+    sum(source_rows),
+    sum({{ d.length("states") }} * {{ d.huge("weight") }}),
+    sum({{ d.huge("weight") }}),
+    min(start_time),
+    max(end_time),
+    {{ d.largest(d.length("states"), 3) }},
+    max(weight),
+    {{ "sum(ties) / sum(case when ties is not null then source_rows end)" if has_ties else d.real("null") }}
 from {{ trails }}

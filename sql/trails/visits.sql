@@ -1,3 +1,3 @@
-select state, sum(weight)::bigint as visits
-from (select unnest(states) as state, weight from {{ trails }})
+select state, cast(sum(weight) as bigint) as visits
+from (select {{ d.each("states") }} as state, weight from {{ trails }})
 group by state

@@ -3,7 +3,7 @@
 {{ selects[0][1] }}
 {% else %}
 with {% for name, select in selects %}{{ name }} as (
-{{ select | indent(margin, first=true) if margin else select }}
+{{ select | indent(first=true) if indented else select }}
 ){{ "," if not loop.last }}
 
 {% endfor %}

@@ -1,11 +1,15 @@
 {# Renames states as --map and --top-states did when the model was fitted. #}
+{% import "warehouse/macros.sql" as m %}
+{% set state = "coalesce(aliases.state, %s)" % (other | literal) if aliases else m.group_of("item", cases) %}
 select
     user_id, session_id, part, start_time, end_time,
-    {{ d.ordered_list("coalesce(aliases.state, %s)" % (other | literal), "place") }} as states,
+    {{ d.ordered_list(state, "place") }} as states,
     weight, source_rows
 from (
     select user_id, session_id, part, start_time, end_time, weight, source_rows, item, place
     from {{ trails }} {{ d.items("states", "item", "place") }}
 ) as events
+{% if aliases %}
 left join {{ aliases }} as aliases on aliases.label = events.item
+{% endif %}
 group by user_id, session_id, part, start_time, end_time, weight, source_rows

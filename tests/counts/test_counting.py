@@ -11,10 +11,9 @@ import pytest
 
 import trailchain as tc
 from trailchain.engine.counts import counts as counts_module
-from trailchain.engine.counts import cutting
-from trailchain.engine.counts.building import build_trails
 from trailchain.engine.counts.count import count_trails
-from trailchain.engine.logs.options import ReadOptions
+from trailchain.engine.trails import on_duckdb
+from trailchain.engine.trails.trails import cut
 
 COLUMNS = {"user": "u", "session": "visit", "time": "t", "state": "s"}
 START = pd.Timestamp("1969-12-31 23:59:00")
@@ -61,9 +60,11 @@ def test_counts_and_folds_equal_a_plain_count(tmp_path, seed, windows):
     gap, ranked = [None, 6][seed % 2], seed % 4 > 1
     for number, part in enumerate((rows[:200], rows[200:])):
         frame(part).to_parquet(tmp_path / f"{number}.parquet", row_group_size=64)
-    options = ReadOptions(**COLUMNS, gap=gap and f"{gap}s", order_by="rank" if ranked else None, threads=1 + seed // 4)
+    read = tc.trails(
+        tmp_path, **COLUMNS, gap=gap and f"{gap}s", order_by="rank" if ranked else None, threads=1 + seed // 4
+    )
 
-    counts = count_trails(build_trails(tmp_path, options, windows=windows), order, windows=windows)
+    counts = count_trails(cut(read.db, read.source, read.plan, windows=windows), order, windows=windows)
 
     wanted = Counter()
     for user, trails in plain_trails(rows, gap, ranked).items():
@@ -114,7 +115,7 @@ def assert_sweep_is_right(counts, trails, orders):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_shards_and_blocks_change_nothing(monkeypatch, seed):
-    monkeypatch.setattr(cutting, "BYTES_PER_EVENT", 10**6)
+    monkeypatch.setattr(on_duckdb, "BYTES_PER_EVENT", 10**6)
     monkeypatch.setattr(counts_module, "SLAB_BYTES", 4000)
     monkeypatch.setattr(counts_module, "BLOCK_ROWS", 30)
     rows = random_events(random.Random(seed), 12)

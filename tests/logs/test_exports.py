@@ -39,7 +39,7 @@ def test_access_logs(read, write):
     log = read(file)
     assert log.trails == ["/common", "/home /cart /pay", "/later", "/other"]
     assert log.dropped == {"asset": 1, "bot": 1, "error": 1, "no request": 2, "not a page view": 1}
-    assert (log.account.first_time, log.read.preparation.options) == ("2024-03-01T09:00:00Z", {"gap": "30m"})
+    assert (log.account.first_time, log.read.plan.shaping()) == ("2024-03-01T09:00:00Z", {"gap": "30m"})
     assert read(file, gap="1h", where="method = 'GET'").trails == ["/common", "/home /cart /later", "/other"]
     assert read(file, referrer="referrer").trails == ["/common", "/home /cart", "/later", "/other", "/pay"]
 

@@ -14,10 +14,10 @@ import pytest
 
 import trailchain as tc
 from trailchain.engine.backends.duck import Database
+from trailchain.engine.base.options import ReadOptions
 from trailchain.engine.base.times import duration, instant, iso
 from trailchain.engine.logs.clock import read_clock
 from trailchain.engine.logs.columns import Columns
-from trailchain.engine.logs.options import ReadOptions
 from trailchain.engine.logs.tables import open_frame
 
 SEEDS = range(int(os.environ.get("TRAILCHAIN_FUZZ", "1")))

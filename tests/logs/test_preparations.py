@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 import trailchain as tc
-from trailchain.engine.counts.building import trails_prepared_like
-from trailchain.engine.logs.options import ReadOptions
-from trailchain.engine.trails.account import Preparation, prepare
+from trailchain.engine.base.options import ReadOptions
+from trailchain.engine.trails.plan import Plan
+from trailchain.engine.trails.trails import trails_of
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -99,20 +99,20 @@ def test_tags_and_values_follow_their_trails_through_the_filters(read, write):
     options = {"referrer": "came", "drop_self_loops": True, "min_length": 2, "top_states": 3}
     log = read(write("user,time,page,came,device,paid\n" + rows), tag="device", value="paid", **options)
     assert log.column("tag") == {"(other) a buy b": "phone", "b a": None}
-    assert log.column("event_values") == {"(other) a buy b": [None, None, 5, 1], "b a": [None, 2]}
+    assert log.column("each_event_value") == {"(other) a buy b": [None, None, 5, 1], "b a": [None, 2]}
 
 
 def test_a_new_log_is_prepared_as_the_earlier_one_was(read, write):
     rules = write("prefix,group\na,A\nb,B\nc,C\n", "map.csv")
     options = {"map": rules, "top_states": 1, "gap": "1m", "outside": "x", "drop_self_loops": True}
     first = read(write("user,time,page\nu,1700000000,a1\nu,1700000001,a2\nu,1700000002,b\n"), **options).read
-    assert first.preparation == prepare(first.options, {"a1": 1, "a2": 1, "b": 1})
-    saved = Preparation.from_json(json.loads(json.dumps(first.preparation.to_json())))
-    assert saved == first.preparation
+    assert first.plan.groupings[-1].keep == ("A",)
+    saved = Plan.from_json(json.loads(json.dumps(first.plan.to_json())))
+    assert (saved.to_json(), saved.differences(first.plan)) == (first.plan.to_json(), {})
     rules.unlink()
     later = write("user,time,page\nu,1700000000,b\nu,1700000001,c\nu,1700000002,a3\nu,1700009999,b\n")
-    assert oracle.trails_of(trails_prepared_like(later, saved, ReadOptions())) == [["(other)"], ["(other)", "A"]]
-    assert oracle.trails_of(trails_prepared_like([["a", "A", "x", "b"]], saved, ReadOptions())) == [["(other)"], ["A"]]
+    assert oracle.trails_of(trails_of(later, ReadOptions(), saved)) == [["(other)"], ["(other)", "A"]]
+    assert oracle.trails_of(trails_of([["a", "A", "x", "b"]], ReadOptions(), saved)) == [["(other)"], ["A"]]
 
 
 def test_grid_cells_are_numbered_row_by_row(read, refusal, write):

@@ -97,7 +97,7 @@ def test_a_row_of_an_attribution_table_is_two_trails(read, write):
     log = read(write(ATTRIBUTION))
     weights = {"paid search mail (conversion)": 2, "paid search mail": 1, "mail": 2, "ad (conversion)": 1}
     assert (log.column("weight"), log.account.rows, log.dropped) == (weights, 4, {"zero weight": 1})
-    assert log.column("event_values")["paid search mail (conversion)"] == [None, None, 25]
+    assert log.column("each_event_value")["paid search mail (conversion)"] == [None, None, 25]
     assert read(write("path,total_conversions\npaid search,1\n")).lists == [["paid search", "(conversion)"]]
 
 

@@ -58,7 +58,7 @@ def test_a_model_of_format_1_opens_whole(fixtures):
     raw = tc.fit(fixtures / "shop.csv", method="fixed", order=2, gap="30m")
     assert (model.method, model.order, model.labels, model.contexts) == ("best", 2, raw.labels, raw.contexts)
     assert model.log_likelihood == pytest.approx(raw.log_likelihood)
-    assert model.arrays.preparation.options == {"gap": "30m"}
+    assert model.arrays.plan.shaping() == {"gap": "30m"}
     assert model.states().to_pandas()["pagerank"].tolist() == pytest.approx(
         raw.states().to_pandas()["pagerank"].tolist()
     )

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import trailchain as tc
-from trailchain.engine.base import arrays
+from trailchain.engine.base import threads
 from trailchain.engine.models import score as score_module
 
 
@@ -50,7 +50,7 @@ def assert_score_agrees_with_predict(model, trails):
 
 
 def test_score_agrees_with_predict(case, monkeypatch):
-    monkeypatch.setattr(arrays, "CHUNK", 50)
+    monkeypatch.setattr(threads, "CHUNK", 50)
     assert_score_agrees_with_predict(case.model, new_trails())
 
 

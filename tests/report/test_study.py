@@ -10,9 +10,9 @@ import duckdb
 import pytest
 
 import trailchain as tc
-from trailchain.engine.counts import building
 from trailchain.engine.report import variants
 from trailchain.engine.report.page import command
+from trailchain.engine.trails import trails as trails_module
 
 
 def column(report, chart, name):
@@ -130,8 +130,8 @@ def test_a_sample_thins_the_copies_of_a_trail(monkeypatch):
 
 
 def test_the_log_is_opened_once(fixtures, monkeypatch):
-    opened, read_log = [], building.read_log
-    monkeypatch.setattr(building, "read_log", lambda *arguments: opened.append(arguments) or read_log(*arguments))
+    opened, read_log = [], trails_module.read_log
+    monkeypatch.setattr(trails_module, "read_log", lambda *arguments: opened.append(arguments) or read_log(*arguments))
     assert "cut_at_30_minutes" in tc.report(fixtures / "shop.csv", session="null", goal="purchase").charts
     assert len(opened) == 1
 

@@ -29,7 +29,7 @@ def test_exported_counts_load_back(cli, built, fixtures, tmp_path, suffix):
     built.execute(f"copy raw.shop_counts to '{tmp_path}/c.{suffix}'")
     cli.text("count", tmp_path / f"c.{suffix}", "--from-counts", "--top-states", 4, "-o", tmp_path / "c.duckdb")
     adopted, local = tc.load(tmp_path / "c.duckdb"), tc.count(fixtures / "shop.csv", top_states=4, **OPTIONS)
-    assert (with_folds(adopted), adopted.preparation) == (with_folds(local), local.preparation)
+    assert (with_folds(adopted), adopted.plan.shaping()) == (with_folds(local), local.plan.shaping())
     assert tc.sweep(adopted).verdict.order == tc.sweep(local).verdict.order
 
 
@@ -70,7 +70,7 @@ def test_options_describe_a_table_that_does_not_describe_itself(built):
     with pytest.raises(tc.TrailchainError, match="made with --gap 2m"):
         tc.count(built.table("raw.shop_counts").df(), from_counts=True, gap="1h")
     bare = built.sql("select * exclude (made_with) from raw.shop_counts").df()
-    assert tc.count(bare, from_counts=True, gap="2m").preparation.options == {"gap": "2m"}
+    assert tc.count(bare, from_counts=True, gap="2m").plan.shaping() == {"gap": "2m"}
 
 
 @pytest.mark.parametrize(

@@ -89,7 +89,7 @@ def test_compiled_sql_gives_the_same_counts(warehouse, events, case):
     warehouse.run(tc.compile(warehouse.dialect, table="web log", max_order=3, **options))
     adopted = tc.count(warehouse.table("select * from trailchain_counts"), from_counts=True)
     assert with_folds(adopted) == with_folds(local)
-    assert (adopted.fold_by, adopted.preparation) == (local.fold_by, local.preparation)
+    assert (adopted.fold_by, adopted.plan.shaping()) == (local.fold_by, local.plan.shaping())
 
     orders = tc.sweep(local, holdout=False).orders
     for row in warehouse.table("select * from trailchain_sweep").to_pylist():
@@ -103,7 +103,7 @@ def test_a_spark_frame_gives_the_same_counts(on_spark, events, case):
     options = COLUMNS | CASES[case] | ({"top_states": 5} if case in ("filters", "weights") else {})
     local, remote = (tc.count(log, max_order=3, **options) for log in (events, on_spark.frame(events)))
     assert with_folds(remote) == with_folds(local)
-    assert (remote.labels, remote.fold_by, remote.preparation) == (local.labels, local.fold_by, local.preparation)
+    assert (remote.labels, remote.fold_by, remote.plan.to_json()) == (local.labels, local.fold_by, local.plan.to_json())
     assert replace(remote.account, tied_share=None) == replace(local.account, tied_share=None)
 
 

@@ -35,7 +35,7 @@ def test_counts_come_back_as_they_were(trails, tmp_path, order):
     loaded = tc.load(tmp_path / "c")
     assert oracle.labelled(loaded) == oracle.steps([trail for trail in trails if len(trail) > 1], order)
     assert oracle.labelled(loaded, with_folds=True) == oracle.labelled(counts, with_folds=True)
-    assert (loaded.account, loaded.preparation, loaded.fold_by) == (counts.account, counts.preparation, "trail")
+    assert (loaded.account, loaded.plan.to_json(), loaded.fold_by) == (counts.account, counts.plan.to_json(), "trail")
 
 
 def test_saved_counts_stand_for_the_log(cli, fixtures, tmp_path):
@@ -84,8 +84,8 @@ def test_relabelled_counts_are_those_of_the_relabelled_log(fixtures, shop, tmp_p
         options = options | {"map": tmp_path / "map.csv"}
     later, at_once = tc.count(shop, **options), tc.count(fixtures / "shop.csv", max_order=3, gap="30m", **options)
     assert oracle.labelled(later, with_folds=True) == oracle.labelled(at_once, with_folds=True)
-    assert (later.preparation, later.account) == (at_once.preparation, at_once.account)
-    assert tc.count(later, **options).preparation == later.preparation
+    assert (later.plan.to_json(), later.account) == (at_once.plan.to_json(), at_once.account)
+    assert tc.count(later, **options).plan.to_json() == later.plan.to_json()
 
 
 def test_grouping_cannot_undo_drop_self_loops(trails):

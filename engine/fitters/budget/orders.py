@@ -56,7 +56,7 @@ class BudgetCurve(Result):
         return [
             Table.of("The best orders for each budget", self.curve, POINT_FORMATS),
             Table.of("Fixed orders", self.fixed_orders, POINT_FORMATS),
-            Table.of("Which states get memory first", self.upgrades, UPGRADE_FORMATS),
+            Table.of("Which states get memory first", self.upgrades, UPGRADE_FORMATS, "upgrades"),
         ]
 
     def comparison(self) -> Table:
@@ -181,7 +181,7 @@ def fit_budget(training: Training, *, budget: int) -> Fitted:
         remark += f" No more is of use up to --max-order {training.counts.max_order}."
     if point.held_out_bits is not None:
         remark += f" Held out, it scores about {point.held_out_bits:.3f} bits a step."
-    first = replace(curve, upgrades=curve.upgrades[:SHOWN_UPGRADES]).tables()[-1]
+    first = replace(curve, upgrades=curve.upgrades[:SHOWN_UPGRADES]).tables()["upgrades"]
     parts: list[str | Table] = [remark, _orders_table(fits, orders), first, curve.comparison()]
     return Fitted(_map_of(training.tree, orders), fields | curve.to_dict(), parts)
 

@@ -5,7 +5,6 @@ Their squares add up to its variance.
 """
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -13,6 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from trailchain.engine.base.arrays import Bools, Floats, Ints, find, pair_keys
+from trailchain.engine.base.threads import parallel_map
 from trailchain.engine.counts.rows import RESET, CountRows
 from trailchain.engine.journeys.attribution.solver import Walk
 from trailchain.engine.models.chain import Chain
@@ -34,7 +34,6 @@ class GoalChain:
     support: Ints
     goals: Sequence[int]
     signed: CountRows
-    threads: int
 
     @cached_property
     def at_goal(self) -> Bools:
@@ -98,8 +97,7 @@ class GoalChain:
             b = np.ascontiguousarray(direct[first : first + COLUMNS].toarray().T)
             return self.walk.solve(b, ROUGH)[0].astype(np.float32)
 
-        with ThreadPoolExecutor(self.threads) as pool:
-            return np.hstack(list(pool.map(spread, range(0, REPLICATES, COLUMNS))))
+        return np.hstack(list(parallel_map(spread, range(0, REPLICATES, COLUMNS))))
 
 
 def _sparse(values: Floats, row: Ints, column: Ints, shape: tuple[int, ...]) -> "csr_array":

@@ -3,11 +3,13 @@
 import math
 from dataclasses import replace
 from statistics import NormalDist
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 
+from trailchain.engine.base.api import public
 from trailchain.engine.base.arrays import Floats, Ints
+from trailchain.engine.base.options import ReadOptions, Valued
 from trailchain.engine.base.progress import stage
 from trailchain.engine.base.ranges import check_whole
 from trailchain.engine.base.results import Table
@@ -19,6 +21,7 @@ from trailchain.engine.journeys.attribution.goals import Goal, GoalTrails, cut_a
 from trailchain.engine.journeys.attribution.removal import removal_effects
 from trailchain.engine.journeys.attribution.result import RULES, Attribution, Outlooks, history_table, state_table
 from trailchain.engine.journeys.members import Members
+from trailchain.engine.logs.kinds import Log
 from trailchain.engine.models.chain import START
 from trailchain.engine.order.significance import student_quantile
 from trailchain.engine.order.sweep import sweep
@@ -27,20 +30,16 @@ FEWEST_VISITS = 30
 LISTED_HISTORIES = 8  # that raise the chance, and as many that lower it
 
 
-def attribute(log: Any, goal: Goal = None, *, order: int | None = None, **options: Any) -> Attribution:
+@public
+def attribute(log: Log, goal: Goal = None, *, order: int | None = None, **options: Unpack[Valued]) -> Attribution:
     """Credits the states that lead to `goal`, a state or several. An attribution table needs no goal.
 
     `log` is Trails, or anything that `trails` reads. `order` defaults to the practical order of the cut trails.
     """
     if order is not None:
         check_whole("order", order, 1, HIGHEST_ORDER)
-    found = cut_at_goals(log, goal, options)
-    members = Members.of(found.cut, by_user=found.cut.fold_by == "user", valued=found.valued)
-    try:
-        return _attribute(found, members, order)
-    finally:
-        members.drop()
-        members.db.drop(found.cut.relation)
+    found = cut_at_goals(log, goal, ReadOptions.of(options))
+    return _attribute(found, Members.of(found.cut, by_user=found.cut.fold_by == "user", valued=found.valued), order)
 
 
 def _attribute(found: GoalTrails, members: Members, given_order: int | None) -> Attribution:
@@ -54,7 +53,7 @@ def _attribute(found: GoalTrails, members: Members, given_order: int | None) -> 
     replicates = db.view("journeys/replicates", members=members.table, replicates=REPLICATES, scale=SCALE)
     signed = members.count(replicates, order)
     support = model.arrays.distributions.support[model.chain.nodes.distribution[1:]]
-    chain = GoalChain(model.chain, support, found.goals, signed, db.threads)
+    chain = GoalChain(model.chain, support, found.goals, signed)
     # Distinct trails that each have a replicate to themselves give the exact variance of all their copies.
     used = int(np.count_nonzero(np.bincount(signed.fold)))
     margin = _Margin(used if members.by_user or used == REPLICATES else found.cut.account.trails)

@@ -3,18 +3,18 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from typing import Any
 
 from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.labels import State, labels_named
+from trailchain.engine.base.options import ReadOptions
 from trailchain.engine.base.progress import note
 from trailchain.engine.base.text import listing
-from trailchain.engine.counts.building import trails, trails_from
-from trailchain.engine.logs.relations import CONVERSION
-from trailchain.engine.trails.account import Preparation
+from trailchain.engine.logs.kinds import Log
+from trailchain.engine.logs.relations import CONVERSION, VALUE
 from trailchain.engine.trails.groups import OTHER
-from trailchain.engine.trails.trails import Trails
+from trailchain.engine.trails.trails import Trails, cut, trails_of
 
-Goal = str | int | Iterable[str | int] | None
+Goal = State | Iterable[State] | None
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class GoalTotal:
 
 @dataclass(frozen=True)
 class GoalTrails:
-    """`cut` ends each trail at its first goal. If `valued`, its relation has `value`, for all of a row's copies."""
+    """Trails `whole`, and `cut` at their first goal. If `valued`, these have `value`, for all of a row's copies."""
 
     whole: Trails
     cut: Trails
@@ -38,14 +38,13 @@ class GoalTrails:
     valued: bool
 
 
-def cut_at_goals(log: Any, goal: Goal, options: dict[str, Any]) -> GoalTrails:
-    named = [goal] if isinstance(goal, str | int) else goal or [CONVERSION]
-    names = list(dict.fromkeys(map(str, named)))
-    whole = _keeping(trails(log, **options), names)
+def cut_at_goals(log: Log, goal: Goal, options: ReadOptions) -> GoalTrails:
+    names = list(dict.fromkeys(labels_named(goal))) or [CONVERSION]
+    whole = _keeping(trails_of(log, options), names)
     goals = tuple(_number(whole, name) for name in names)
     db = whole.db
     # An attribution table's own values belong to its conversions, and to no other goal.
-    valued = "event_values" in db.columns(whole.relation) and (CONVERSION in names or bool(whole.options.value))
+    valued = VALUE in whole.source.carried and (CONVERSION in names or bool(whole.plan.options.value))
     table = db.table("journeys/cut_at_goal", trails=whole.relation, goals=goals, valued=valued)
     rows = {state: row for state, *row in db.rows("journeys/goals", trails=table, goals=goals, valued=valued)}
     totals = tuple(
@@ -63,26 +62,17 @@ def cut_at_goals(log: Any, goal: Goal, options: dict[str, Any]) -> GoalTrails:
 
 
 def _keeping(read: Trails, goals: Sequence[str]) -> Trails:
-    """Goals are often rare or left out of a map. If they went to the leftovers, the log is cut again to keep them."""
-    lost = [goal for goal in goals if goal not in read.labels]
-    groupings = read.preparation.groupings
-    if not (lost and groupings) or read.source is None:
+    """The trails, cut again if any goal went to the leftovers of a grouping. Goals are often rare or left unmapped."""
+    lost, plan = [goal for goal in goals if goal not in read.labels], read.plan
+    if not (lost and plan.groupings):
         return read
-    kept = []
-    for grouping in groupings:
-        for goal, group in zip(lost, Preparation({}, (grouping,)).states_of(lost), strict=True):
-            if "keep" not in grouping and group not in (goal, OTHER):
-                raise TrailchainError(
-                    f"--map puts the goal {goal!r} in the group {group!r}. Use --goal {group!r} to count the whole "
-                    "group as the goal, or give the goal a group of its own."
-                )
-        if "keep" in grouping:
-            kept.append({"keep": sorted({*grouping["keep"], *lost})})
-        elif "table" in grouping:
-            kept.append({"table": grouping["table"] | {goal: goal for goal in lost}})
-        else:  # a label that names a group stays as it is, even if the group's rule can never match
-            kept.append({"rules": [*grouping["rules"], *([r"\b\B", goal] for goal in lost)]})
-    again = trails_from(read.db, read.source, read.options, replace(read.preparation, groupings=tuple(kept)))
+    for goal, area in zip(lost, plan.areas_of(lost), strict=True):
+        if area not in (goal, OTHER):
+            raise TrailchainError(
+                f"--map puts the goal {goal!r} in the group {area!r}. Use --goal {area!r} to count the whole "
+                "group as the goal, or give the goal a group of its own."
+            )
+    again = cut(read.db, read.source, replace(plan, spared=plan.spared.union(lost)))
     if found := [goal for goal in lost if goal in again.labels]:
         note(f"Kept the goal {listing(found)} out of {OTHER}.")
     return again
@@ -97,6 +87,6 @@ def _number(read: Trails, goal: str) -> int:
             f"This log records no conversions. Name the goal state with --goal. The states are {listing(states)}."
         )
     near = get_close_matches(goal, states[:10_000])
-    grouped = " once states are grouped" if read.preparation.groupings else ""
+    grouped = " once states are grouped" if read.plan.groupings else ""
     hint = f"Did you mean {listing(near)}?" if near else f"Give --goal one of {listing(states)}."
     raise TrailchainError(f"The goal {goal!r} never occurs in this log{grouped}. {hint}")

@@ -5,7 +5,6 @@ Together they give the effect with the product of their two errors, and its deri
 """
 
 import math
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING
@@ -14,6 +13,7 @@ import numpy as np
 
 from trailchain.engine.base.arrays import Floats, Ints
 from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.threads import parallel_map
 from trailchain.engine.counts.rows import RESET
 from trailchain.engine.journeys.attribution.absorption import COLUMNS, REPLICATES, GoalChain
 from trailchain.engine.journeys.attribution.solver import Walk, stages_of
@@ -33,12 +33,8 @@ def removal_effects(whole: GoalChain) -> tuple[Floats, Floats]:
     effects, replicates = np.zeros(len(whole.chain.entry)), np.zeros((len(whole.chain.entry), REPLICATES))
     states = core.states[np.argsort(core.exposure[core.states], kind="stable")]  # like ones converge together
     blocks = np.array_split(states, math.ceil(len(states) / min(COLUMNS, 1 + MOST_CELLS // len(core.state))))
-    pool = ThreadPoolExecutor(whole.threads)
-    try:
-        for block, found in zip(blocks, pool.map(core.remove, blocks), strict=True):
-            effects[block], replicates[block] = found
-    finally:
-        pool.shutdown(cancel_futures=True)
+    for block, found in zip(blocks, parallel_map(core.remove, blocks), strict=True):
+        effects[block], replicates[block] = found
     replicates[states] += np.outer(1 - effects[states], whole.chance_replicates[START] / whole.chance[START])
     return np.clip(effects, 0, 1), replicates
 

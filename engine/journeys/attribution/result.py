@@ -8,9 +8,9 @@ import numpy as np
 
 from trailchain.engine.base.arrays import Floats, Ints
 from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.labels import State, labels_of
 from trailchain.engine.base.results import Result, Table
-from trailchain.engine.base.text import listing, plural
-from trailchain.engine.counts.rows import RESET
+from trailchain.engine.base.text import listing, path_text, plural
 from trailchain.engine.journeys.attribution.goals import GoalTotal
 from trailchain.engine.models.contexts import Contexts
 from trailchain.engine.models.model_arrays import ModelTables
@@ -25,17 +25,22 @@ FEW_CONVERSIONS = 30
 def state_table(states: Sequence[str | None], columns: Mapping[str, Any]) -> Table:
     formats = {"state": "", "removal_effect": ".1%", **dict.fromkeys(CREDIT, ",.1f")}
     formats |= ({"value": ",.2f"} if "value" in columns else {}) | dict.fromkeys(RULES, ",.1f")
-    return Table("Credit", {"state": states, **columns}, formats)
+    return Table("Credit", {"state": states, **columns}, formats, name="states")
 
 
 def history_table(histories: Sequence[list[str | None]], columns: Mapping[str, Any]) -> Table:
     formats = {"history": "", "visits": ",d", "chance": ".1%", "last_state_alone": ".1%", "change": "+.1%"}
-    return Table("Histories that most raise or lower the chance", {"history": histories, **columns}, formats)
+    return Table(
+        "Histories that most raise or lower the chance", {"history": histories, **columns}, formats, name="histories"
+    )
 
 
 @dataclass(frozen=True)
 class Outlook:
-    """`context` is the part of the history that the log had `visits` to. `steps` is for trails that get to a goal."""
+    """The chance of reaching a goal after a history, and the `steps` that it takes the trails that do.
+
+    `context` is the part of the history that the log had `visits` to.
+    """
 
     history: list[str]
     context: list[str | None]
@@ -44,13 +49,12 @@ class Outlook:
     steps: float | None
 
     def sentence(self) -> str:
-        text = f"After {' > '.join(self.history) or 'the start'}, the chance of reaching the goal is {self.chance:.1%}"
+        text = f"After {path_text(self.history) or 'the start'}, the chance of reaching the goal is {self.chance:.1%}"
         if self.steps:
             text += f", in {self.steps:.1f} more steps on average"
         if not self.visits:
             return text + "."
-        context = " > ".join("(start)" if state is None else state for state in self.context)
-        return f"{text}. That rests on {plural(self.visits, 'visit')} to {context}."
+        return f"{text}. That rests on {plural(self.visits, 'visit')} to {path_text(self.context)}."
 
 
 @dataclass(frozen=True)
@@ -64,18 +68,14 @@ class Outlooks:
     steps: Floats
     goals: Sequence[int]
 
-    def after(self, history: Iterable[str | int], mid_trail: bool) -> Outlook:
-        if isinstance(history, str):
-            raise TrailchainError(f"A history is a list of states, such as [{history!r}], not a string.")
-        names = list(map(str, history))
-        unknown = [name for name in names if name not in self.model.numbers]
-        groups = dict(zip(unknown, self.model.preparation.states_of(unknown), strict=True))
-        states = self.model.numbers_of([groups.get(name, name) for name in names]).tolist()
+    def after(self, history: Iterable[State], mid_trail: bool) -> Outlook:
+        given = labels_of(history, "history")
+        names, resolved = list(filter(None, given)), self.model.plan.resolve(given, mid_trail=mid_trail) or [None]
+        states = self.model.numbers_of(resolved).tolist()
         if set(states) & set(self.goals):
             return Outlook(names, [], 0, 1.0, 0.0)
-        if unseen := [n for n, s in zip(names, states, strict=True) if not self.model.visits[s : s + 1].any()]:
+        if unseen := [str(n) for n, s in zip(resolved, states, strict=True) if not self.model.visits[s : s + 1].any()]:
             raise TrailchainError(f"No trail visits {listing(unseen)} before a goal. Check the history's spelling.")
-        states = states if mid_trail and states else [RESET, *states]
         [context] = self.nodes.match([np.array([state]) for state in reversed(states)], 1).tolist()
         length, node = int(np.searchsorted(self.nodes.level_starts, context, "right")) - 1, context - 1
         matched = [self.model.labels[state] for state in states[-length:]]
@@ -85,7 +85,7 @@ class Outlooks:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Attribution(Result):
-    """Intervals have 95% confidence and treat each `unit` as one piece of evidence."""
+    """What leads to a goal. Intervals have 95% confidence and treat each `unit` as one piece of evidence."""
 
     input: Account
     goals: tuple[GoalTotal, ...]
@@ -102,7 +102,7 @@ class Attribution(Result):
     outlooks: Outlooks = field(repr=False)
     asked: Outlook | None = None
 
-    def after(self, history: Iterable[str | int], *, mid_trail: bool = False) -> Outlook:
+    def after(self, history: Iterable[State], *, mid_trail: bool = False) -> Outlook:
         """The outlook of a trail that began with these states, or with `mid_trail` of one that came to them."""
         return self.outlooks.after(history, mid_trail)
 
@@ -112,7 +112,9 @@ class Attribution(Result):
             self._summary(),
             self.states,
             self._reading(),
-            replace(self.states, title="The chance of reaching the goal from each state", formats=CHANCES),
+            replace(
+                self.states, title="The chance of reaching the goal from each state", formats=CHANCES, name="chances"
+            ),
             *([self.histories] if len(self.histories) else [self._no_histories()]),
             *([self.asked.sentence()] if self.asked else []),
         ]

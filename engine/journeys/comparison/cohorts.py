@@ -8,29 +8,28 @@ from typing import Any, Literal
 import numpy as np
 
 from trailchain.engine.base.arrays import Ints
-from trailchain.engine.base.errors import TrailchainError
-from trailchain.engine.base.times import instant
-from trailchain.engine.counts.building import build_trails, trails
+from trailchain.engine.base.errors import TrailchainError, flag
+from trailchain.engine.base.options import NONE, FileOptions, ReadOptions, SelectionOptions
+from trailchain.engine.base.times import Time
 from trailchain.engine.counts.count import counts_of
 from trailchain.engine.counts.counts import Counts
-from trailchain.engine.counts.provenance import comparable, provenance_of
-from trailchain.engine.counts.relabelling import relabelled
+from trailchain.engine.counts.merge import regrouped
 from trailchain.engine.counts.rows import CountRows
 from trailchain.engine.journeys.members import Members
-from trailchain.engine.logs.options import ReadOptions, flag
-from trailchain.engine.logs.relations import Events
-from trailchain.engine.store.finding import saved_files
-from trailchain.engine.trails.account import Account, Preparation
-from trailchain.engine.trails.trails import Trails
+from trailchain.engine.logs.kinds import Log, SavedFiles, kind_of
+from trailchain.engine.trails.account import Account
+from trailchain.engine.trails.plan import COLUMNS, Plan
+from trailchain.engine.trails.trails import Trails, trails_of
 
 Unit = Literal["user", "trail", "user fold", "trail fold"]
+DEFAULT_ORDER = 2
 MOST_COHORTS = 50
 NO_TAG = "(missing)"
 
 
 @dataclass(frozen=True)
 class Cohort:
-    """Counts do not know their users."""
+    """One of the groups that are compared. `users` is None where they are unknown, as in counts."""
 
     name: str
     trails: int
@@ -39,7 +38,7 @@ class Cohort:
 
 @dataclass(frozen=True)
 class Cohorts:
-    """A row holds the steps of one copy of a unit in one cohort. Its `fold` numbers the unit."""
+    """The groups' steps. A row holds those of one copy of a unit in one cohort, and its `fold` numbers the unit."""
 
     groups: Sequence[Cohort]
     inputs: Sequence[Account]
@@ -50,15 +49,15 @@ class Cohorts:
     copies: Ints  # of each row
 
 
-def within(read: Trails, split: str | None, order: int) -> Cohorts:
+def within(read: Trails, split: Time | None, order: int) -> Cohorts:
     """The trails before and from `split`, or else by their tag."""
     db = read.db
     values: dict[str, Any]
     if split is not None:
         if read.account.first_time is None:
             raise TrailchainError("--split needs times. Name the time column with --time.")
-        names, values = [f"before {split}", f"from {split}"], {"split": instant(split, "--split")}
-    elif "tag" not in db.columns(read.relation):
+        names, values = [f"before {split}", f"from {split}"], {"split": split.microseconds}
+    elif not read.source.tagged:
         raise TrailchainError("There is nothing to compare with. Name a second log, or give --by or --split.")
     else:
         tags = [tag for (tag,) in db.rows("journeys/tags", trails=read.relation, limit=MOST_COHORTS + 1)]
@@ -70,41 +69,42 @@ def within(read: Trails, split: str | None, order: int) -> Cohorts:
     return _of_members(read, Members.of(grouped, cohort="cohort"), names, order)
 
 
-def between(logs: Sequence[Any], order: int | None, default_order: int, options: dict[str, Any]) -> Cohorts:
+def between(logs: Sequence[Log], order: int | None, options: ReadOptions, allow: Sequence[str]) -> Cohorts:
     """Two logs or counts. States are grouped as they are in the first."""
-    names = _names(logs)
-    if any(isinstance(log, Counts) or saved_files(log) for log in logs):
-        return _between_counts(logs, names, order, default_order, options)
-    first = trails(logs[0], **options)
-    if isinstance(logs[1], Trails):
-        second = trails(logs[1], **options)
-    else:  # what the first log's format filled in does not hold for a log of another format
-        given = first.options if first is logs[0] else ReadOptions.of(options)
-        second = build_trails(logs[1], given, first.preparation)
-    _check_alike(*(replace(read.preparation, options=read.options.shaping()) for read in (first, second)))
-    _check_sessions((first, second), names)
-    by_user = all(read.has_users and not read.weighted for read in (first, second))
+    names, columns = _names(logs), [name for name in COLUMNS if name not in allow]
+    kinds = [kind_of(log, options) for log in logs]
+    if any(isinstance(kind, Counts | SavedFiles) for kind in kinds):
+        return _between_counts(kinds, names, order, options, columns)
+    first = trails_of(kinds[0], options)
+    if isinstance(kinds[1], Trails):
+        second = trails_of(kinds[1], options)
+    else:
+        earlier = Plan(groupings=first.plan.groupings)
+        if isinstance(kinds[0], Trails):  # only these know what they were read with
+            earlier, options = first.plan, replace(options, **first.plan.options.given(FileOptions, SelectionOptions))
+        second = trails_of(kinds[1], replace(options, map=None, top_states=None), earlier)
+        # One set of options read both, so each column is its log's own name for the same thing. But it may lack one.
+        one_lacks_sessions = [read.plan.options.session for read in (first, second)].count(NONE) == 1
+        columns = [name for name in columns if name == "session" and one_lacks_sessions]
+    _check_alike([first.plan, second.plan], names, columns)
+    by_user = all(read.source.has_users and not read.weighted for read in (first, second))
     return _joined(
         [
-            _of_members(read, Members.of(read, by_user=by_user), [name], order or default_order)
+            _of_members(read, Members.of(read, by_user=by_user), [name], order or DEFAULT_ORDER)
             for read, name in zip((first, second), names, strict=True)
         ]
     )
 
 
 def _between_counts(
-    logs: Sequence[Any], names: Sequence[str], order: int | None, default_order: int, options: dict[str, Any]
+    logs: Sequence[Log], names: Sequence[str], order: int | None, options: ReadOptions, columns: Sequence[str]
 ) -> Cohorts:
     first = counts_of(logs[0], order, options)
-    second = counts_of(logs[1], order, options | {"top_states": None})
-    if options.get("top_states") and second.preparation.groupings != first.preparation.groupings:
-        kept = Preparation({"top_states": options["top_states"]}, first.preparation.groupings[-1:])
-        second = relabelled(second, kept)
-    _check_alike(first.preparation, second.preparation)
-    sessions = {provenance_of(counts).read_with.get("session") for counts in (first, second)}
-    if len(sessions - {None}) > 1:
-        raise _unlike("--session")
-    order = order or min(default_order, first.max_order, second.max_order)
+    second = counts_of(logs[1], order, replace(options, top_states=None))
+    if options.top_states and second.plan.groupings == first.plan.groupings[:-1]:
+        second = regrouped(second, replace(second.plan, groupings=first.plan.groupings))
+    _check_alike([first.plan, second.plan], names, columns)
+    order = order or min(DEFAULT_ORDER, first.max_order, second.max_order)
     if not order or None in (first.fold_by, second.fold_by):
         raise TrailchainError("These counts have no folds or no history to compare. Count the logs again.")
     unit: Unit = "user fold" if first.fold_by == second.fold_by == "user" else "trail fold"
@@ -117,18 +117,15 @@ def _between_counts(
 
 
 def _of_members(read: Trails, members: Members, names: Sequence[str], order: int) -> Cohorts:
-    roster, rows = members.roster(), members.steps(order)
-    members.drop()
+    sizes, rows = members.sizes(), members.steps(order)
     groups = [
-        Cohort(name, int(roster.trails[own].sum()), int(own.sum()) if members.by_user else None)
+        Cohort(name, int(sizes.trails[own].sum()), int(own.sum()) if members.by_user else None)
         for number, name in enumerate(names)
-        for own in [roster.cohort == number]
+        for own in [sizes.cohort == number]
     ]
     member = rows.fold
-    rows = replace(rows, fold=roster.unit[member])
-    return Cohorts(
-        groups, [read.account], read.labels, members.noun, rows, roster.cohort[member], roster.weight[member]
-    )
+    rows = replace(rows, fold=sizes.unit[member])
+    return Cohorts(groups, [read.account], read.labels, members.noun, rows, sizes.cohort[member], sizes.weight[member])
 
 
 def _joined(parts: Sequence[Cohorts]) -> Cohorts:
@@ -148,7 +145,7 @@ def _joined(parts: Sequence[Cohorts]) -> Cohorts:
     )
 
 
-def _names(logs: Sequence[Any]) -> list[str]:
+def _names(logs: Sequence[Log]) -> list[str]:
     if all(isinstance(log, str | Path) for log in logs):
         for names in ([Path(log).name for log in logs], list(map(str, logs))):
             if names[0] != names[1]:
@@ -156,25 +153,12 @@ def _names(logs: Sequence[Any]) -> list[str]:
     return ["first", "second"]
 
 
-def _check_alike(first: Preparation, second: Preparation) -> None:
-    names = sorted(first.options.keys() | second.options.keys())
-    unlike = [flag(n) for n in names if comparable(n, first.options.get(n)) != comparable(n, second.options.get(n))]
-    if unlike or first.groupings != second.groupings:
-        raise _unlike(", ".join(unlike) or "their states are grouped differently")
-
-
-def _check_sessions(logs: Sequence[Trails], names: Sequence[str]) -> None:
-    """A session column is found by its name, so it may cut the trails of one log and not those of the other."""
-    if all(isinstance(read.source, Events) for read in logs):
-        cut = [bool(read.db.rows("journeys/any_session", trails=read.relation)) for read in logs]
-        if cut[0] != cut[1]:
-            raise _unlike(
-                f"only {names[cut.index(True)]} has sessions",
-                "Give both a session column of the same name, or use --session none, with --gap to cut the trails.",
-            )
-
-
-def _unlike(cause: str, remedy: str = "Read both with the same options.") -> TrailchainError:
-    return TrailchainError(
-        f"The two were prepared differently ({cause}), which would show as a difference in behaviour. {remedy}"
-    )
+def _check_alike(plans: Sequence[Plan], names: Sequence[str], columns: Sequence[str]) -> None:
+    if unlike := plans[0].differences(plans[1], columns):
+        remedy = "".join(f" If the two {flag(c)} mean the same, give --allow {c}." for c in columns if c in unlike)
+        if "session" in unlike:
+            remedy += " Or use --session none, with --gap to cut the trails."
+        raise TrailchainError(
+            f"{names[0]} and {names[1]} were prepared differently, in {'; '.join(unlike.values())}, which would show "
+            f"as a difference in behaviour. Read both with the same options.{remedy}"
+        )

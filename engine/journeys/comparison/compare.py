@@ -2,42 +2,48 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
+from trailchain.engine.base.api import public
 from trailchain.engine.base.arrays import Floats, group
 from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.options import Moment, ReadOptions, Tagged, parsed
 from trailchain.engine.base.progress import stage
 from trailchain.engine.base.ranges import check_whole
 from trailchain.engine.base.text import plural
-from trailchain.engine.counts.building import trails
+from trailchain.engine.counts.merge import allowances
 from trailchain.engine.counts.rows import HIGHEST_ORDER, RESET
 from trailchain.engine.counts.tree import ContextTree, grow_tree, history_columns
-from trailchain.engine.journeys.comparison.cohorts import Cohort, Cohorts, between, within
+from trailchain.engine.journeys.comparison.cohorts import DEFAULT_ORDER, Cohort, Cohorts, between, within
 from trailchain.engine.journeys.comparison.differences import Differences, Tally, q_values
 from trailchain.engine.journeys.comparison.result import Change, Comparison, ContextChange
 from trailchain.engine.journeys.members import transitions_by_order
-from trailchain.engine.trails.trails import Trails
+from trailchain.engine.logs.kinds import Log
+from trailchain.engine.trails.plan import COLUMNS
+from trailchain.engine.trails.trails import Trails, trails_of
 
-DEFAULT_ORDER = 2
 SMALLEST_GROUP = 20
 
 
+@public
 def compare(
-    log: Any,
-    other: Any = None,
+    log: Log,
+    other: Log = None,
     *,
     by: str | None = None,
-    split: str | None = None,
+    split: Moment = None,
     order: int | None = None,
     false_discovery_rate: float = 0.05,
-    **options: Any,
+    allow: Sequence[str] = (),
+    **options: Unpack[Tagged],
 ) -> Comparison:
     """Finds the transitions that differ, after histories of up to `order` states (2 by default).
 
     It compares `other` with `log`, the values of the column `by`, or the trails from the time `split` on with those
     before. Two logs may be Counts or saved counts. Trails that were read with `tag` are compared by it.
+    `false_discovery_rate` is the share of false alarms allowed. `allow` names columns that may differ, such as "time".
     """
     if order is not None:
         check_whole("order", order, 1, HIGHEST_ORDER)
@@ -45,19 +51,23 @@ def compare(
         raise TrailchainError(f"--false-discovery-rate must be between 0 and 1, not {false_discovery_rate}.")
     if sum(choice is not None for choice in (other, by, split, options.get("tag"))) > 1:
         raise TrailchainError("Compare in one way at a time: a second log, --by or --split.")
+    reading = ReadOptions.of({**options, "tag": by or options.get("tag")})
     if other is not None:
-        cohorts = between([log, other], order, DEFAULT_ORDER, options)
+        cohorts = between([log, other], order, reading, allowances(allow, COLUMNS))
+    elif allow:
+        raise TrailchainError("--allow cannot apply: there is only one log.")
     else:
-        cohorts = within(_tagged(log, by, options) if by else trails(log, **options), split, order or DEFAULT_ORDER)
+        moment = None if split is None else parsed("split", Moment, split)
+        cohorts = within(_tagged(log, reading), moment, order or DEFAULT_ORDER)
     stage("testing each transition")
     return _compared(cohorts, false_discovery_rate)
 
 
-def _tagged(log: Any, by: str, options: dict[str, Any]) -> Trails:
+def _tagged(log: Log, options: ReadOptions) -> Trails:
     try:
-        return trails(log, **options | {"tag": by})
+        return trails_of(log, options)
     except TrailchainError as error:
-        raise TrailchainError(str(error).replace("--tag", "--by")) from error
+        raise TrailchainError(error.message.replace("--tag", "--by")) from error
 
 
 def _compared(cohorts: Cohorts, rate: float) -> Comparison:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from trailchain.engine.base.results import Result, Table
-from trailchain.engine.base.text import plural
+from trailchain.engine.base.text import path_text, plural
 from trailchain.engine.journeys.comparison.cohorts import Cohort, Unit
 from trailchain.engine.trails.account import Account
 
@@ -33,7 +33,7 @@ EVIDENCE = {
 
 @dataclass(frozen=True)
 class Change:
-    """Of the group's `steps` out of `history`, `share` go to `next`. `baseline` is that share for everyone else."""
+    """A transition that differs. It has `share` of the group's `steps` out of `history`, and `baseline` of others'."""
 
     group: str
     history: list[str | None]
@@ -60,14 +60,14 @@ class Change:
         )
 
     def clause(self) -> str:
-        history = " > ".join("the start" if state is None else state for state in self.history)
+        history = path_text(self.history, "the start")
         step = "end the trail" if self.next is None else f"go to {self.next}"
         return f"after {history}, {self.share:.1%} of steps in {self.group} {step}, against {self.baseline:.1%}"
 
 
 @dataclass(frozen=True)
 class ContextChange:
-    """`distance` is the share of steps that would have to go elsewhere for the two sides to agree."""
+    """A history that differs. `distance` is the share of steps that would have to move for the sides to agree."""
 
     group: str
     history: list[str | None]
@@ -85,7 +85,7 @@ class ContextChange:
 
 @dataclass(frozen=True, repr=False)
 class Comparison(Result):
-    """`transitions` and `echoes` together are the discoveries, each with the clearest first."""
+    """Where behaviour differs. `transitions` and `echoes` together are the discoveries, each clearest first."""
 
     inputs: tuple[Account, ...]
     groups: tuple[Cohort, ...]
@@ -101,20 +101,20 @@ class Comparison(Result):
 
     def parts(self) -> list[str | Table]:
         opening = [*(account.sentences() for account in self.inputs), self._setting(), self._finding()]
-        return [*opening, *(self.tables() if self.different else [])]
+        return [*opening, *(self.tables().values() if self.different else [])]
 
-    def tables(self) -> list[Table]:
+    def tables(self) -> dict[str, Table]:
         group = {"group": ""} if len(self.groups) > 2 else {}
         sides = "each group" if group else self.groups[1].name, "all others" if group else self.groups[0].name
         title = "Transitions that differ, clearest first: share is for {}, baseline for {}".format(*sides)
-        return [
-            Table.of(title, self.transitions, group | CHANGES),
-            Table.of(
+        return {
+            "transitions": Table.of(title, self.transitions, group | CHANGES),
+            "contexts": Table.of(
                 "Histories that differ most clearly: distance is the share of steps that went elsewhere",
                 self.contexts[:SHOWN_CONTEXTS],
                 group | CONTEXTS,
             ),
-        ]
+        }
 
     def _setting(self) -> str:
         groups = list(map(_described, self.groups))

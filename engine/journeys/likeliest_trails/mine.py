@@ -3,27 +3,26 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from itertools import groupby
 from numbers import Real
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 
+from trailchain.engine.base.api import public
 from trailchain.engine.base.arrays import Floats
 from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.labels import State
+from trailchain.engine.base.options import Reading, ReadOptions
 from trailchain.engine.base.progress import stage
 from trailchain.engine.base.ranges import check_whole
 from trailchain.engine.base.results import Result, Table
 from trailchain.engine.base.text import listing, plural
-from trailchain.engine.counts.building import trails_prepared_like
 from trailchain.engine.counts.rows import RESET
 from trailchain.engine.journeys.likeliest_trails.search import Paths, Search
-from trailchain.engine.logs.lines import label_of
-from trailchain.engine.logs.options import ReadOptions
+from trailchain.engine.logs.kinds import Log
 from trailchain.engine.models.chain import START, Chain
-from trailchain.engine.models.histories import drops_repeats
 from trailchain.engine.models.model import Model
-from trailchain.engine.trails.trails import Trails
+from trailchain.engine.trails.trails import Trails, trails_of
 
 LONGEST = 100
 DEFAULT_TOP = 20
@@ -61,13 +60,13 @@ class Query:
         return f"{'whole ' * self.whole}trails of {lengths} states{ends}"
 
 
-def known_states(model: Model, labels: Sequence[object]) -> list[str]:
-    """The model's state for each label, which may be one that the training log's preparation grouped."""
-    numbers, names = model.arrays.numbers, [str(label_of(label)) for label in labels]
-    grouped = model.arrays.preparation.states_of(names)
-    states = [name if name in numbers else group for name, group in zip(names, grouped, strict=True)]
+def _known_states(model: Model, names: Sequence[State]) -> list[str]:
+    """The model's states for a caller's trail."""
+    states = [state for state in model.arrays.plan.resolve(names, mid_trail=True) if state is not None]
+    if not states:
+        raise TrailchainError("A trail is a list of one or more states, which are not --outside ones.")
     for state in states:
-        if state not in numbers:
+        if state not in model.arrays.numbers:
             close = get_close_matches(state, [label for label in model.labels if label is not None])
             hint = f"Did you mean {listing(close)}?" if close else "`trailchain states MODEL` lists its states."
             raise TrailchainError(f"The model has never seen the state {state!r}. {hint}")
@@ -133,23 +132,31 @@ class MinedTrail:
 
 @dataclass(frozen=True, repr=False)
 class Mined(Result):
+    """A model's likeliest trails and, given a log, how they agree with its commonest."""
+
     trails: list[MinedTrail]
     summarisation: Summarisation | None
     title: str = field(repr=False)
 
     def parts(self) -> list[str | Table]:
-        parts: list[str | Table] = [Table.of(self.title, self.trails, FORMATS)]
+        parts: list[str | Table] = [Table.of(self.title, self.trails, FORMATS, "trails")]
         if not self.trails:
             parts.append("The model has no such trail.")
         if found := self.summarisation:
             parts += [
-                Table.of("The commonest in the log", found.n_grams, {"trail": "", "count": ",d", "model_rank": "d"}),
+                Table.of(
+                    "The commonest in the log",
+                    found.n_grams,
+                    {"trail": "", "count": ",d", "model_rank": "d"},
+                    "n_grams",
+                ),
                 f"Over the top {plural(found.top, 'trail')}, the overlap is {found.overlap:.0%} and the footrule "
                 f"{found.footrule:.3f}, where 1 means the same ranks.",
             ]
         return parts
 
 
+@public
 def mine(
     model: Model,
     *,
@@ -157,11 +164,11 @@ def mine(
     cut_point: float | None = None,
     shortest: int = 2,
     longest: int | None = None,
-    start: str | None = None,
-    end: str | None = None,
+    start: State | None = None,
+    end: State | None = None,
     whole: bool = False,
-    log: Any = None,
-    **options: Any,
+    log: Log = None,
+    **options: Unpack[Reading],
 ) -> Mined:
     """The `top` likeliest trails (20 by default), or the maximal ones whose probability is above `cut_point`.
 
@@ -171,12 +178,12 @@ def mine(
     """
     _check(model, top, cut_point)
     check_whole("shortest", shortest, 1)
-    start, end = (None if state is None else known_states(model, [state])[0] for state in (start, end))
-    query = Query(shortest, max(DEFAULT_LONGEST, shortest) if longest is None else longest, start, end, whole)
+    first, last = (None if state is None else _known_states(model, [state])[0] for state in (start, end))
+    query = Query(shortest, max(DEFAULT_LONGEST, shortest) if longest is None else longest, first, last, whole)
     reading = ReadOptions.of(options)
     if log is None:
         reading.refuse(["min_length"], "it filters the log of --log. For longer trails, use --shortest")
-        reading.refuse(reading.given(), "there is no --log to read")
+        reading.refuse(reading.given().keys() - {"threads"}, "there is no --log to read")
     elif cut_point is not None:
         raise TrailchainError("--log compares the top trails of the model and of the log. Use --top, not --cut-point.")
     stage("mining")
@@ -190,19 +197,15 @@ def mine(
     found = [_mined(model, states, probability, whole) for states, probability in paths]
     if log is None:
         return Mined(found, None, title)
-    counted = trails_prepared_like(log, model.arrays.preparation, reading)
+    counted = trails_of(log, reading, model.arrays.plan)
     stage("counting n-grams")
     return Mined(found, summarise([mined.trail for mined in found], counted, query, top or DEFAULT_TOP), title)
 
 
-def trail_probability(model: Model, trail: Sequence[str], *, whole: bool = False) -> Mined:
+def trail_probability(model: Model, trail: Sequence[State], *, whole: bool = False) -> Mined:
     """One trail's probability, as `mine` works it out. It is 0 if the trail takes a link that was never seen."""
     _check(model, None, None)
-    if isinstance(trail, str) or not len(trail):
-        raise TrailchainError("A trail is a list of one or more states.")
-    labels = known_states(model, trail)
-    if drops_repeats(model.arrays.preparation):
-        labels = [label for label, _ in groupby(labels)]
+    labels = _known_states(model, trail)
     states, chain = [model.arrays.numbers[label] for label in labels], model.chain
     if whole:
         probability = _along(chain, START, [*states, RESET])

@@ -1,19 +1,14 @@
 """What `segment` returns, and how it reads."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-import numpy as np
-
-from trailchain.engine.backends.table_files import write_relation
-from trailchain.engine.base.arrays import Floats, Ints
+from trailchain.engine.backends.table_files import write_table
 from trailchain.engine.base.files import PathLike
 from trailchain.engine.base.results import Result, Table
 from trailchain.engine.base.text import plural
-from trailchain.engine.journeys.members import Members
 from trailchain.engine.trails.account import Account
-from trailchain.engine.trails.trails import Trails
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,7 +18,7 @@ CANDIDATES = {"segments": "d", "first_order_bits": ".4f", "with_memory_bits": ".
 
 @dataclass(frozen=True)
 class Segment:
-    """`share` counts a user in doubt partly in each segment; `size` counts them in their likeliest one."""
+    """One kind of user. `share` counts a user in doubt partly in each, and `size` in their likeliest one."""
 
     segment: int
     share: float
@@ -35,7 +30,7 @@ class Segment:
 
 @dataclass(frozen=True)
 class Candidate:
-    """Held-out bits a step."""
+    """A number of segments that was tried, with its held-out bits a step."""
 
     segments: int
     first_order_bits: float
@@ -75,25 +70,9 @@ class Memory:
         return f"{text}, and {1 - self.explained_share:.0%} remains as memory within the segments."
 
 
-@dataclass(frozen=True)
-class UserTable:
-    trails: Trails
-    members: Members
-    segment: Ints
-    probability: Floats
-
-    @cached_property
-    def relation(self) -> str:
-        db = self.members.db
-        columns = {"member": np.arange(len(self.segment)), "segment": self.segment, "probability": self.probability}
-        labels = None if self.members.by_user else db.constants(self.trails.labels[1:], "varchar")
-        values = {"members": self.members.table, "by_user": self.members.by_user, "labels": labels}
-        return db.view("journeys/assigned", assignments=db.register(columns), **values)
-
-
 @dataclass(frozen=True, repr=False, eq=False)
 class Segmentation(Result):
-    """Only `users` and `save_users` give users' ids."""
+    """Kinds of user. Only `users` and `save_users` give users' ids."""
 
     input: Account
     unit: str
@@ -104,18 +83,16 @@ class Segmentation(Result):
     held_out: int
     max_order: int
     seed: int
-    user_table: UserTable = field(repr=False)
+    user_table: Table = field(repr=False)
+    files: tuple[Path, ...] = field(repr=False)  # the log's, which `save_users` will not overwrite
 
     def users(self) -> "pd.DataFrame":
-        """user_id, segment and probability. Without users: trail, copies, segment and probability."""
-        with self.user_table.members.db.running(sql := f"from {self.user_table.relation}") as connection:
-            frame: pd.DataFrame = connection.sql(sql).df()
-        return frame
+        """Each user_id with its segment and the probability of that. Without users, each trail and its copies."""
+        return self.user_table.to_pandas()
 
     def save_users(self, file: PathLike) -> None:
         """Writes `users` as CSV or Parquet."""
-        table = self.user_table
-        write_relation(table.members.db, table.relation, file, table.trails.files)
+        write_table(self.user_table, file, self.files)
 
     def parts(self) -> list[str | Table]:
         judged = f"Bits a step on {plural(self.held_out, f'held-out {self.unit}')}; lower is better"
@@ -124,7 +101,7 @@ class Segmentation(Result):
             self._finding() + self._unused(),
             self._segments(),
             self._trails(),
-            Table.of(judged, self.candidates, CANDIDATES),
+            Table.of(judged, self.candidates, CANDIDATES, "candidates"),
             self.memory.sentence(self.unit, len(self.segments)) + self._caution(),
         ]
 
@@ -153,9 +130,9 @@ class Segmentation(Result):
         table = Table.of("Segments", self.segments, formats)
         favoured = [", ".join(map(str, one.favoured_states)) for one in self.segments]
         columns = {name: table.columns[name] for name in formats} | {"favoured_states": favoured}
-        return Table(table.title, columns, formats)
+        return Table(table.title, columns, formats, name="segments")
 
     def _trails(self) -> Table:
         rows = [(one.segment, trail) for one in self.segments for trail in one.typical_trails]
         columns = {"segment": [number for number, _ in rows], "trail": [trail for _, trail in rows]}
-        return Table("Typical trails, likeliest first", columns, {"segment": "d", "trail": ""})
+        return Table("Typical trails, likeliest first", columns, {"segment": "d", "trail": ""}, name="typical_trails")

@@ -4,16 +4,18 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
+from trailchain.engine.base.api import public
 from trailchain.engine.base.arrays import Floats, Ints, totals
 from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.options import Reading, ReadOptions
 from trailchain.engine.base.progress import stage
 from trailchain.engine.base.ranges import check_whole
+from trailchain.engine.base.results import Table
 from trailchain.engine.base.text import plural
-from trailchain.engine.counts.building import trails
 from trailchain.engine.counts.count import DEFAULT_MAX_ORDER
 from trailchain.engine.counts.counts import Counts
 from trailchain.engine.counts.rows import HIGHEST_ORDER, RESET, CountRows
@@ -22,9 +24,10 @@ from trailchain.engine.fitters.fit import fit
 from trailchain.engine.journeys.likeliest_trails.mine import mine
 from trailchain.engine.journeys.members import Members, restraint, transitions_by_order
 from trailchain.engine.journeys.segmentation.mixture import Mixture, Population
-from trailchain.engine.journeys.segmentation.result import Candidate, Memory, Segment, Segmentation, UserTable
+from trailchain.engine.journeys.segmentation.result import Candidate, Memory, Segment, Segmentation
 from trailchain.engine.journeys.segmentation.validation import Score, Trial
-from trailchain.engine.trails.trails import Trails
+from trailchain.engine.logs.kinds import Log
+from trailchain.engine.trails.trails import Trails, trails_of
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -39,33 +42,35 @@ TYPICAL_TRAILS = 3
 SHORTEST_TYPICAL = 3  # single visits are the likeliest trails of nearly any chain, and say little
 
 
+@public
 def segment(
-    log: Any,
+    log: Log,
     *,
     segments: int | None = None,
     max_segments: int | None = None,
     max_order: int | None = None,
     seed: int = 0,
-    **options: Any,
+    **options: Unpack[Reading],
 ) -> Segmentation:
     """Splits users into segments that each follow a chain of their own. `log` is Trails, or what `trails` reads.
 
     Held-out users choose up to `max_segments` (8 by default), unless `segments` fixes the number.
+    `max_order` is the longest history that is tried within them. `seed` seeds the search and the held-out users.
     """
     most, max_order = _checked(segments, max_segments, max_order, seed)
-    read = trails(log, **options)
+    read = trails_of(log, ReadOptions.of(options))
     members = Members.of(read)
-    roster, rng = members.roster(), np.random.default_rng(seed)
-    if (users := int(roster.weight.sum())) < FEWEST_USERS:
+    member_sizes, rng = members.sizes(), np.random.default_rng(seed)
+    if (users := int(member_sizes.weight.sum())) < FEWEST_USERS:
         raise TrailchainError(
             f"There is too little data to segment: {plural(users, members.noun)}, and it takes {FEWEST_USERS}."
             + (" To segment sessions instead, name the session column with --user." if members.by_user else "")
         )
     stage("counting each user's steps")
-    scale = restraint(np.zeros(len(roster.steps), np.int64), roster.steps, roster.weight)
-    stride = max(min(math.ceil((roster.steps * scale).sum() / STUDIED_STEPS), len(scale) // FEWEST_USERS), 1)
+    scale = restraint(np.zeros(len(member_sizes.steps), np.int64), member_sizes.steps, member_sizes.weight)
+    stride = max(min(math.ceil((member_sizes.steps * scale).sum() / STUDIED_STEPS), len(scale) // FEWEST_USERS), 1)
     studied = _Steps.of(members.steps(max_order, stride), scale)
-    copies = roster.weight * (np.arange(len(scale)) % stride == 0)
+    copies = member_sizes.weight * (np.arange(len(scale)) % stride == 0)
     held = rng.binomial(copies, HELD_SHARE)
     trial = Trial(studied.tree, studied.counts, copies - held, held, members.states)
     scores, chosen = _search(trial, studied.population(copies - held).mixtures(rng), most, fixed=bool(segments))
@@ -73,14 +78,14 @@ def segment(
     stage("assigning users")
     whole = studied if stride == 1 else _Steps.of(members.steps(1), scale)
     sample = Population(whole.counts[0], copies.astype(np.float64), whole.tree.levels[1].context)
-    everyone = whole.population(roster.weight)
+    everyone = whole.population(member_sizes.weight)
     _, mixture = everyone.improve(sample.mixture(chosen.mixture.explain(studied.counts[0])[1]), FINAL_ROUNDS)
     by_size = np.argsort(-mixture.shares, kind="stable")
     mixture = Mixture(mixture.shares[by_size], mixture.logs[:, by_size])
     belonging = mixture.explain(whole.counts[0])[1]
     assigned = belonging.argmax(axis=1)
     steps = everyone.expected(mixture.explain(everyone.counts)[1])
-    sizes = totals(assigned, roster.weight, len(mixture))
+    sizes = totals(assigned, member_sizes.weight, len(mixture))
     return Segmentation(
         input=read.account,
         unit=members.noun,
@@ -93,8 +98,18 @@ def segment(
         held_out=int(held.sum()),
         max_order=max_order,
         seed=seed,
-        user_table=UserTable(read, members, assigned + 1, belonging.max(axis=1)),
+        user_table=_assignments(read, members, assigned + 1, belonging.max(axis=1)),
+        files=read.files,
     )
+
+
+def _assignments(read: Trails, members: Members, segment: Ints, probability: Floats) -> Table:
+    """Each user's segment, fetched so that the result needs no database."""
+    db = members.db
+    assignments = db.register({"member": np.arange(len(segment)), "segment": segment, "probability": probability})
+    labels = None if members.by_user else db.constants(read.labels[1:], "varchar")
+    values = {"members": members.table, "by_user": members.by_user, "labels": labels}
+    return Table("", db.arrays("journeys/assigned", assignments=assignments, **values))
 
 
 def _checked(segments: int | None, max_segments: int | None, max_order: int | None, seed: int) -> tuple[int, int]:
@@ -173,6 +188,6 @@ def _typical(read: Trails, state: Ints, following: Ints, steps: Floats, shortest
     """The likeliest whole trails of a segment's chain. Its expected steps become whole counts in a fine unit."""
     n = np.ceil(steps / max(steps.max(), 1e-300) * 1e9).astype(np.int64) + 1
     table = read.db.register({"h1": state, "next": following, "fold": np.zeros_like(n), "n": n})
-    counts = Counts(read.db, table, 1, read.labels, read.account, read.options, read.preparation, None)
+    counts = Counts(read.db, table, 1, read.labels, read.account, read.plan, None)
     model = fit(counts, method="fixed", order=1, smoothing="none")
     return [found.trail for found in mine(model, top=TYPICAL_TRAILS, whole=True, shortest=shortest, longest=100).trails]

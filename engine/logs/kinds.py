@@ -1,0 +1,74 @@
+"""What a caller's `log` is."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from trailchain.engine.backends.container import is_database
+from trailchain.engine.backends.stored import Stored
+from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.options import ReadOptions
+from trailchain.engine.logs.locations import find_files, names_files
+
+Log = Any  # files, a glob, a folder, a frame of any library, a list of lists, Trails or Counts
+
+
+@dataclass(frozen=True)
+class LogFiles:
+    files: tuple[Path, ...]
+
+
+@dataclass(frozen=True)
+class SavedFiles:
+    """Saved counts, or a saved model."""
+
+    files: tuple[Path, ...]
+
+
+@dataclass(frozen=True)
+class Lists:
+    trails: Iterable[Any]
+
+
+@dataclass(frozen=True)
+class Frame:
+    frame: Any
+
+
+@dataclass(frozen=True)
+class SparkLog:
+    """A Spark frame, or the files and addresses that Spark is to read."""
+
+    frame: Any = None
+    files: tuple[Path, ...] = ()
+    addresses: tuple[str, ...] = ()
+
+
+Kind = LogFiles | SavedFiles | Lists | Frame | SparkLog | Stored
+
+
+def kind_of(log: Log, options: ReadOptions) -> Kind:
+    """Tells what a log is, and finds the files that it names. Trails and Counts are their own kinds."""
+    if isinstance(log, Kind):
+        return log
+    on_spark = options.engine == "spark"
+    if type(log).__module__.startswith("pyspark."):
+        if options.engine == "duckdb":
+            raise TrailchainError("--engine duckdb cannot read a Spark frame. Leave it out, or pass frame.toArrow().")
+        return SparkLog(log)
+    if names_files(log):
+        names = list(map(str, log if isinstance(log, list | tuple) else [log]))
+        addresses = tuple(name for name in names if on_spark and "://" in name)
+        files = find_files(name for name in names if name not in addresses)
+        saved = tuple(filter(is_database, files))
+        if saved and len(saved) < len(files):
+            other = next(file for file in files if file not in saved)
+            raise TrailchainError(
+                f"{saved[0]} is a DuckDB file but {other} is not. Name only logs, or only saved counts."
+            )
+        return SavedFiles(saved) if saved else SparkLog(None, files, addresses) if on_spark else LogFiles(files)
+    if on_spark:
+        raise TrailchainError(f"--engine spark reads files and Spark frames, not a {type(log).__name__}.")
+    is_list = isinstance(log, list | tuple | Iterator) or type(log).__name__ in ("Series", "ndarray")
+    return Lists(log) if is_list and not hasattr(log, "read_next_batch") else Frame(log)

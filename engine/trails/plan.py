@@ -1,0 +1,264 @@
+"""The plan: how a log becomes trails. It is the one owner of the steps and of their order."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from itertools import takewhile
+from typing import Any, Protocol
+
+from trailchain.engine.base.errors import TrailchainError, flag
+from trailchain.engine.base.labels import State, labels_of
+from trailchain.engine.base.options import NONE, ColumnOptions, FileOptions, ReadOptions, ShapeOptions
+from trailchain.engine.base.times import Time
+from trailchain.engine.logs.relations import CONVERSION
+from trailchain.engine.trails.groups import Grouping, TopStates, grouping_from_json
+from trailchain.engine.trails.map_file import read_map
+from trailchain.engine.trails.records import digest, digests_of, is_harmless, may_name_users
+
+OUT_OF_RANGE = "outside --since and --until"
+COLUMNS = ("user", "session", "time", "state")  # unknown if they are not on record, as in format 1
+ROW_FILTERS = ("where", "weight", "unique")  # not used if they are not on record
+SHAPE_COLUMNS = ("referrer", "x", "y", "dwell")
+REMEMBERED_NAMES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Filter:
+    """A template over `trails`, and the reason given for the rows that it removes."""
+
+    template: str
+    reason: str
+    values: Mapping[str, Any] = field(default_factory=dict)
+
+
+class Backend(Protocol):
+    """What runs a plan, or writes it down. Each call works on the trails that the one before it left."""
+
+    def cut(self, plan: "Plan") -> None:
+        """Orders the events and cuts them into trails, by --min-dwell, --gap, --referrer and --outside."""
+
+    def filter(self, step: Filter) -> None: ...
+
+    def group(self, grouping: Grouping, spared: frozenset[str]) -> None:
+        """Renames every state but the `spared` ones."""
+
+    def visits(self) -> Mapping[str, int]: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """`options` are those in force, with the columns that were used. `groupings` are what --map and --top-states did.
+
+    A plan from a file knows some options only by their `digests`. It will not repeat its `withheld` ones unasked.
+    """
+
+    options: ReadOptions = field(default_factory=ReadOptions)
+    groupings: tuple[Grouping, ...] = ()
+    spared: frozenset[str] = frozenset([CONVERSION])  # states that are never grouped
+    digests: Mapping[str, str] = field(default_factory=dict)
+    withheld: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, options: ReadOptions) -> "Plan":
+        return cls(options, (read_map(options.map, options.encoding),) if options.map else ())
+
+    @cached_property
+    def maps(self) -> tuple[Grouping, ...]:
+        """The groupings before the first --top-states. They give the areas that --outside and --min-dwell look at."""
+        return tuple(takewhile(lambda grouping: not isinstance(grouping, TopStates), self.groupings))
+
+    def steps(self) -> Iterator[Filter | Grouping | int]:
+        """What follows the cut, in order. A number stands for keeping that many states, which are yet to be found."""
+        options = self.options
+        if options.since or options.until:
+            edges = {"since": microseconds(options.since), "until": microseconds(options.until)}
+            yield Filter("trails/in_range", OUT_OF_RANGE, edges)
+        yield from self.maps
+        if options.grid or options.min_dwell:
+            yield Filter("trails/without_self_loops", "same area")
+        yield from self.groupings[len(self.maps) :]
+        if options.top_states and self.groupings == self.maps:
+            yield options.top_states
+        if options.drop_self_loops:
+            yield Filter("trails/without_self_loops", "self-loop")
+        if options.min_length:
+            yield Filter("trails/long_enough", "short trail", {"min_length": options.min_length})
+
+    def run(self, backend: Backend) -> "Plan":
+        """Takes the backend through every step. Gives the plan with its top states settled."""
+        plan = self
+        backend.cut(self)
+        for step in self.steps():
+            if isinstance(step, int):
+                plan = self.with_top_states(step, backend.visits())
+                backend.group(plan.groupings[-1], self.spared)
+            elif isinstance(step, Filter):
+                backend.filter(step)
+            else:
+                backend.group(step, self.spared)
+        return plan
+
+    def with_options(self, **options: Any) -> "Plan":
+        return replace(self, options=replace(self.options, **options))
+
+    def with_top_states(self, number: int, visits: Mapping[str, int]) -> "Plan":
+        kept = TopStates.of(number, visits, grouped=bool(self.groupings))
+        return replace(self.with_options(top_states=number), groupings=(*self.groupings, kept))
+
+    # What a label of the log, or a caller's name for a state, comes to.
+
+    def areas_of(self, labels: Sequence[str]) -> list[str]:
+        return grouped(labels, self.maps, self.spared)
+
+    def outside_among(self, labels: Sequence[str]) -> list[str]:
+        """The labels that --outside names, by themselves or by their area."""
+        outside = set(self.options.outside)
+        pairs = zip(labels, self.areas_of(labels), strict=True) if outside else ()
+        return [pair[0] for pair in pairs if not outside.isdisjoint(pair)]
+
+    def resolve(
+        self, history: Iterable[State | None], *, mid_trail: bool = False, raw: bool = False
+    ) -> list[str | None]:
+        """A caller's history as the steps would leave it, after None if it reaches the trail's start.
+
+        A name may be a label of the log, or one that grouping gives. If it could be either it is the latter, unless
+        the history is `raw`.
+        """
+        options, meanings = self.options, self._meanings[raw]
+        states: list[str | None] = [] if mid_trail else [None]
+        last_area = None
+        for name in labels_of(history, "history"):
+            if name is None:
+                raise TrailchainError(
+                    "A history holds states only. Its start is implied, unless you pass mid_trail=True."
+                )
+            if not name:
+                continue
+            area, state = meanings.get(name) or self._meaning(name, raw)
+            same_area = area is not None and area == last_area and (options.grid or options.min_dwell)
+            if state is None:
+                states = [None]
+            elif not (same_area or (options.drop_self_loops and states[-1:] == [state])):
+                states.append(state)
+            last_area = area
+        return states
+
+    @cached_property
+    def _meanings(self) -> dict[bool, dict[str, tuple[str | None, str | None]]]:
+        return {False: {}, True: {}}
+
+    def _meaning(self, name: str, raw: bool) -> tuple[str | None, str | None]:
+        """A name's area and state, which are None if it is outside. The pool of rare states has no area."""
+        giving = [place for place, grouping in enumerate(self.groupings, 1) if name in grouping.groups and not raw]
+        done = max(giving, default=0)
+        [area] = grouped([name], self.maps[done:], self.spared)
+        later = self.groupings[max(done, len(self.maps)) :]
+        meaning: tuple[str | None, str | None] = area, grouped([area], later, self.spared)[0]
+        if name in self.options.outside or area in self.options.outside:
+            meaning = None, None
+        elif any(isinstance(grouping, TopStates) and name == grouping.other for grouping in self.groupings):
+            meaning = None, meaning[1]
+        if len(self._meanings[raw]) > REMEMBERED_NAMES:
+            self._meanings[raw].clear()
+        self._meanings[raw][name] = meaning
+        return meaning
+
+    # How it stands to another plan, and to another log.
+
+    def differences(self, other: "Plan", columns: Iterable[str] = ()) -> dict[str, str]:
+        """Each option in which two plans differ, of those that shape trails and of `columns`, with its two values."""
+        found = {}
+        for name in [*ShapeOptions.__annotations__, *columns]:
+            ours, theirs = self._marks(name), other._marks(name)
+            if ours and theirs and ours.isdisjoint(theirs):
+                found[name] = f"{flag(name)} ({self.spelt(name)} against {other.spelt(name)})"
+        if self.groupings != other.groupings:
+            maps = [[step for step in plan.groupings if not isinstance(step, TopStates)] for plan in (self, other)]
+            found |= {"top_states": "their sets of top states"} if maps[0] == maps[1] else {"map": "their --map files"}
+        return found
+
+    def agrees_with(self, options: ReadOptions, name: str) -> bool:
+        """Whether this plan is known to have used the option as `options` give it."""
+        return not self._marks(name).isdisjoint(Plan(options)._marks(name))
+
+    def _marks(self, name: str) -> set[Any]:
+        """Values of which two plans share one if they are alike in an option. None at all if it is unknown."""
+        value = getattr(self.options, name)
+        if name in ShapeOptions.__annotations__:
+            return {frozenset(value) if name == "outside" else value}
+        if value:
+            return digests_of(str(value))
+        return {self.digests[name]} if name in self.digests else set() if name in COLUMNS else {None}
+
+    def spelt(self, name: str) -> str:
+        """One option with its value, for a message."""
+        value = getattr(self.options, name)
+        if not value:
+            unknown = name in self.digests or name in (*COLUMNS, "since", "until")
+            return f"{'another' if unknown else 'no'} {flag(name)}"
+        return (
+            flag(name) if value is True else f"{flag(name)} {', '.join(value) if isinstance(value, tuple) else value}"
+        )
+
+    def replay(self, given: ReadOptions) -> "Plan":
+        """The plan for a new log. What is `given` comes first, and the reader tries this plan's columns next."""
+        given.refuse(("map", "top_states"), "states are grouped as they were in the earlier log")
+        for name in self.withheld:
+            if name not in given.given():
+                raise TrailchainError(
+                    f"The earlier log's {flag(name)} was an expression that could name a user or read other data, so "
+                    f"it is not taken from a file. Give {flag(name)} again."
+                )
+        earlier = {name: value for name, value in self._recorded().items() if name not in given.given()}
+        shape = self.options.given(ShapeOptions).keys() & earlier.keys()
+        options = replace(given, earlier=earlier, top_states=self.options.top_states, **{n: earlier[n] for n in shape})
+        return Plan(options, self.groupings, self.spared)
+
+    def _recorded(self) -> dict[str, Any]:
+        named = {"format": self.options.format} if self.options.format in ("ga4", "snowplow") else {}
+        return self.options.given(ColumnOptions, ShapeOptions) | named
+
+    def shaping(self) -> dict[str, Any]:
+        """The options that shape trails or group states, in JSON's types, with `"map": True` where a map was used."""
+        shape = {name: str(v) if isinstance(v, Time) else v for name, v in self.options.given(ShapeOptions).items()}
+        mapped = any(not isinstance(grouping, TopStates) for grouping in self.groupings)
+        return shape | {name: v for name, v in (("map", mapped), ("top_states", self.options.top_states)) if v}
+
+    def to_json(self) -> dict[str, Any]:
+        """What a saved file holds. It names no user and no file: what could is kept as a digest."""
+        options, shape = self.options, self.shaping()
+        columns = {name: text for name, text in self._recorded().items() if name not in shape}
+        user = str(options.session if options.user in (None, NONE) else options.user)
+        private = [name for name, text in columns.items() if _is_sql(name) and may_name_users(text, user)]
+        told = options.given(ColumnOptions, FileOptions) | ({"where": options.where} if options.where else {})
+        return {
+            "options": shape,
+            "groupings": list(map(asdict, self.groupings)),
+            "columns": columns | dict.fromkeys([*private, *(name for name in self.withheld if name not in shape)]),
+            "read_with": {**self.digests, **{name: digest(str(value)) for name, value in told.items()}},
+        }
+
+    @classmethod
+    def from_json(cls, document: Mapping[str, Any]) -> "Plan":
+        """Reads either format; the first has no columns. A stranger's SQL is not to be run on a user's log unasked."""
+        saved = {**document.get("columns", {}), **document["options"]}
+        options = ReadOptions.of(saved | {"map": None})
+        withheld = tuple(n for n, text in saved.items() if text is None or (_is_sql(n) and not is_harmless(text)))
+        groupings = tuple(map(grouping_from_json, document["groupings"]))
+        return cls(options, groupings, digests=dict(document.get("read_with", {})), withheld=withheld)
+
+
+def _is_sql(name: str) -> bool:
+    return name in SHAPE_COLUMNS or (name in ColumnOptions.__annotations__ and not name.startswith("time_"))
+
+
+def grouped(labels: Sequence[str], groupings: Iterable[Grouping], spared: frozenset[str]) -> list[str]:
+    """The state that each label of a log stands for."""
+    states = list(labels)
+    for grouping in groupings:
+        states = grouping.apply(states)
+    return [label if label in spared else state for label, state in zip(labels, states, strict=True)]
+
+
+def microseconds(time: Time | None) -> int | None:
+    return time.microseconds if time else None

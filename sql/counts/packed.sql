@@ -1,1 +1,0 @@
-select {{ d.packed(fields) }} n from {{ counts }}

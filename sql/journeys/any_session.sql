@@ -1,1 +1,0 @@
-select true from {{ trails }} where session_id is not null limit 1

@@ -1,1 +1,0 @@
-select state, sum(weight) from {{ trails }} lateral view explode(states) visits as state group by state

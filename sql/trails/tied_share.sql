@@ -1,1 +1,0 @@
-select sum(ties) / sum(source_rows) from {{ trails }} where ties is not null
