@@ -74,7 +74,7 @@ def framed(command: Command) -> Callable[..., None]:
     def run(*, verbose: bool, as_json: bool = False, table_file: Path | None = None, **values: Any) -> None:
         unset = [name for name in shared if values[name] is None or values[name] is False]
         try:
-            with reporting(verbose), limited(values.pop("threads")):
+            with reporting(verbose), limited(values["threads"] if shared else values.pop("threads")):
                 _check_outputs(values, table_file)
                 result = command(**{name: value for name, value in values.items() if name not in unset})
                 if isinstance(result, Result) and table_file:

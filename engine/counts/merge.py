@@ -134,9 +134,10 @@ def with_options(counts: Counts, options: ReadOptions) -> Counts:
     """Applies --map and --top-states. Any other option must be the one that the counts were made with."""
     for name in options.given():
         if name not in Regrouping.__annotations__ and name != "engine" and not _agrees(counts, options, name):
+            made = counts.plan.shown(name)
+            how = "in another way" if made in ("given", "not given") else f"with {flag(name)} {made}"
             raise TrailchainError(
-                f"{Plan(options).spelt(name)} cannot apply: these counts were made with {counts.plan.spelt(name)}. "
-                "Leave it out, or count the log again."
+                f"{flag(name)} cannot apply: these counts were made {how}. Leave it out, or count again."
             )
     for grouping in Plan.of(options).groupings:
         if grouping not in counts.plan.groupings:

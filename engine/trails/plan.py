@@ -171,7 +171,7 @@ class Plan:
         for name in [*ShapeOptions.__annotations__, *columns]:
             ours, theirs = self._marks(name), other._marks(name)
             if ours and theirs and ours.isdisjoint(theirs):
-                found[name] = f"{flag(name)} ({self.spelt(name)} against {other.spelt(name)})"
+                found[name] = f"{flag(name)}: {self.shown(name)} and {other.shown(name)}"
         if self.groupings != other.groupings:
             maps = [[step for step in plan.groupings if not isinstance(step, TopStates)] for plan in (self, other)]
             found |= {"top_states": "their sets of top states"} if maps[0] == maps[1] else {"map": "their --map files"}
@@ -190,15 +190,11 @@ class Plan:
             return digests_of(str(value))
         return {self.digests[name]} if name in self.digests else set() if name in COLUMNS else {None}
 
-    def spelt(self, name: str) -> str:
-        """One option with its value, for a message."""
-        value = getattr(self.options, name)
-        if not value:
-            unknown = name in self.digests or name in (*COLUMNS, "since", "until")
-            return f"{'another' if unknown else 'no'} {flag(name)}"
-        return (
-            flag(name) if value is True else f"{flag(name)} {', '.join(value) if isinstance(value, tuple) else value}"
-        )
+    def shown(self, name: str) -> str:
+        """One option's value, for a message."""
+        if not (value := getattr(self.options, name)) or value is True:
+            return "given" if value or name in self.digests else "not given"
+        return ", ".join(value) if isinstance(value, tuple) else str(value)
 
     def replay(self, given: ReadOptions) -> "Plan":
         """The plan for a new log. What is `given` comes first, and the reader tries this plan's columns next."""

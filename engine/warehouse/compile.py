@@ -103,7 +103,7 @@ def compile(
 def with_columns(plan: Plan, dialect: str) -> Plan:
     """There is no table to look in, so a column that is left out is that of a model's log, or has one fixed name."""
     given = replace(plan.options, top_states=None)
-    check_portable(given, "compiled SQL", ["threads"])
+    check_portable(given, "compiled SQL")
     options = with_earlier_columns(given, dialect)
     assumed = {
         role: name for role, name in DEFAULT_COLUMNS.items() if role != "user" or options.session in (None, NONE)

@@ -51,7 +51,7 @@ def export(
     inputs = list(model.files) if isinstance(model, Model) else [Path(model)]
     model = model if isinstance(model, Model) else open_model(model)
     target = Target(dialect, table, prefix)
-    plan = with_columns(model.arrays.plan.replay(ReadOptions.of(options)), dialect)
+    plan = with_columns(model.arrays.plan.replay(ReadOptions.of({**options, "threads": None})), dialect)
     trails = AsScript(dialect, target.source(), plan, target.made)
 
     db = Database()

@@ -128,7 +128,7 @@ def test_lower_orders_are_roll_ups():
     trails = oracle.random_trails(random.Random(0), 4, 200)
     counts = tc.count(trails, max_order=4)
     assert oracle.labelled(counts.at_order(2), True) == oracle.labelled(tc.count(trails, max_order=2), True)
-    with pytest.raises(tc.TrailchainError, match="--max-order 5"):
+    with pytest.raises(tc.TrailchainError, match="`max_order` 5"):
         counts.at_order(5)
 
 

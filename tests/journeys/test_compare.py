@@ -139,7 +139,7 @@ def test_both_logs_keep_the_first_ones_top_states(counted):
 
 
 def test_logs_that_were_prepared_differently_are_refused(fixtures):
-    with pytest.raises(tc.TrailchainError, match="--min-length"):
+    with pytest.raises(tc.TrailchainError, match="`min_length`"):
         tc.compare(tc.count(fixtures / "shop.csv"), tc.count(fixtures / "shop.csv", min_length=3))
 
 
@@ -169,13 +169,13 @@ def test_a_mistake_is_named(cli, fixtures, options, words):
 def test_logs_are_refused_if_only_one_has_sessions(cli, fixtures, tmp_path):
     shop, bare = fixtures / "shop.csv", tmp_path / "bare.csv"
     pd.read_csv(shop, dtype=str).drop(columns="session_id").to_csv(bare, index=False)
-    assert "only shop.csv has sessions" in cli.error("compare", bare, shop)
+    assert "--session: none and session_id" in cli.error("compare", bare, shop)
     assert not cli.json("compare", bare, shop, "--session", "none", "--gap", "30m")["different"]
 
 
 def test_counts_are_refused_if_their_sessions_differ(fixtures):
     both = [tc.count(fixtures / "shop.csv", session=session, max_order=1) for session in ("session_id", "none")]
-    with pytest.raises(tc.TrailchainError, match="--session"):
+    with pytest.raises(tc.TrailchainError, match="`session`"):
         tc.compare(*both)
 
 

@@ -120,5 +120,5 @@ def test_segments_with_no_members_are_pointed_out():
 
 
 def test_a_number_of_segments_must_be_whole():
-    with pytest.raises(tc.TrailchainError, match="--segments must be a whole number"):
+    with pytest.raises(tc.TrailchainError, match="`segments` must be a whole number"):
         tc.segment([["a"]], segments=2.5)

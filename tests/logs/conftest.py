@@ -42,6 +42,6 @@ def refusal():
     def refusal(log, **options):
         with pytest.raises(tc.TrailchainError) as error:
             tc.trails(log, **options)
-        return str(error.value)
+        return error.value.message
 
     return refusal

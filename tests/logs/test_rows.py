@@ -171,7 +171,7 @@ def test_options_that_would_be_ignored_are_refused(refusal, write):
     for name, value in {"gap": "1m", "separator": ",", "since": "2024-01-01", "screen": "2x2", "dwell": "1"}.items():
         assert f"--{name} cannot apply" in refusal(log, **{name: value})
     assert "--gap cannot apply" in refusal(log, format="trails", gap="1m")
-    assert "takes a whole number" in refusal(log, min_length="2")
+    assert "must be a whole number" in refusal(log, min_length="2")
 
 
 def test_ids_that_probably_pool_users_get_a_warning(read, write, caplog):

@@ -105,7 +105,7 @@ def test_a_chain_summarises_its_own_n_grams_perfectly():
 
 def test_a_search_that_is_too_wide_is_refused():
     model = tc.fit(oracle.random_trails(random.Random(0), 30, 2000), method="fixed", order=1, smoothing="none")
-    with pytest.raises(tc.TrailchainError, match="Raise --cut-point"):
+    with pytest.raises(tc.TrailchainError, match="Raise `cut_point`"):
         tc.mine(model, cut_point=0)
 
 
@@ -148,5 +148,5 @@ def test_a_given_trail_is_read_as_the_log_was(tmp_path):
     (log := tmp_path / "gaze.csv").write_text("user,x,y\nu,1,1\nu,2,1\nu,9,1\n")
     gaze = tc.fit(log, method="fixed", order=1, grid="1x2", screen="10x10")
     assert tc.trail_probability(gaze, [1, 1, 2], whole=True).trails[0].probability == 1
-    with pytest.raises(tc.TrailchainError, match="below --shortest, which is 2"):
+    with pytest.raises(tc.TrailchainError, match="below `shortest`, which is 2"):
         tc.mine(gaze, longest=1)

@@ -89,7 +89,7 @@ def test_held_out_loss_shows_memory_that_is_not_there():
 
 @pytest.mark.parametrize("budget", [-1, 2.5, "3", True])
 def test_an_impossible_budget_is_refused(budget):
-    with pytest.raises(tc.TrailchainError, match="--budget must be a whole number"):
+    with pytest.raises(tc.TrailchainError, match="`budget` must be a whole number"):
         tc.fit([["a", "b"]], method="budget", budget=budget)
 
 

@@ -96,7 +96,7 @@ def edited_metadata(change):
         (edited_metadata({"order": 1}), "not of the order"),
         (edited_metadata({"input": 3}), "damaged"),
         (edited_metadata({"preparation": {"groupings": [{}]}}), "damaged"),
-        (edited_metadata({"preparation": {"options": {"outside": 3}}}), "damaged"),
+        (edited_metadata({"preparation": {"options": {"outside": [[3]]}}}), "damaged"),
     ],
 )
 def test_a_damaged_model_is_refused(cli, fixtures, tmp_path, edit, words):

@@ -112,14 +112,14 @@ def test_a_history_is_read_as_the_log_was():
     assert model.score([[1, 1, 9]]).steps == 3
     with pytest.raises(tc.TrailchainError, match="list of states"):
         model.predict("12")
-    with pytest.raises(tc.TrailchainError, match="differ in --drop-self-loops"):
+    with pytest.raises(tc.TrailchainError, match="differ in `drop_self_loops`"):
         model.score(tc.count(trails))
 
 
 def test_counts_are_grouped_as_the_model_is():
     model = tc.fit(new_trails(1), top_states=3)
     assert model.score(tc.count(new_trails())).bits_per_step == pytest.approx(model.score(new_trails()).bits_per_step)
-    with pytest.raises(tc.TrailchainError, match="do not group"):
+    with pytest.raises(tc.TrailchainError, match="differ in their sets of top states"):
         model.score(tc.count(new_trails(), top_states=2))
 
 
@@ -273,7 +273,7 @@ def test_python_arguments_of_the_wrong_kind_are_named():
     log = [["a", "b"]]
     model = tc.fit(log, method="fixed", order=1)
     for cause, call in {
-        "no order": lambda: model.predict({"a", "b"}),
+        "oldest first, not a set": lambda: model.predict({"a", "b"}),
         "--top": lambda: model.predict([], top=2.5),
         "--trails": lambda: model.simulate(1e3),
         "--seed": lambda: model.simulate(1, seed=None),

@@ -10,7 +10,7 @@ import duckdb
 import pytest
 
 import trailchain as tc
-from trailchain.engine.report import variants
+from trailchain.engine.report import robustness, variants
 from trailchain.engine.report.page import command
 from trailchain.engine.trails import trails as trails_module
 
@@ -116,7 +116,7 @@ def test_a_large_log_is_sampled_by_whole_users_and_says_so(fixtures, monkeypatch
         return dict(whole.db.execute(f"select user_id, sum(len(states)) from {trails.relation} group by user_id"))
 
     assert sample.trails.account.events == pytest.approx(4000, rel=0.2)
-    assert events_by_user(sample.trails) == events_by_user(sample.cut("30m"))
+    assert events_by_user(sample.trails) == events_by_user(sample.cut_at(robustness.GAP))
     assert events_by_user(sample.trails).items() < events_by_user(whole).items()
     assert f"random sample of the users: {sample.trails.account.events:,} events" in tc.report(whole).html
 

@@ -37,7 +37,7 @@ def test_a_log_of_few_users_is_folded_by_trail_on_request(built, fixtures, caplo
     few = OPTIONS | {"where": "user_id like '00%'"}
     built.execute(tc.compile(table="raw.log", **few))
     tc.count(built.table("trailchain_counts"), from_counts=True)
-    assert "compile with --fold-by trail" in caplog.text
+    assert "compile with `fold_by` trail" in caplog.text
     built.execute(tc.compile(table="raw.log", fold_by="trail", **few))
     adopted = tc.count(built.table("trailchain_counts"), from_counts=True)
     assert with_folds(adopted) == with_folds(tc.count(fixtures / "shop.csv", **few))
@@ -67,7 +67,7 @@ def test_exported_queries_cut_and_group_as_the_map_did(built, fixtures, tmp_path
 
 
 def test_options_describe_a_table_that_does_not_describe_itself(built):
-    with pytest.raises(tc.TrailchainError, match="made with --gap 2m"):
+    with pytest.raises(tc.TrailchainError, match="made with `gap` 2m"):
         tc.count(built.table("raw.shop_counts").df(), from_counts=True, gap="1h")
     bare = built.sql("select * exclude (made_with) from raw.shop_counts").df()
     assert tc.count(bare, from_counts=True, gap="2m").plan.shaping() == {"gap": "2m"}

@@ -181,12 +181,12 @@ def test_spark_keeps_the_callers_cache_and_folds_few_users_by_trail(on_spark, ev
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"order_by": None}, "orders equal times with --order-by"),
+        ({"order_by": None}, "orders equal times with `order_by`"),
         ({"state": "pgae"}, "pgae"),
         ({"time": "came_from"}, "not in ISO 8601"),
-        ({"time": "millis"}, "--time-format"),
+        ({"time": "millis"}, "`time_format`"),
         ({"where": "seq < 0"}, "Nothing is left"),
-        ({"unique": "seq"}, "--unique cannot apply"),
+        ({"unique": "seq"}, "`unique` cannot apply"),
     ],
 )
 def test_a_mistake_on_spark_is_a_short_message(on_spark, events, options, words):

@@ -47,13 +47,13 @@ def test_logs_that_stop_at_midnight_are_warned_of(log, tmp_path, caplog):
     assert merged.account.trails > tc.count(pd.concat([first, second]), gap="30m").account.trails
     assert "stopped at the edge" in caplog.text
     days(first, 0, 1).save(tmp_path / "c.duckdb")
-    assert "not clear of --since" in caplog.text
-    assert "not clear of --until" in caplog.text
+    assert "not clear of `since`" in caplog.text
+    assert "not clear of `until`" in caplog.text
 
 
 def test_input_that_ends_inside_a_kept_trail_is_warned_of(log, tmp_path, caplog):
     days(log[log.ts < "2024-03-02 00:20"], 0, 1).save(tmp_path / "c.duckdb")
-    assert ("--until" in caplog.text, "--since" in caplog.text) == (True, False)
+    assert ("`until`" in caplog.text, "`since`" in caplog.text) == (True, False)
 
 
 @pytest.mark.parametrize(
@@ -61,10 +61,10 @@ def test_input_that_ends_inside_a_kept_trail_is_warned_of(log, tmp_path, caplog)
     [
         ({"first": 0, "stop": 2}, "overlap"),
         ({"first": 0, "stop": 1, "max_order": 2}, "the same counts"),
-        ({"gap": "1h"}, "differ in --gap: 30m and 1h"),
-        ({"min_length": 2}, "differ in --min-length: not given and 2"),
-        ({"where": "page <> 'a'"}, "differ in --where"),
-        ({"top_states": 2}, "different sets of top states"),
+        ({"gap": "1h"}, "differ in `gap`: 30m and 1h"),
+        ({"min_length": 2}, "differ in `min_length`: not given and 2"),
+        ({"where": "page <> 'a'"}, "differ in `where`"),
+        ({"top_states": 2}, "differ in their sets of top states"),
     ],
 )
 def test_counts_that_do_not_add_up_are_refused(log, second, words):

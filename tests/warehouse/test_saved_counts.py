@@ -62,8 +62,8 @@ def test_the_file_names_no_user_and_no_path(tmp_path):
     ("options", "words"),
     [
         (["--gap", "1h"], "made with --gap 30m"),
-        (["--drop-self-loops"], "made without it"),
-        (["--state", "device"], "--state device cannot apply"),
+        (["--drop-self-loops"], "--drop-self-loops cannot apply"),
+        (["--state", "device"], "made with --state page"),
         (["--where", "device = 'mobile'"], "--where"),
         (["--since", "2024-03-05"], "--since"),
         (["--max-order", "4"], "hold orders 0 to 3"),
@@ -130,8 +130,8 @@ def test_format_1_opens_whole(fixtures):
 
 def test_a_newer_format_is_refused(cli, fixtures, tmp_path):
     with duckdb.connect(shutil.copy(fixtures / "format-1" / "counts.duckdb", tmp_path)) as file:
-        file.execute("update about set format = 2")
-    assert "counts of format 2, which is newer" in cli.error("sweep", tmp_path / "counts.duckdb")
+        file.execute("update about set format = 3")
+    assert "counts of format 3, which is newer" in cli.error("sweep", tmp_path / "counts.duckdb")
 
 
 @pytest.fixture(params=["this DuckDB", "DuckDB 1.x"])
