@@ -9,7 +9,7 @@ from typing import Any, Unpack
 from trailchain.engine.backends.container import open_file
 from trailchain.engine.backends.duck import Database
 from trailchain.engine.base.api import public
-from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.errors import TrailchainError, flag
 from trailchain.engine.base.files import PathLike
 from trailchain.engine.base.labels import labels_named
 from trailchain.engine.base.options import ReadOptions, Regrouping

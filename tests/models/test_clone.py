@@ -98,5 +98,5 @@ def test_a_long_listing_is_cut_and_says_so(monkeypatch):
     "options", [{"gamma": -0.1}, {"gamma": 1.5}, {"gamma": math.nan}, {"gamma": "x"}, {"min_visits": -1}, {"order": 0}]
 )
 def test_impossible_options_are_refused(options):
-    with pytest.raises(tc.TrailchainError, match=f"--{next(iter(options)).replace('_', '-')} must be a"):
+    with pytest.raises(tc.TrailchainError, match=f"`{next(iter(options))}` must be a"):
         tc.fit(WORKED, method="clone", **{"gamma": 0.1} | options)

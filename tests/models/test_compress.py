@@ -114,7 +114,7 @@ def test_the_command_saves_a_model_and_says_how_good_it_is(cli, fixtures, tmp_pa
     ],
 )
 def test_impossible_options_are_named(option, value):
-    with pytest.raises(tc.TrailchainError, match="--" + option.replace("_", "-")):
+    with pytest.raises(tc.TrailchainError, match=f"`{option}`"):
         fit([["a", "b"]], **{"distributions": 2, option: value})
 
 

@@ -95,7 +95,7 @@ def test_a_log_too_small_to_hold_out_still_fits():
     ],
 )
 def test_impossible_options_are_refused(options):
-    with pytest.raises(tc.TrailchainError, match=f"--{next(iter(options)).replace('_', '-')} "):
+    with pytest.raises(tc.TrailchainError, match=f"`{next(iter(options))}` "):
         tc.fit([["a", "b"]], method="tree", **options)
 
 

@@ -137,11 +137,12 @@ def test_dbt_files_replace_only_their_own(cli, tmp_path):
     assert model.read_text() == "select 1"
 
 
-def test_a_model_that_groups_by_patterns_is_not_exported(fixtures, tmp_path):
-    (tmp_path / "map.csv").write_text("pattern,group\n^c,buy\n")
+def test_a_model_that_groups_by_regular_expressions_is_exported_only_for_duckdb(fixtures, tmp_path):
+    (tmp_path / "map.csv").write_text("pattern,group\nc.r,buy\n")
     model = tc.fit(fixtures / "shop.csv", method="fixed", order=1, map=tmp_path / "map.csv")
     with pytest.raises(tc.TrailchainError, match="by patterns"):
-        tc.export(model, tmp_path / "out")
+        tc.export(model, tmp_path / "out", "postgres")
+    assert tc.export(model, tmp_path / "out", "duckdb")
 
 
 def test_a_file_in_place_of_a_folder_is_refused(cli, tmp_path):
