@@ -203,7 +203,10 @@ def mine(
 
 
 def trail_probability(model: Model, trail: Sequence[State], *, whole: bool = False) -> Mined:
-    """One trail's probability, as `mine` works it out. It is 0 if the trail takes a link that was never seen."""
+    """One trail's probability, as `mine` works it out. It is 0 if the trail takes a link that was never seen.
+
+    With `whole`, it is the chance that a user arrives, takes just this trail and leaves.
+    """
     _check(model, None, None)
     labels = _known_states(model, trail)
     states, chain = [model.arrays.numbers[label] for label in labels], model.chain

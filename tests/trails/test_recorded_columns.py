@@ -1,0 +1,123 @@
+"""Saved counts and models know the columns that they were made from."""
+
+import json
+import re
+import shutil
+
+import duckdb
+import pandas as pd
+import pytest
+
+import trailchain as tc
+
+
+@pytest.fixture(scope="module")
+def shop(fixtures):
+    log = pd.read_csv(fixtures / "shop.csv")
+    return log.assign(section=log["page"].str[0])
+
+
+def saved(thing, file):
+    thing.save(file)
+    return file
+
+
+def exported_bits(folder, events):
+    warehouse = duckdb.connect()
+    warehouse.register("frame", events.assign(timestamp=pd.to_datetime(events["timestamp"])))
+    warehouse.execute("create table events as from frame;" + (folder / "load.sql").read_text())
+    return warehouse.sql((folder / "score.sql").read_text()).aggregate("sum(bits) / sum(steps)").fetchall()[0][0]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"state": "section"},
+        {"state": "upper(page)"},
+        {"session": "none"},
+        {"user": "device", "session": "user_id"},
+    ],
+)
+def test_score_and_export_use_the_columns_of_the_training_log(shop, tmp_path, options):
+    model = tc.load(saved(tc.fit(shop, max_order=2, **options), tmp_path / "model.duckdb"))
+    wanted = model.score(tc.trails(shop, **options)).bits_per_step
+    assert model.score(shop).bits_per_step == pytest.approx(wanted)
+    tc.export(model, tmp_path / "sql")
+    assert exported_bits(tmp_path / "sql", shop) == pytest.approx(wanted)
+
+
+def test_a_given_column_comes_before_the_recorded_one(shop):
+    model = tc.fit(shop, max_order=1, state="section")
+    renamed = shop.rename(columns={"section": "area"})
+    assert model.score(renamed, state="area").bits_per_step == model.score(shop).bits_per_step
+    with pytest.raises(tc.TrailchainError, match="was 'section', which this log lacks"):
+        model.score(renamed)
+
+
+def test_a_log_with_other_usual_names_is_still_scored(shop, caplog):
+    model = tc.fit(shop, max_order=1)
+    renamed = shop.rename(columns={"user_id": "visitor", "timestamp": "ts", "page": "url", "session_id": "visit_id"})
+    assert model.score(renamed).bits_per_step == model.score(shop).bits_per_step
+    assert model.score(model.simulate(50).to_pandas()).unknown_steps == 0
+    assert "`session` was 'session_id', which this log lacks" in caplog.text
+
+
+def test_a_table_of_trails_is_scored_by_its_recorded_path(tmp_path):
+    log = pd.DataFrame({"route": ["a > b", "b > a > b"], "Copies (n)": [3, 4]})
+    model = tc.load(saved(tc.fit(log, path="route", weight="copies (n)"), tmp_path / "model.duckdb"))
+    assert model.score(log).steps == 3 * 3 + 4 * 4
+
+
+@pytest.mark.parametrize("command", ["merge", "compare"])
+@pytest.mark.parametrize(
+    ("change", "options", "column"),
+    [(lambda log: log.drop(columns="session_id"), {}, "session"), (lambda log: log, {"state": "section"}, "state")],
+)
+def test_counts_of_other_columns_are_refused(cli, shop, tmp_path, command, change, options, column):
+    first = saved(tc.count(shop, until="2024-03-06"), tmp_path / "first.duckdb")
+    second = saved(tc.count(change(shop), since="2024-03-06", **options), tmp_path / "second.duckdb")
+    arguments = [command, first, second, *(["-o", tmp_path / "sum.duckdb"] if command == "merge" else [])]
+    assert re.search(f"--{column}: .*--allow {column}", cli.error(*arguments))
+    assert cli.text(*arguments, "--allow", column)
+
+
+def test_a_column_is_the_same_whether_it_was_given_or_found(shop):
+    halves = tc.count(shop, until="2024-03-06"), tc.count(shop, since="2024-03-06", state="PAGE", user="user_id")
+    assert tc.merge(halves).account.events == len(shop)
+
+
+def test_counts_of_another_state_are_not_scored(shop):
+    with pytest.raises(tc.TrailchainError, match="`state`: section and page"):
+        tc.fit(shop, max_order=1, state="section").score(tc.count(shop))
+
+
+@pytest.mark.parametrize(
+    ("name", "sql"), [("user", "nullif(user_id, 'u-secret')"), ("state", "if(user_id = 'u-secret', 'x', page)")]
+)
+def test_an_expression_that_may_name_a_user_is_asked_for_again(shop, tmp_path, name, sql):
+    file = saved(tc.fit(shop, max_order=1, **{name: sql}), tmp_path / "model.duckdb")
+    with duckdb.connect(file, read_only=True) as opened:
+        assert "secret" not in str(opened.sql("from about").fetchall())
+    with pytest.raises(tc.TrailchainError, match=f"Give `{name}` again"):
+        tc.load(file).score(shop)
+    assert tc.load(file).score(shop, **{name: sql}).input.events == len(shop)
+
+
+@pytest.mark.parametrize("place", [{"columns": {"state": None}}, {"options": {"referrer": None}}])
+def test_a_files_expression_cannot_read_other_data(fixtures, shop, tmp_path, place):
+    [(part, entry)] = place.items()
+    patch = {"preparation": {part: dict.fromkeys(entry, f"(from read_text('{fixtures / 'news.txt'}') select content)")}}
+    file = shutil.copyfile(fixtures / "format-1" / "model.duckdb", tmp_path / "model.duckdb")
+    with duckdb.connect(file) as opened:
+        opened.execute("update about set metadata = json_merge_patch(metadata, ?)", [json.dumps(patch)])
+    for use in (lambda model: model.score(shop), lambda model: tc.export(model, tmp_path / "sql")):
+        with pytest.raises(tc.TrailchainError, match="not taken from a file"):
+            use(tc.load(file))
+
+
+def test_an_expression_is_not_exported_to_another_dialect(shop, tmp_path):
+    model = tc.fit(shop, max_order=1, state="page[:3]")
+    with pytest.raises(tc.TrailchainError, match="in DuckDB's SQL"):
+        tc.export(model, tmp_path, "postgres")
+    assert tc.export(model, tmp_path, "postgres", state="left(page, 3)")
