@@ -1,7 +1,7 @@
 """Sorting, grouping and searching of non-negative integer arrays."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -38,6 +38,16 @@ def totals(index: Ints, counts: Ints, size: int) -> Ints:
     return result
 
 
+def sums_by(index: Ints, values: Ints | Floats | Bools, size: int = 0) -> Floats:
+    """Floating-point sums of `values` for each index, and at least `size` of them."""
+    return np.asarray(np.bincount(index, values, size), np.float64)
+
+
+def join_columns(parts: Iterable[Iterable[NDArray[Any]]]) -> list[NDArray[Any]]:
+    """The columns of one table, from parts that each have all its columns."""
+    return [np.concatenate(column) for column in zip(*parts, strict=True)]
+
+
 def sort_order(columns: Sequence[Ints]) -> Ints:
     """The stable lexicographic order of rows, first column most significant.
 
@@ -58,6 +68,7 @@ def sort_order(columns: Sequence[Ints]) -> Ints:
 
 
 def _words(columns: Sequence[Ints], capacity: int) -> list[NDArray[np.int64]]:
+    """The columns packed into words of `capacity` bits, the least significant word first."""
     words: list[NDArray[np.int64]] = []
     used = capacity
     for column in reversed(columns):
@@ -86,21 +97,44 @@ def run_starts(*columns: Ints) -> Bools:
     return starts
 
 
+def numbered(marks: Bools) -> Ints:
+    """Numbers the marked rows from 0. Any other row has the number of the last mark before it."""
+    numbers = marks.astype(np.int64)
+    numbers[:1] -= 1
+    return np.cumsum(numbers, out=numbers)
+
+
 def group(*columns: Ints) -> Groups:
     order = sort_order(columns)
     starts = run_starts(*(column[order] for column in columns))
     of_row = np.empty(len(order), np.int64)
-    of_row[order] = np.cumsum(starts) - 1
+    of_row[order] = numbered(starts)
     return Groups(of_row, order[starts])
 
 
-def n_log_n(counts: Ints | Floats) -> float:
-    """Σ n·ln n, with 0·ln 0 = 0."""
-    repeated = counts.compress(counts > (1 if counts.dtype.kind in "iu" else 0)).astype(np.float64)
-    return float((repeated * np.log(repeated)).sum())
+def first_largest(owner: Ints, values: Ints | Floats) -> Ints:
+    """The position of each owner's first largest value. Owners ascend from 0 with no gaps."""
+    largest = values[run_starts(owner)]
+    np.maximum.at(largest, owner, values)
+    ties = np.flatnonzero(values == largest[owner])
+    return ties[run_starts(owner[ties])]
+
+
+def x_log_x(x: Ints | Floats) -> Floats:
+    """x·ln x for each number, with 0·ln 0 = 0."""
+    result: Floats = np.maximum(x, 1e-300)
+    np.log(result, out=result)
+    result *= x
+    return result
+
+
+def sum_n_log_n(n: Ints) -> float:
+    """Σ n·ln n. It skips the counts of 1, which add nothing and are most of a sparse table."""
+    return float(x_log_x(n.compress(n > 1)).sum())
 
 
 def pair_keys(major: Ints, minor: Ints, width: int) -> Ints:
+    """One number for each pair, which sorts as the pairs do. `minor` is below `width`."""
     keys = major.astype(np.int64)
     keys *= width
     keys += minor
@@ -127,6 +161,16 @@ def spans(starts: Ints, sizes: Ints) -> Ints:
     """The ranges of these starts and sizes, end to end."""
     offsets: Ints = np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
     return np.arange(len(offsets)) + offsets
+
+
+def owners(sizes: Ints) -> Ints:
+    """For ranges of these sizes, end to end, the range that each position belongs to."""
+    return np.repeat(np.arange(len(sizes)), sizes)
+
+
+def batch_numbers(sizes: Ints, target: int) -> Ints:
+    """Numbers neighbouring items so that those with one number add up to about `target`."""
+    return (np.cumsum(sizes) - sizes // 2) // target
 
 
 def in_chunks(work: Callable[[slice], T], size: int, chunk: int | None = None, threads: int | None = None) -> list[T]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from trailchain.engine.backends.duck import Database
 from trailchain.engine.backends.templates import render
-from trailchain.engine.base.arrays import Ints
+from trailchain.engine.base.arrays import Ints, batch_numbers
 from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.files import PathLike
 from trailchain.engine.counts.provenance import Provenance
@@ -113,7 +113,7 @@ class Counts:
         if rows <= slab_rows or not self.max_order:
             return [None]
         state, size = self.db.arrays("counts/rows_by_state", counts=self.table).values()
-        cuts = np.flatnonzero(np.diff(_batches(size, slab_rows))) + 1
+        cuts = np.flatnonzero(np.diff(batch_numbers(size, slab_rows))) + 1
         return [(int(part[0]), int(part[-1])) for part in np.split(state, cuts)]
 
     def __repr__(self) -> str:
@@ -125,15 +125,10 @@ def packed_name(table: str) -> str:
     return f"{table}_packed"
 
 
-def _batches(sizes: Ints, target: int) -> Ints:
-    """Numbers neighbouring items so that those with one number add up to about `target`."""
-    return (np.cumsum(sizes) - sizes // 2) // target
-
-
 def _blocks(current_state: Ints) -> list[Ints]:
     """The rows of each block."""
     sizes = SIZING_STRIDE * np.bincount(current_state[::SIZING_STRIDE], minlength=int(current_state.max()) + 1)
-    block_of_state = _batches(sizes, BLOCK_ROWS)
+    block_of_state = batch_numbers(sizes, BLOCK_ROWS)
     block_of_state = block_of_state.astype(np.min_scalar_type(block_of_state[-1]))
     block = block_of_state[current_state]
     rows = np.argsort(block, kind="stable")

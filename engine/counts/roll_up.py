@@ -9,13 +9,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Bools, Ints, run_starts, sort_order
+from trailchain.engine.base.arrays import Bools, Ints, numbered, run_starts, sort_order
 from trailchain.engine.counts.rows import CountRows
 
 
 @dataclass(frozen=True)
-class Order:
-    """Like a tree's Level, but with transitions sorted by (next, context)."""
+class RolledUpLevel:
+    """The contexts and transitions of one order, as in a tree's Level, but sorted by (next, context)."""
 
     parent: Ints
     state: Ints
@@ -26,10 +26,12 @@ class Order:
     starts_shorter: Bools  # whether a transition is the first of those that merge at the order below
 
     def shorter(self) -> Ints:
-        return _numbered(self.starts_shorter)
+        return numbered(self.starts_shorter)
 
 
 class RollUp:
+    """Count rows sorted both ways, from which every order is read off."""
+
     def __init__(self, rows: CountRows) -> None:
         self._by_history = sort_order(rows.history) if rows.history else np.arange(len(rows))
         self._history = [column.take(self._by_history) for column in rows.history]
@@ -43,17 +45,17 @@ class RollUp:
         self._shared[0] = -1
         self._by_next = sort_order([following])
         self._next = following.take(self._by_next)
-        self._context = _numbered(self._starts_context).take(self._by_next)
+        self._context = numbered(self._starts_context).take(self._by_next)
         self._starts_transition = run_starts(self._next, self._context)
 
     def transition_of_row(self) -> Ints:
         """For each count row, its transition at the top order."""
         transitions = np.empty_like(self._by_next)
-        transitions[self._by_history.take(self._by_next)] = _numbered(self._starts_transition)
+        transitions[self._by_history.take(self._by_next)] = numbered(self._starts_transition)
         return transitions
 
-    def orders(self) -> Iterator[Order]:
-        """From the top order down to 0."""
+    def orders(self) -> Iterator[RolledUpLevel]:
+        """Each order, from the top down to 0."""
         row = np.flatnonzero(self._starts_context)
         steps_before_row = _sums_before(self._n)
         steps_before = _sums_before(self._n.take(self._by_next))
@@ -63,29 +65,24 @@ class RollUp:
             context, following, steps_before = context.take(first), following.take(first), steps_before.take(first)
             starts_parent = self._shared.take(row) < order - 1
             starts_parent[0] = True
-            parent = _numbered(starts_parent)
+            parent = numbered(starts_parent)
             shorter_context = parent.take(context)
             starts = run_starts(following, shorter_context)
             state = self._history[order - 1].take(row) if order else np.zeros(1, np.int64)
             support = _gaps(steps_before_row.take(row), steps)
-            yield Order(parent, state, support, context, following, _gaps(steps_before, steps), starts)
+            yield RolledUpLevel(parent, state, support, context, following, _gaps(steps_before, steps), starts)
             row, context = row.take(np.flatnonzero(starts_parent)), shorter_context
 
 
-def _numbered(starts: Bools) -> Ints:
-    numbers = starts.astype(np.int64)
-    numbers[0] = 0
-    return np.cumsum(numbers, out=numbers)
-
-
 def _sums_before(n: Ints) -> Ints:
-    """One longer than `n`: the last is the total."""
+    """The sum of the counts before each row, and then the total."""
     sums = np.zeros(len(n) + 1, np.int64)
     np.cumsum(n, out=sums[1:])
     return sums
 
 
 def _gaps(marks: Ints, end: int) -> Ints:
+    """The distance from each mark to the next, and from the last to `end`."""
     gaps = np.empty_like(marks)
     np.subtract(marks[1:], marks[:-1], out=gaps[:-1])
     gaps[-1] = end - marks[-1]

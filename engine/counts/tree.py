@@ -1,13 +1,15 @@
 """Every order of a count table at once: the tree of contexts, with the transitions out of each."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Ints, n_log_n, sort_order, totals
+from trailchain.engine.base.arrays import Bools, Ints, owners, sort_order, spans, sum_n_log_n, totals
 from trailchain.engine.counts.roll_up import RollUp
-from trailchain.engine.counts.rows import CountRows
+from trailchain.engine.counts.rows import RESET, CountRows
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,21 @@ class Level:
 
     @property
     def log_likelihood(self) -> float:
-        return n_log_n(self.n) - n_log_n(self.support)
+        return sum_n_log_n(self.n) - sum_n_log_n(self.support)
+
+    def transitions_of(self, contexts: Ints) -> tuple[Ints, Ints]:
+        """Every transition of these contexts: its context's position among them, and its own number."""
+        first = np.searchsorted(self.context, contexts)
+        sizes = np.searchsorted(self.context, contexts, "right") - first
+        return owners(sizes), spans(first, sizes)
+
+
+class Links(NamedTuple):
+    """First-order transitions and their counts, sorted by (state, next)."""
+
+    state: Ints
+    next: Ints
+    n: Ints
 
 
 @dataclass(frozen=True)
@@ -44,9 +60,46 @@ class ContextTree:
     levels: tuple[Level, ...]  # by order, from 0
     transition_of_row: Ints  # for each count row, its transition at the top order
 
+    def links(self) -> Links:
+        """The transitions of order 1. A tree of order 0 has none."""
+        if len(self.levels) == 1:
+            return Links(*np.zeros((3, 0), np.int32))
+        level = self.levels[1]
+        return Links(level.state[level.context].astype(np.int32), level.next.astype(np.int32), level.n)
+
+    def at_start(self, order: int) -> Bools:
+        """Marks the contexts that begin with a trail's start, padded ones included."""
+        return np.asarray((self.levels[order].state == RESET) & (order > 0))
+
+    def padded(self, order: int) -> Bools:
+        """Marks the contexts that go back past a trail's start, and so say no more than their parents."""
+        return self.at_start(order - 1)[self.levels[order].parent]
+
+    def of_current_state(self, values: Ints) -> Iterator[Ints]:
+        """For each order from 1, the value of each context's current state. `values` are by context of order 1."""
+        yield values
+        for level in self.levels[2:]:
+            values = values[level.parent]
+            yield values
+
+    def history_columns(self, order: int, contexts: Ints) -> list[Ints]:
+        """A column for each state of these contexts of one order, oldest first."""
+        columns = []
+        for level in self.levels[order:0:-1]:
+            columns.append(level.state[contexts])
+            contexts = level.parent[contexts]
+        return columns
+
+    def transitions_by_order(self) -> list[Ints]:
+        """For each order from 1, the transition of each count row."""
+        transitions = [self.transition_of_row]
+        for level in self.levels[:1:-1]:
+            transitions.insert(0, level.shorter.astype(np.int32).take(transitions[0]))
+        return transitions
+
 
 def grow_tree(rows: CountRows) -> ContextTree:
-    """Every level, with its transitions put in order of context."""
+    """Rolls the rows up to every order, and sorts each order's transitions by context."""
     roll_up = RollUp(rows)
     levels: list[Level] = []
     place: Ints = np.arange(0)
@@ -60,12 +113,3 @@ def grow_tree(rows: CountRows) -> ContextTree:
         place = np.empty_like(order)
         place[order] = np.arange(len(order))
     return ContextTree(tuple(levels), place[roll_up.transition_of_row()])
-
-
-def history_columns(tree: ContextTree, order: int, contexts: Ints) -> list[Ints]:
-    """A column for each state of these contexts of one order, oldest first."""
-    columns = []
-    for level in tree.levels[order:0:-1]:
-        columns.append(level.state[contexts])
-        contexts = level.parent[contexts]
-    return columns

@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Floats, Ints
+from trailchain.engine.base.arrays import Floats, Ints, sums_by
 from trailchain.engine.base.results import Table
 from trailchain.engine.counts.counts import Counts
 from trailchain.engine.counts.rows import CountRows
@@ -16,7 +17,7 @@ from trailchain.engine.models.assembly import ContextMap, build
 from trailchain.engine.models.contexts import Contexts
 from trailchain.engine.models.distributions import Distributions
 from trailchain.engine.models.estimates import UNSMOOTHED, Estimator
-from trailchain.engine.models.model_arrays import Links, ModelTables
+from trailchain.engine.models.model_arrays import ModelTables
 from trailchain.engine.smoothing.held_out import HeldOut, hold_out
 from trailchain.engine.smoothing.losses import losses
 from trailchain.engine.smoothing.tuner import TUNED_ROWS, tune_on
@@ -69,9 +70,8 @@ class Training:
         return float(-(rows.n @ _logs(contexts, distributions, rows.history, rows.next)) / rows.n.sum() / np.log(2))
 
     def tables(self, context_map: ContextMap) -> ModelTables:
-        labels, first = self.counts.labels, context_map.tree.levels[1]
+        labels, links = self.counts.labels, context_map.tree.links()
         contexts, distributions = build(context_map, len(labels) + 1, self.estimator)
-        links = Links(first.state[first.context], first.next, first.n)
         fit = _state_log_likelihood(context_map, contexts, distributions)
         gain = self._held_out_gain(contexts.order)
         return ModelTables(labels, contexts, distributions, links, fit, gain, self.estimator, self.counts.preparation)
@@ -103,10 +103,9 @@ def _state_log_likelihood(context_map: ContextMap, contexts: Contexts, distribut
             distributions, probability=distributions.n / distributions.support[distributions.distribution]
         )
     matched: Ints = np.zeros(1, np.int64)
-    state = levels[0].state
     for order, level in enumerate(levels, 1):
         matched = contexts.extend(matched[level.parent], level.state, order)
-        state = state[level.parent] if order > 1 else state
-    top = levels[-1]
+    top, tree = levels[-1], context_map.tree
+    *_, state = islice(tree.of_current_state(levels[0].state), len(levels))
     logs = np.log(distributions.probabilities(contexts.distribution[matched][top.context], top.next))
-    return np.asarray(np.bincount(state[top.context], top.n * logs, contexts.width - 1), np.float64)
+    return sums_by(state[top.context], top.n * logs, contexts.width - 1)

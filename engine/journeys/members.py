@@ -11,7 +11,6 @@ import numpy as np
 from trailchain.engine.backends.duck import Database
 from trailchain.engine.base.arrays import Floats, Ints, sort_order, totals
 from trailchain.engine.counts.rows import CountRows, Field, layout, unpack
-from trailchain.engine.counts.tree import ContextTree
 from trailchain.engine.trails.trails import Trails, state_type
 
 HEAVIEST_SHARE, FEWEST_HEAVY = 0.01, 3
@@ -67,14 +66,6 @@ class Members:
 
     def drop(self) -> None:
         self.db.drop(self.table)
-
-
-def transitions_by_order(tree: ContextTree) -> list[Ints]:
-    """For each order from 1, the transition of each count row."""
-    transitions = [tree.transition_of_row]
-    for level in tree.levels[:1:-1]:
-        transitions.insert(0, level.shorter[transitions[0]])
-    return transitions
 
 
 def restraint(pool: Ints, steps: Ints, copies: Ints) -> Floats:

@@ -2,12 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Bools, Floats, Ints, group, pair_keys, search, totals
-from trailchain.engine.counts.rows import RESET
+from trailchain.engine.base.arrays import Bools, Floats, Ints, group, join_columns, numbered, pair_keys, search, totals
 from trailchain.engine.counts.tree import ContextTree, Level
 from trailchain.engine.models.contexts import NONE, Contexts
 from trailchain.engine.models.distributions import Distributions
@@ -18,12 +16,13 @@ ALONE = -1
 
 @dataclass(frozen=True)
 class ContextMap:
-    """`kept[k]` marks contexts of `tree.levels[k]`; an order that is left out has none marked.
+    """A fitter's decision: which contexts of a tree the model keeps, and which of them share a distribution.
 
-    The suffixes of a kept context are kept with it. `pools[k]` numbers each context's pool, or is ALONE. Kept
-    contexts of one pool, of any orders, share a distribution made of the steps that they serve. A context that is
-    padded with resets stands for the one that begins at the trail's start, and the longest one kept decides its pool.
-    Transitions seen fewer than `min_count` times are dropped, and their mass backs off.
+    `kept[k]` marks contexts of `tree.levels[k]`; an order that is left out has none marked. The suffixes of a kept
+    context are kept with it. `pools[k]` numbers each context's pool, or is ALONE. Kept contexts of one pool, of any
+    orders, share a distribution made of the steps that they serve. A context that is padded with resets stands for
+    the one that begins at the trail's start, and the longest one kept decides its pool. Transitions seen fewer than
+    `min_count` times are dropped, and their mass backs off.
     """
 
     tree: ContextTree
@@ -32,11 +31,9 @@ class ContextMap:
     min_count: int = 1
 
     @classmethod
-    def of_order(cls, tree: ContextTree, order: int, pools: Ints | None = None) -> "ContextMap":
+    def of_order(cls, tree: ContextTree, order: int) -> "ContextMap":
         """Every context of one order."""
-        return cls(
-            tree, {order: np.ones(tree.levels[order].contexts, np.bool_)}, {} if pools is None else {order: pools}
-        )
+        return cls(tree, {order: np.ones(tree.levels[order].contexts, np.bool_)})
 
 
 @dataclass(frozen=True)
@@ -52,17 +49,16 @@ class Layer:
 
 def layers_of(context_map: ContextMap) -> list[Layer]:
     """A layer for each order from 0, up to at least 1."""
-    levels = context_map.tree.levels[: max(1, *context_map.kept, 1) + 1]
+    levels = context_map.tree.levels[: max([1, *context_map.kept]) + 1]
     kept = [np.array(context_map.kept.get(k, np.zeros(level.contexts)), np.bool_) for k, level in enumerate(levels)]
     pools = [np.where(kept[k], context_map.pools.get(k, ALONE), ALONE) for k in range(len(levels))]
     kept[0][0], pools[0][0] = True, ALONE
     for k in range(len(levels) - 1, 0, -1):
         parent = levels[k].parent
         kept[k - 1][parent[kept[k]]] = True
-        if k > 1:
-            padded = kept[k] & (levels[k - 1].state[parent] == RESET)
-            pools[k - 1][parent[padded]] = pools[k][padded]
-            kept[k][padded], pools[k][padded] = False, ALONE
+        padded = kept[k] & context_map.tree.padded(k)
+        pools[k - 1][parent[padded]] = pools[k][padded]
+        kept[k][padded], pools[k][padded] = False, ALONE
     return [_layer(k, levels, kept, pools[k]) for k in range(len(levels))]
 
 
@@ -78,25 +74,25 @@ def _layer(order: int, levels: Sequence[Level], kept: Sequence[Bools], pool: Int
 
 
 def build(context_map: ContextMap, width: int, estimator: Estimator) -> tuple[Contexts, Distributions]:
-    """`width` is the number of states, plus one for the reset state and one for states never seen."""
+    """The model that a map gives. `width` counts the states, the reset state and a slot for states never seen."""
     layers = layers_of(context_map)
-    stack = _Stack(width, context_map.min_count)
+    builder = _Builder(width, context_map.min_count)
     fallback: list[Ints] = []  # for each context, the distribution that longer ones back off to
     overall: list[Ints] = []
     for order, layer in enumerate(layers):
         parent = fallback[-1][layer.level.parent] if order else np.full(1, NONE)
-        overall.append(_add_own(stack, layer, parent, estimator.of_level(context_map.tree, order, layer.inner)))
+        overall.append(_add_own(builder, layer, parent, estimator.of_level(context_map.tree, order, layer.inner)))
         fallback.append(np.where(overall[-1] == NONE, parent, overall[-1]))
     if context_map.pools:
-        pooled = _add_pools(stack, layers, fallback, estimator)
+        pooled = _add_pools(builder, layers, fallback, estimator)
         overall = [np.where(own == NONE, shared, own) for own, shared in zip(overall, pooled, strict=True)]
     matching = list(overall)
     if context_map.min_count == 1:
-        matching = [_add_remainders(stack, k, layer, overall[k], estimator) for k, layer in enumerate(layers)]
-    return _contexts(layers, matching, overall, width), stack.finished()
+        matching = [_add_remainders(builder, k, layer, overall[k], estimator) for k, layer in enumerate(layers)]
+    return _contexts(layers, matching, overall, width), builder.finished()
 
 
-class _Stack:
+class _Builder:
     """Distributions in the making. Each batch backs off to earlier ones."""
 
     def __init__(self, width: int, min_count: int) -> None:
@@ -133,26 +129,24 @@ class _Stack:
         return shorter, probability
 
     def finished(self) -> Distributions:
-        def joined(name: str) -> Any:
-            return np.concatenate([getattr(batch, name) for batch in self.batches])
-
         names = ("parent", "backoff", "support", "distribution", "next", "n", "probability", "shorter")
-        return Distributions(**{name: joined(name) for name in names}, width=self.width)
+        columns = {name: np.concatenate([getattr(batch, name) for batch in self.batches]) for name in names}
+        return Distributions(**columns, width=self.width)
 
 
-def _add_own(stack: _Stack, layer: Layer, parent: Ints, estimate: Estimate) -> Ints:
+def _add_own(builder: _Builder, layer: Layer, parent: Ints, estimate: Estimate) -> Ints:
     """A distribution of all the steps after each kept context that is in no pool. NONE marks the other contexts."""
     level, chosen = layer.level, layer.kept & (layer.pool == ALONE)
     weight, backoff = estimate
     rows = chosen[level.context]
     ids = np.full(level.contexts, NONE)
-    member = _renumbered(chosen)[level.context[rows]]
-    ids[chosen] = stack.add(parent[chosen], member, level.next[rows], level.n[rows], (weight[rows], backoff[chosen]))
+    member = numbered(chosen)[level.context[rows]]
+    ids[chosen] = builder.add(parent[chosen], member, level.next[rows], level.n[rows], (weight[rows], backoff[chosen]))
     return ids
 
 
-def _add_remainders(stack: _Stack, order: int, layer: Layer, overall: Ints, estimator: Estimator) -> Ints:
-    """The steps that a context's kept longer ones leave to it act as one more longer context.
+def _add_remainders(builder: _Builder, order: int, layer: Layer, overall: Ints, estimator: Estimator) -> Ints:
+    """A distribution of the steps that a context's kept longer ones leave to it, as if they were one more of those.
 
     The empty context is the exception: what it serves, it serves with the counts of the whole log.
     """
@@ -162,25 +156,21 @@ def _add_remainders(stack: _Stack, order: int, layer: Layer, overall: Ints, esti
         return overall
     n, parent = (layer.served, overall[chosen]) if order else (level.n, np.full(1, NONE))
     rows = chosen[level.context] & (n > 0)
-    member = _renumbered(chosen)[level.context[rows]]
+    member = numbered(chosen)[level.context[rows]]
     ids = overall.copy()
     estimate = estimator.of_counts(order + 1 if order else 0, member, n[rows])
-    ids[chosen] = stack.add(parent, member, level.next[rows], n[rows], estimate)
+    ids[chosen] = builder.add(parent, member, level.next[rows], n[rows], estimate)
     return ids
 
 
-def _add_pools(stack: _Stack, layers: Sequence[Layer], fallback: Sequence[Ints], estimator: Estimator) -> list[Ints]:
+def _add_pools(
+    builder: _Builder, layers: Sequence[Layer], fallback: Sequence[Ints], estimator: Estimator
+) -> list[Ints]:
     """A distribution for each pool, of the steps that its contexts serve. Gives each context's, or NONE."""
     rows = [(layer.pool[layer.level.context] != ALONE) & (layer.served > 0) for layer in layers]
-    pool, following, n = map(
-        np.concatenate,
-        zip(
-            *(
-                (layer.pool[layer.level.context[row]], layer.level.next[row], layer.served[row])
-                for layer, row in zip(layers, rows, strict=True)
-            ),
-            strict=True,
-        ),
+    pool, following, n = join_columns(
+        (layer.pool[layer.level.context[row]], layer.level.next[row], layer.served[row])
+        for layer, row in zip(layers, rows, strict=True)
     )
     cells = group(pool, following)
     pool, following, n = pool[cells.first_row], following[cells.first_row], cells.total(n)
@@ -195,9 +185,9 @@ def _add_pools(stack: _Stack, layers: Sequence[Layer], fallback: Sequence[Ints],
     for order in np.unique(longest[longest != NONE]).tolist():
         chosen = longest == order
         cell = chosen[pool]
-        member = _renumbered(chosen)[pool[cell]]
+        member = numbered(chosen)[pool[cell]]
         estimate = estimator.of_counts(order, member, n[cell])
-        ids[:-1][chosen] = stack.add(parent[chosen], member, following[cell], n[cell], estimate)
+        ids[:-1][chosen] = builder.add(parent[chosen], member, following[cell], n[cell], estimate)
     return [ids[layer.pool] for layer in layers]
 
 
@@ -229,10 +219,6 @@ def _contexts(layers: Sequence[Layer], matching: Sequence[Ints], overall: Sequen
         parts.append(
             [column[kept].astype(np.int32) for column in (ids[level.parent], level.state, distribution, whole)]
         )
-        ids, size = _renumbered(kept) + size, size + int(kept.sum())
-    parent, state, distribution, whole = map(np.concatenate, zip(*parts, strict=True))
+        ids, size = numbered(kept) + size, size + int(kept.sum())
+    parent, state, distribution, whole = join_columns(parts)
     return Contexts(parent, state, distribution, whole, width)
-
-
-def _renumbered(chosen: Bools) -> Ints:
-    return np.cumsum(chosen) - 1

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Floats, Ints, find, group, pair_keys, spans, totals
+from trailchain.engine.base.arrays import Floats, Ints, group, join_columns, owners, spans, totals
 from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.counts.rows import RESET
 from trailchain.engine.models.contexts import Contexts
@@ -22,7 +22,7 @@ MOST_LINKS = 100_000_000
 
 @dataclass(frozen=True)
 class Chain:
-    """A node is as much of a history as the model needs, now or later.
+    """A first-order chain whose nodes are as much of a history as the model needs, now or later.
 
     Node START is a trail's start, and a link whose `next` is the reset state leads back to it. Node i's links are
     `starts[i]:starts[i + 1]`, sorted by `next`. Their probabilities are unsmoothed and sum to 1. No trail is empty.
@@ -41,15 +41,12 @@ class Chain:
     @cached_property
     def state(self) -> Ints:
         """Each node's current state."""
-        state = self.nodes.state.copy()
-        for first, stop in zip(self.nodes.level_starts[2:], self.nodes.level_starts[3:], strict=False):
-            state[first:stop] = state[self.nodes.parent[first:stop]]
-        return state[1:]
+        return self.nodes.current_states[1:]
 
     @cached_property
     def source(self) -> Ints:
         """The node that each link leaves."""
-        return np.repeat(np.arange(len(self)), np.diff(self.starts))
+        return owners(np.diff(self.starts))
 
     def history(self, node: int) -> list[int]:
         """A node's states, oldest first. They begin with the reset state if they reach the trail's start."""
@@ -76,7 +73,7 @@ def chain_of(contexts: Contexts, distributions: Distributions) -> Chain:
             "Fit a lower order, or group the states with --top-states."
         )
     transition = spans(distributions.starts[distribution], sizes)
-    source: Ints = np.repeat(np.arange(len(sizes)), sizes)
+    source = owners(sizes)
     following, n = distributions.next[transition], distributions.n[transition]
     real = (source != START) | (following != RESET)
     source, following, n = _ending_dead_ends(source[real], following[real], n[real], len(sizes))
@@ -88,7 +85,7 @@ def chain_of(contexts: Contexts, distributions: Distributions) -> Chain:
 
 
 def _ending_dead_ends(source: Ints, following: Ints, n: Ints, nodes: int) -> tuple[Ints, Ints, Ints]:
-    """A trail ends at a node that count pruning left with no link."""
+    """Adds a link to the trail's end from each node that has no link, as count pruning can leave."""
     dead = np.flatnonzero(np.bincount(source, minlength=nodes) == 0)
     place = np.searchsorted(source, dead)
     return np.insert(source, place, dead), np.insert(following, place, RESET), np.insert(n, place, 1)
@@ -111,7 +108,7 @@ def _closed(contexts: Contexts) -> Contexts:
             [*contexts.histories(split, length - 1), np.full(len(split), unknown)],
             *([wanted[0][1:]] if wanted else []),
         ]
-        columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
+        columns = join_columns(parts)
         distinct = group(*columns).first_row
         wanted.insert(0, [column[distinct] for column in columns])
     return _tree_of([[np.arange(unknown)], *wanted], contexts)
@@ -119,34 +116,25 @@ def _closed(contexts: Contexts) -> Contexts:
 
 def _tree_of(histories: Sequence[Sequence[Ints]], contexts: Contexts) -> Contexts:
     """The sorted histories of each length as a tree, each with the distribution that serves it."""
-    parent, state, distribution, overall = (column[:1] for column in _columns(contexts))
-    nodes = Contexts(parent, state, distribution, overall, contexts.width)
+    levels = [(contexts.parent[:1], contexts.state[:1], contexts.distribution[:1], contexts.overall[:1])]
+    nodes = Contexts(*levels[0], contexts.width)
     for columns in histories:
         size = len(columns[0])
         matched = contexts.match(columns, size)
         fresh = columns[-1] == contexts.width - 1
         whole = fresh & (matched >= contexts.level_starts[min(len(columns) - 1, contexts.order + 1)])
         distribution = np.where(whole, contexts.overall[matched], contexts.distribution[matched])
-        level = (nodes.match(columns[:-1], size), columns[-1], distribution, distribution)
-        parent, state, distribution, overall = map(np.concatenate, zip(_columns(nodes), level, strict=True))
+        levels.append((nodes.match(columns[:-1], size), columns[-1], distribution, distribution))
+        parent, state, distribution, overall = join_columns(levels)
         nodes = Contexts(parent, state, distribution, overall, contexts.width)
     return nodes
 
 
-def _columns(contexts: Contexts) -> tuple[Ints, Ints, Ints, Ints]:
-    return contexts.parent, contexts.state, contexts.distribution, contexts.overall
-
-
 def _targets(nodes: Contexts, source: Ints, following: Ints) -> Ints:
     """The longest node that ends each source's history once `following` is added to it."""
-    target = following.astype(np.int64) + 1
+    target = following.astype(np.int64) + 1  # the node of the next state alone
     bounds = np.searchsorted(source, nodes.level_starts)
     for length in range(1, nodes.order + 1):
-        links = np.arange(bounds[length], bounds[length + 1])
-        history = nodes.histories(source[links], length)
-        going = np.flatnonzero(following[links] != RESET)
-        for column in history[: nodes.order - 1]:
-            longer, found = find(nodes.keys, pair_keys(target[links[going]], column[going], nodes.width))
-            going = going[found]
-            target[links[going]] = longer[found]
+        links = slice(bounds[length], bounds[length + 1])
+        target[links] = nodes.lengthen(target[links], nodes.histories(source[links], length)[: nodes.order - 1])
     return target

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Ints, find, pair_keys
+from trailchain.engine.base.arrays import Ints, find, owners, pair_keys
 
 ROOT = 0
 NONE = -1
@@ -42,15 +43,31 @@ class Contexts:
     def order(self) -> int:
         return len(self.level_starts) - 2
 
+    @property
+    def lengths(self) -> Ints:
+        """The number of states in each context."""
+        return owners(np.diff(self.level_starts))
+
+    @property
+    def current_states(self) -> Ints:
+        """The latest state of each context."""
+        state = self.state.copy()
+        for first, stop in pairwise(self.level_starts[2:]):
+            state[first:stop] = state[self.parent[first:stop]]
+        return state
+
     @cached_property
     def keys(self) -> Ints:
         return pair_keys(self.parent, self.state, self.width)
 
     def match(self, history: Sequence[Ints], size: int) -> Ints:
         """The longest context that ends each of `size` histories. `history[0]` holds their current states."""
-        matched = np.full(size, ROOT, np.int64)
-        going = np.arange(size)
-        for column in history[: self.order]:
+        return self.lengthen(np.full(size, ROOT), history[: self.order])
+
+    def lengthen(self, contexts: Ints, older: Sequence[Ints]) -> Ints:
+        """Extends each context by its `older` states, the latest first, for as long as the tree has the result."""
+        matched, going = contexts.astype(np.int64), np.arange(len(contexts))
+        for column in older:
             longer, found = find(self.keys, pair_keys(matched[going], column[going], self.width))
             going = going[found]
             matched[going] = longer[found]

@@ -7,20 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from trailchain.engine.base.arrays import Floats, Ints, totals
+from trailchain.engine.counts.tree import Links
 from trailchain.engine.models.contexts import Contexts
 from trailchain.engine.models.distributions import Distributions
 from trailchain.engine.models.estimates import Estimator
 from trailchain.engine.models.ranks import Ranking, rank_transitions
 from trailchain.engine.trails.account import Preparation
-
-
-@dataclass(frozen=True)
-class Links:
-    """The first-order counts of the training log, sorted by (state, next)."""
-
-    state: Ints
-    next: Ints
-    n: Ints
 
 
 @dataclass(frozen=True)

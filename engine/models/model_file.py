@@ -11,11 +11,12 @@ from trailchain.engine.backends.templates import render
 from trailchain.engine.base.arrays import Floats, Ints, in_chunks, pair_keys, totals
 from trailchain.engine.base.files import PathLike
 from trailchain.engine.counts.rows import HIGHEST_ORDER, RESET
+from trailchain.engine.counts.tree import Links
 from trailchain.engine.models.contexts import NONE, Contexts
 from trailchain.engine.models.distributions import Distributions
 from trailchain.engine.models.estimates import Estimator
 from trailchain.engine.models.histories import Histories
-from trailchain.engine.models.model_arrays import Links, ModelTables
+from trailchain.engine.models.model_arrays import ModelTables
 from trailchain.engine.trails.account import Preparation
 
 COLUMNS = {
@@ -46,7 +47,7 @@ def table_queries(db: Database, arrays: ModelTables) -> dict[str, str]:
     labels = db.constants(arrays.labels, "varchar")
     relations = {"state_table": f"(select *, value as label from {labels} join {fit} using (id) order by id)"}
     sources = {
-        "link_table": vars(arrays.links),
+        "link_table": arrays.links._asdict(),
         "context_table": vars(arrays.contexts),
         "distribution_table": vars(arrays.distributions),
         "transition_table": vars(arrays.distributions) | {"rank": arrays.ranking.rank},

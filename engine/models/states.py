@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Floats, Ints, totals
+from trailchain.engine.base.arrays import Floats, Ints, sums_by, totals
 from trailchain.engine.base.results import Result, Table
 from trailchain.engine.counts.rows import RESET
 from trailchain.engine.models.chain import START, Chain
@@ -42,7 +42,7 @@ class States(Result):
 
 
 def describe_states(arrays: ModelTables, chain: Chain, *, whole_order: bool) -> States:
-    """`whole_order` says that the model is one unpruned order, whose stationary shares are those of its log."""
+    """The table of states. A `whole_order` is one unpruned order, whose stationary shares are those of its log."""
     from scipy.sparse import csr_array
 
     links, visits, size = arrays.links, arrays.visits, len(arrays.labels)
@@ -65,7 +65,7 @@ def describe_states(arrays: ModelTables, chain: Chain, *, whole_order: bool) -> 
 
 
 def _pagerank(matrix: "csr_array", entry: Ints, state: Ints) -> Floats:
-    """Every jump lands alike, so the walk's stationary mass is in proportion to the visits between two jumps."""
+    """Each state's PageRank. Every jump lands alike, so it is in proportion to the visits between two jumps."""
     moving = np.zeros(len(state))
     moving[entry[1:]] = 1 / (len(entry) - 1)
     visits, forward = moving.copy(), matrix.T
@@ -74,11 +74,11 @@ def _pagerank(matrix: "csr_array", entry: Ints, state: Ints) -> Floats:
         moving *= 1 - JUMP
         moving[START] = 0
         visits += moving
-    return np.asarray(np.bincount(state, visits, len(entry)) / visits.sum())
+    return sums_by(state, visits, len(entry)) / float(visits.sum())
 
 
 def _stationary_shares(chain: Chain, size: int) -> Floats:
-    """In proportion to the expected visits in one trail. NaN when some trails never end."""
+    """Each state's share of the expected visits in one trail. NaN when some trails never end."""
     from scipy.sparse import csr_array, eye_array
     from scipy.sparse.linalg import lgmres
 
@@ -86,4 +86,4 @@ def _stationary_shares(chain: Chain, size: int) -> Floats:
     start = (np.arange(len(chain)) == START).astype(np.float64)
     system = (eye_array(len(chain)) - going_on).T
     visits, failed = lgmres(system, start, rtol=TOLERANCE, maxiter=MOST_RESTARTS)
-    return np.full(size, np.nan) if failed else np.asarray(np.bincount(chain.state, visits, size) / visits.sum())
+    return np.full(size, np.nan) if failed else sums_by(chain.state, visits, size) / float(visits.sum())

@@ -7,7 +7,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Floats, Ints
+from trailchain.engine.base.arrays import Floats, Ints, sums_by
+from trailchain.engine.counts.rows import RESET
+from trailchain.engine.counts.tree import Links
 from trailchain.engine.order.fluctuation import sharpest_drop
 from trailchain.engine.order.significance import chi_square_tail
 
@@ -78,6 +80,18 @@ def _first_unrejected(deviance: Sequence[float], parameters: Sequence[float]) ->
             for k in range(order + 1, len(deviance))
         )
     )
+
+
+def link_parameters(links: Links, states: int, max_order: int) -> list[float]:
+    """For each order, its free parameters when histories and next steps may follow these links only."""
+    choices = np.maximum(np.bincount(links.state, minlength=states + 1) - 1, 0)
+    histories: Floats = np.ones(states + 1)  # by last state
+    parameters = [float(states)]
+    for _ in range(max_order):
+        parameters.append(float((histories * choices).sum()))
+        histories = sums_by(links.next, histories[links.state], states + 1)
+        histories[RESET] = 1
+    return parameters
 
 
 def log_evidence(n: Ints, support: Ints, states: int) -> float:

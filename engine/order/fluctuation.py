@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Floats, Ints, sort_order
+from trailchain.engine.base.arrays import Floats, Ints, owners, sort_order, spans
 from trailchain.engine.counts.tree import ContextTree, Level
-from trailchain.engine.smoothing.folds import spans, transitions_of
 
 
 class Fluctuations:
@@ -41,7 +40,7 @@ class Fluctuations:
 def _largest(levels: Sequence[Level], contexts: Ints, largest: float, order: int) -> float:
     """Raises `largest` to the largest fluctuation of these contexts of the last level against the first level."""
     base, level = levels[0], levels[-1]
-    owner, seen = transitions_of(level, contexts)
+    owner, seen = level.transitions_of(contexts)
     support, shorter, suffix = level.support[contexts], seen, contexts
     for step in levels[:0:-1]:
         shorter, suffix = step.shorter[shorter], step.parent[suffix]
@@ -63,11 +62,12 @@ def _commonest(level: Level, contexts: Ints, most: Ints, scale: Floats, above: f
     """Up to `most` of each context's commonest transitions, of those whose scaled count is `above`."""
     options = np.flatnonzero(level.n * scale.max() > above)
     options = options[sort_order([level.context[options], level.n.max() - level.n[options]])]
-    owners = level.context[options]
-    first, last = np.searchsorted(owners, contexts), np.searchsorted(owners, contexts, "right")
-    asker, option = spans(first, np.minimum(last - first, most))
-    kept = scale[asker] * level.n[options[option]] > above
-    return asker[kept], options[option[kept]]
+    context = level.context[options]
+    first = np.searchsorted(context, contexts)
+    sizes = np.minimum(np.searchsorted(context, contexts, "right") - first, most)
+    asker, option = owners(sizes), options[spans(first, sizes)]
+    kept = scale[asker] * level.n[option] > above
+    return asker[kept], option[kept]
 
 
 def sharpest_drop(fluctuations: Sequence[float]) -> int | None:

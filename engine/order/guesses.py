@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Bools, Floats, Ints, group, run_starts
+from trailchain.engine.base.arrays import Bools, Floats, Ints, first_largest, group, numbered, owners, run_starts, spans
 from trailchain.engine.counts.rows import FOLDS
-from trailchain.engine.smoothing.folds import Visit, spans, transitions_of
+from trailchain.engine.smoothing.folds import Visit
 from trailchain.engine.smoothing.formula import Discount, Smoothing
 from trailchain.engine.smoothing.held_out import HeldOut, Known
 
@@ -43,29 +43,21 @@ def _commonest(visit: Visit, shorter: Visit | None, context: Ints, fold: Ints) -
     context, fold = context[pairs.first_row], fold[pairs.first_row]
 
     # Only a transition as common as the overall leader is without its largest fold can lead in some fold.
-    owner, options = transitions_of(level, context[run_starts(context)])
-    leader = options[_first_largest(owner, level.n[options])]
-    of_pair = np.cumsum(run_starts(context)) - 1
-    bar = np.minimum.reduceat(cells.elsewhere(leader[of_pair], fold), np.flatnonzero(run_starts(context)))
+    new_context = run_starts(context)
+    owner, options = level.transitions_of(context[new_context])
+    leader = options[first_largest(owner, level.n[options])]
+    of_pair = numbered(new_context)
+    bar = np.minimum.reduceat(cells.elsewhere(leader[of_pair], fold), np.flatnonzero(new_context))
     close = level.n[options] >= bar[owner]
     options, sizes = options[close], np.bincount(owner[close])
 
-    pair, option = spans((np.cumsum(sizes) - sizes)[of_pair], sizes[of_pair])
-    option = options[option]
+    pair, option = owners(sizes[of_pair]), options[spans((np.cumsum(sizes) - sizes)[of_pair], sizes[of_pair])]
     count = cells.elsewhere(option, fold[pair])
-    tied = np.flatnonzero(count == count[_first_largest(pair, count)][pair])
+    tied = np.flatnonzero(count == count[first_largest(pair, count)][pair])
     pair, option, count = pair[tied], option[tied], count[tied]
     below = shorter.cells.elsewhere(level.shorter[option], fold[pair]) if shorter else np.zeros(len(pair))
-    best = _first_largest(pair, below)[pairs.of_row]
+    best = first_largest(pair, below)[pairs.of_row]
     return level.next[option[best]], count[best], below[best]
-
-
-def _first_largest(owner: Ints, values: Ints | Floats) -> Ints:
-    """The position of each owner's first largest value. Owners ascend from 0 with no gaps."""
-    largest = np.zeros(owner[-1] + 1, values.dtype)
-    np.maximum.at(largest, owner, values)
-    ties = np.flatnonzero(values == largest[owner])
-    return ties[run_starts(owner[ties])]
 
 
 def hits(held: HeldOut, blocks: Sequence[Favourites], smoothing: Smoothing) -> Iterator[Bools]:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Ints, n_log_n, totals
-from trailchain.engine.counts.roll_up import Order, RollUp
+from trailchain.engine.base.arrays import Ints, sum_n_log_n, totals
+from trailchain.engine.counts.roll_up import RolledUpLevel, RollUp
 from trailchain.engine.counts.rows import CountRows
 from trailchain.engine.counts.tree import ContextTree, Level
 
@@ -21,12 +21,12 @@ class Fit:
     hits: int
 
     @classmethod
-    def of(cls, level: Level | Order) -> "Fit":
+    def of(cls, level: Level | RolledUpLevel) -> "Fit":
         likeliest = np.ones(len(level.support), np.int64)
         repeated = np.flatnonzero(level.n > 1)
         n = level.n.take(repeated)
         np.maximum.at(likeliest, level.context.take(repeated), n)
-        return cls(n_log_n(n) - n_log_n(level.support), len(level.support), len(level.n), int(likeliest.sum()))
+        return cls(sum_n_log_n(n) - sum_n_log_n(level.support), len(level.support), len(level.n), int(likeliest.sum()))
 
     def __add__(self, other: "Fit") -> "Fit":
         return Fit(*(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True)))
@@ -48,7 +48,7 @@ class BlockFits:
         return cls._from_top(RollUp(rows).orders())
 
     @classmethod
-    def _from_top(cls, levels: Iterable[Level | Order]) -> "BlockFits":
+    def _from_top(cls, levels: Iterable[Level | RolledUpLevel]) -> "BlockFits":
         fits = []
         for level in levels:
             fits.append(Fit.of(level))
@@ -58,5 +58,5 @@ class BlockFits:
 def total_fits(blocks: Sequence[BlockFits], states: int) -> list[Fit]:
     """The fit of each order from 0."""
     n = totals(np.concatenate([b.next for b in blocks]), np.concatenate([b.n for b in blocks]), states + 1)
-    order_zero = Fit(n_log_n(n) - n_log_n(n.sum(keepdims=True)), 1, int(np.count_nonzero(n)), int(n.max()))
+    order_zero = Fit(sum_n_log_n(n) - sum_n_log_n(n.sum(keepdims=True)), 1, int(np.count_nonzero(n)), int(n.max()))
     return [order_zero, *(sum(fits[1:], fits[0]) for fits in zip(*(b.fits for b in blocks), strict=True))]

@@ -12,10 +12,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Floats, Ints, totals
+from trailchain.engine.base.arrays import Floats, Ints, sums_by, totals
 from trailchain.engine.counts.rows import RESET
-from trailchain.engine.counts.tree import Level
-from trailchain.engine.order.links import Links
+from trailchain.engine.counts.tree import Level, Links
 
 FEWEST_STEPS = 4
 
@@ -50,9 +49,9 @@ class _Margin:
         pairwise part and of its part that single steps explain."""
         lines = np.flatnonzero(self.n > 1)
         table, n = self.table.take(lines), self.n.take(lines).astype(np.float64)
-        total, squares = (np.bincount(table, values, tables[-1] + 1)[tables] for values in (n, n / (n - 1)))
+        total, squares = (sums_by(table, values, tables[-1] + 1)[tables] for values in (n, n / (n - 1)))
         pairwise = squares - 2 * total / (steps - 2) + total**2 / ((steps - 1) * (steps - 2))
-        return np.asarray(total, np.float64), pairwise, total * (1 - total / steps)
+        return total, pairwise, total * (1 - total / steps)
 
 
 def level_agreement(shorter: Level, level: Level) -> Agreement:
@@ -62,9 +61,9 @@ def level_agreement(shorter: Level, level: Level) -> Agreement:
 
 def first_order_agreement(links: Links) -> Agreement:
     """Order 1 against order 0 with the empty trail ruled out: whether a trail ends, and if not where it goes."""
-    ends, started = links.next == RESET, links.current != RESET
-    whether = _table_agreement(links.current[started], ends[started].astype(np.int64), links.n[started])
-    return whether + _table_agreement(links.current[~ends], links.next[~ends], links.n[~ends])
+    ends, started = links.next == RESET, links.state != RESET
+    whether = _table_agreement(links.state[started], ends[started].astype(np.int64), links.n[started])
+    return whether + _table_agreement(links.state[~ends], links.next[~ends], links.n[~ends])
 
 
 def _table_agreement(row: Ints, column: Ints, n: Ints) -> Agreement:

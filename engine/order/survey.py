@@ -4,18 +4,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
-from trailchain.engine.base.arrays import totals
+from trailchain.engine.base.arrays import join_columns, totals
 from trailchain.engine.base.progress import stage
 from trailchain.engine.counts.counts import Counts
 from trailchain.engine.counts.rows import CountRows
-from trailchain.engine.counts.tree import grow_tree
+from trailchain.engine.counts.tree import Links, grow_tree
 from trailchain.engine.order.coverage import Coverage, tested_through
-from trailchain.engine.order.criteria import log_evidence
+from trailchain.engine.order.criteria import link_parameters, log_evidence
 from trailchain.engine.order.evaluation import Evaluation
 from trailchain.engine.order.fluctuation import Fluctuations
 from trailchain.engine.order.guesses import Favourites
 from trailchain.engine.order.in_sample import BlockFits, Fit, total_fits
-from trailchain.engine.order.links import Links
 from trailchain.engine.order.significance import Agreement, first_order_agreement, level_agreement
 from trailchain.engine.smoothing.held_out import HeldOutBlock, gather, hold_out_block
 from trailchain.engine.smoothing.sample import table_threshold
@@ -60,7 +59,7 @@ def survey(counts: Counts) -> Survey:
             BlockFits.of(tree),
             Favourites.of(path, len(tree.levels), len(held.reach)),
             Coverage.of(rows, tree),
-            Links.of(tree),
+            tree.links(),
             [log_evidence(level.n, level.support, counts.states) for level in tree.levels[1:]],
             [level_agreement(*levels) for levels in pairwise(tree.levels[1:])],
         ), held
@@ -72,7 +71,7 @@ def survey(counts: Counts) -> Survey:
 
     held = gather(held_blocks(), counts.states, threshold)
     stage("judging each order on held-out users")
-    links = Links.joined([block.links for block in blocks])
+    links = Links(*join_columns(block.links for block in blocks))
     agreements = [sum(level, Agreement()) for level in zip(*(block.agreements for block in blocks), strict=True)]
     if counts.max_order:
         agreements.insert(0, first_order_agreement(links))
@@ -86,5 +85,5 @@ def survey(counts: Counts) -> Survey:
             *map(sum, zip(*(block.log_evidence for block in blocks), strict=True)),
         ],
         fluctuations.largest(),
-        links.parameters(counts.states, counts.max_order),
+        link_parameters(links, counts.states, counts.max_order),
     )

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Bools, Floats, Ints, run_starts, sort_order
+from trailchain.engine.base.arrays import Bools, Floats, Ints, run_starts, sort_order, sums_by
 from trailchain.engine.counts.rows import FOLDS, RESET, CountRows
 from trailchain.engine.counts.tree import ContextTree, Level
 from trailchain.engine.smoothing.formula import root
@@ -90,7 +90,7 @@ class Places:
     def sums(self, index: Ints, fold: Ints, *values: Floats | Bools) -> list[Floats]:
         """For each pair asked about, the sum of each of `values` over the same pair."""
         places = self._of(index, fold)
-        return [np.asarray(np.bincount(places, value, self._size).take(self._asked), np.float64) for value in values]
+        return [sums_by(places, value, self._size).take(self._asked) for value in values]
 
     def holds(self, index: Ints, fold: Ints) -> Bools:
         asked = np.zeros(self._size, np.bool_)
@@ -116,9 +116,7 @@ class Visit:
 
 def visits(rows: CountRows, tree: ContextTree, chosen: Ints) -> Iterator[Visit]:
     """Follows the chosen rows from order 1 up, each until its context is unknown or reaches the trail's start."""
-    transitions = [tree.transition_of_row]
-    for level in tree.levels[:1:-1]:
-        transitions.insert(0, level.shorter.astype(np.int32).take(transitions[0]))
+    transitions = tree.transitions_by_order()
     alive = np.arange(len(chosen))
     near: Ints | None = None  # the rows that share a context and a fold with a chosen row; at first, all
     fold, n = rows.fold, rows.n
@@ -145,15 +143,3 @@ def _visit(order: int, cells: Cells, rows: Ints, transition: Ints, fold: Ints) -
     inner = (t > 0) & (level.state[context] != RESET)
     c, n = cells.elsewhere(transition, fold), level.support[context] - steps
     return Visit(order, cells, rows, fold, transition, context, c, n, t, inner)
-
-
-def spans(first: Ints, sizes: Ints) -> tuple[Ints, Ints]:
-    """Every position of the ranges that begin at `first`, after the number of its range."""
-    owner = np.repeat(np.arange(len(sizes)), sizes)
-    return owner, np.arange(len(owner)) + (first - np.cumsum(sizes) + sizes)[owner]
-
-
-def transitions_of(level: Level, contexts: Ints) -> tuple[Ints, Ints]:
-    """Every transition of these contexts, after its context's position among them."""
-    first = np.searchsorted(level.context, contexts)
-    return spans(first, np.searchsorted(level.context, contexts, "right") - first)

@@ -9,11 +9,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Floats, Ints
+from trailchain.engine.base.arrays import Floats, Ints, sums_by
+from trailchain.engine.counts.tree import ContextTree
 
 
 @dataclass(frozen=True)
 class Discount:
+    """The formula's d, θ and b."""
+
     d: float
     theta: float
     b: float
@@ -29,7 +32,7 @@ class Discount:
 
         Counts are at least 1, one for each successor of a distribution. An empty distribution has weight 1.
         """
-        n = np.bincount(distribution, count, size).astype(np.float64)
+        n = sums_by(distribution, count, size)
         t = np.bincount(distribution, minlength=size).astype(np.float64)
         own = self.split(count.astype(np.float64), n[distribution], t[distribution])[0]
         return own, self.split(np.zeros(size), n, t)[1]
@@ -47,13 +50,13 @@ class Blend:
     raw: float
 
     def count(self, contexts: Floats, roots: Floats, steps: Floats) -> Floats:
-        """From the sums of 1, of √n and of n over the longer contexts."""
+        """The continuation count, from the sums of 1, of √n and of n over the longer contexts."""
         return contexts + self.root * (roots - contexts) + self.raw * (steps - contexts)
 
 
 @dataclass(frozen=True)
 class LevelSmoothing:
-    """A context plays one of three parts, and each part has a discount of its own."""
+    """The parameters of one order: a discount for each of the three parts that a context can play."""
 
     start: Discount  # begins with the trail's start: raw counts
     top: Discount  # as long as the model allows: raw counts
@@ -67,6 +70,12 @@ Smoothing = tuple[LevelSmoothing, ...]  # by order, from 0
 def root(n: Ints | Floats) -> Floats:
     """√n to ten binary places, so that sums of it are exact in any order."""
     return np.asarray(np.rint(np.sqrt(n, dtype=np.float64) * 1024) / 1024)
+
+
+def continuation_sums(tree: ContextTree, order: int) -> tuple[Floats, Floats]:
+    """For each transition, the sums of 1 and of √n over the contexts one step longer."""
+    longer, size = tree.levels[order + 1], len(tree.levels[order].n)
+    return np.bincount(longer.shorter, minlength=size).astype(np.float64), sums_by(longer.shorter, root(longer.n), size)
 
 
 def uniform(states: int) -> float:

@@ -13,7 +13,7 @@ from trailchain.engine.counts.rows import FOLDS, RESET, CountRows
 from trailchain.engine.counts.tree import ContextTree, grow_tree
 from trailchain.engine.smoothing import sample
 from trailchain.engine.smoothing.folds import Cells, Places, Visit, visits
-from trailchain.engine.smoothing.levels import continuation_sums
+from trailchain.engine.smoothing.formula import continuation_sums
 
 
 class Known(IntEnum):

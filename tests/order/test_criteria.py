@@ -11,7 +11,7 @@ from scipy import stats
 import trailchain as tc
 from benchmarks.chains import Source
 from trailchain.engine.counts import counts as counts_module
-from trailchain.engine.order.links import Links
+from trailchain.engine.order.criteria import link_parameters
 from trailchain.engine.order.significance import chi_square_tail, level_agreement, student_quantile
 
 
@@ -59,7 +59,7 @@ def test_link_parameters_count_the_histories_that_the_links_allow():
     trails = oracle.random_trails(random.Random(0), 5, 6)
     links = oracle.by_context(trails, 1)
     counts = tc.count(trails, max_order=3)
-    parameters = Links.of(counts.tree()).parameters(counts.states, 3)
+    parameters = link_parameters(counts.tree().links(), counts.states, 3)
     for order in (1, 2, 3):
         allowed = [
             history

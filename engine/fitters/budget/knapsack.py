@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Floats, Ints
+from trailchain.engine.base.arrays import Floats, Ints, join_columns
 
 TIE = 1e-11  # totals this close, relative to the values that differ, are equal
 
@@ -36,7 +36,7 @@ class Knapsack:
             rising = slope > 0
             steps.append((item[rising], weight[rising], after[rising], limit[rising]))
             item, _, weight, limit = steps[-1]
-        item, before, after, slope = map(np.concatenate, zip(*steps, strict=True))
+        item, before, after, slope = join_columns(steps)
         order = np.argsort(-slope, kind="stable")
         return cls(values, item[order], before[order], after[order], np.cumsum((after - before)[order]))
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
@@ -148,11 +149,9 @@ def _gains(shares: Floats, tree: ContextTree) -> tuple[Ints, Floats]:
     Summing the logs of ratios makes a gain exactly 0 where a longer history changes no probability.
     """
     states = tree.levels[1].state
-    owner: Ints = np.arange(len(states))
     shorter = shares[tree.levels[0].next]
     gains = []
-    for order, level in enumerate(tree.levels[1:], 1):
-        owner = owner[level.parent] if order > 1 else owner
+    for level, owner in zip(tree.levels[1:], tree.of_current_state(np.arange(len(states))), strict=True):
         probability = level.n / level.support[level.context]
         logs = level.n * np.log(probability / shorter[level.shorter])
         gains.append(np.bincount(owner[level.context], logs, len(states)))
@@ -196,12 +195,8 @@ def _held_out(training: Training) -> Floats | None:
 
 
 def _map_of(tree: ContextTree, orders: Ints) -> ContextMap:
-    allowed = orders[tree.levels[1].state]
-    kept = {1: allowed >= 1}
-    for order in range(2, int(orders.max()) + 1):
-        allowed = allowed[tree.levels[order].parent]
-        kept[order] = allowed >= order
-    return ContextMap(tree, kept)
+    allowed = islice(tree.of_current_state(orders[tree.levels[1].state]), int(orders.max()))
+    return ContextMap(tree, {order: highest >= order for order, highest in enumerate(allowed, 1)})
 
 
 def _orders_table(fits: StateFits, orders: Ints) -> Table:

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, islice
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Bools, Ints, group, sort_order, totals
+from trailchain.engine.base.arrays import Bools, Ints, group, join_columns, sort_order, totals
 from trailchain.engine.base.ranges import check_number, check_whole
 from trailchain.engine.base.results import Table
 from trailchain.engine.base.text import plural
@@ -28,10 +28,8 @@ def fit_clone(training: Training, *, gamma: float, min_visits: int = 0, order: i
     if order is not None:
         check_whole("order", order, 1)
     levels = training.tree.levels[1:]
-    state: Ints = np.arange(levels[0].contexts)
-    clone = state
-    for level in levels[1:]:
-        state = state[level.parent]
+    clone: Ints = np.arange(levels[0].contexts)
+    for level, state in islice(zip(levels, training.tree.of_current_state(clone), strict=True), 1, None):
         clone = _upgraded(level, state, clone[level.parent], levels[0].support > min_visits, gamma)
     paths = _InPaths.of(training.tree, clone)
     listed, states = paths.tables(training.counts.labels)
@@ -80,7 +78,7 @@ class _InPaths:
             context = np.flatnonzero((clone != MIXED) & (shared[parent] == MIXED))
             parts.append((np.full(len(context), order), context, clone[context]))
             clone = shared
-        return cls(tree, *map(np.concatenate, zip(*parts, strict=True)))
+        return cls(tree, *join_columns(parts))
 
     def map(self) -> ContextMap:
         pool = np.where(np.bincount(self.clone)[self.clone] > 1, self.clone, ALONE)
@@ -129,20 +127,14 @@ class _InPaths:
 
     def _states_and_visits(self) -> tuple[Ints, Ints]:
         state, visits = np.empty_like(self.context), np.empty_like(self.context)
-        current = self.tree.levels[1].state
-        for order, level in enumerate(self.tree.levels[1:], 1):
-            current = current[level.parent] if order > 1 else current
+        for order, current in enumerate(self.tree.of_current_state(self.tree.levels[1].state), 1):
             rows = self.order == order
-            state[rows], visits[rows] = current[self.context[rows]], level.support[self.context[rows]]
+            state[rows], visits[rows] = current[self.context[rows]], self.tree.levels[order].support[self.context[rows]]
         return state, visits
 
-    def _in_path(self, row: int) -> list[int]:
+    def _in_path(self, row: int) -> list[Any]:
         """The states before the current one, oldest first."""
-        states, context = [], self.context[row]
-        for level in self.tree.levels[self.order[row] : 1 : -1]:
-            states.append(int(level.state[context]))
-            context = level.parent[context]
-        return states
+        return self.tree.history_columns(self.order[row], self.context[row])[:-1]
 
 
 def _by_clone(listed: Table) -> list[dict[str, Any]]:

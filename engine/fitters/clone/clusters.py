@@ -10,7 +10,18 @@ from itertools import product
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Bools, Floats, Groups, Ints, group, run_starts, sort_order
+from trailchain.engine.base.arrays import (
+    Bools,
+    Floats,
+    Groups,
+    Ints,
+    first_largest,
+    group,
+    numbered,
+    run_starts,
+    sort_order,
+    sums_by,
+)
 
 ROUNDING = 1e-14  # 0.6 − 0.5 must be within 0.1
 MOST_SPLITS = 64
@@ -30,7 +41,7 @@ class Vectors:
 
     @cached_property
     def support(self) -> Floats:
-        return np.asarray(np.bincount(self.member, self.n), np.float64)
+        return sums_by(self.member, self.n)
 
     @cached_property
     def probability(self) -> Floats:
@@ -38,7 +49,7 @@ class Vectors:
 
     def of(self, chosen: Bools) -> "Vectors":
         rows = np.flatnonzero(chosen[self.member])
-        return Vectors((np.cumsum(chosen) - 1)[self.member[rows]], self.next[rows], self.n[rows])
+        return Vectors(numbered(chosen)[self.member[rows]], self.next[rows], self.n[rows])
 
 
 @dataclass(frozen=True)
@@ -98,8 +109,8 @@ def _faults(vectors: Vectors, clusters: Ints, pools: Pools, gamma: float) -> Int
     """
     limit, pooled = gamma + ROUNDING, pools.pooled.probability
     excess = vectors.probability - pooled[pools.cell_of_row]
-    worst = _largest(vectors.member, excess)
-    lacked = _largest(pools.pooled.member, pooled - pools.low)[clusters]
+    worst = first_largest(vectors.member, excess)
+    lacked = first_largest(pools.pooled.member, pooled - pools.low)[clusters]
     own = np.bincount(vectors.member, vectors.probability * (pools.cell_of_row == lacked[vectors.member]))
     return np.where(excess[worst] > limit, 2 + vectors.next[worst], pooled[lacked] - own > limit)
 
@@ -132,16 +143,9 @@ def _neighbours_joined(pools: Pools, family: Ints, line: Ints, parity: int, gamm
 
 def _likeness(vectors: Vectors, way: int) -> list[Ints]:
     """Sort keys that put alike vectors side by side: by their likeliest state, and then their second."""
-    first = _largest(vectors.member, vectors.probability)
+    first = first_largest(vectors.member, vectors.probability)
     rest = vectors.probability.copy()
     rest[first] = 0
-    states = vectors.next[first], vectors.next[_largest(vectors.member, rest)]
+    states = vectors.next[first], vectors.next[first_largest(vectors.member, rest)]
     share = (vectors.probability[first] * RESOLUTION).astype(np.int64)
     return [*(states, states[:1], (np.minimum(*states), np.maximum(*states)))[way], share]
-
-
-def _largest(member: Ints, values: Floats) -> Ints:
-    """The first row with each member's largest value."""
-    largest = np.maximum.reduceat(values, np.flatnonzero(run_starts(member)))
-    rows = np.flatnonzero(values == largest[member])
-    return rows[run_starts(member[rows])]

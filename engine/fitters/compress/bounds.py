@@ -9,10 +9,10 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.sparse import csr_array
 
-from trailchain.engine.base.arrays import Floats
+from trailchain.engine.base.arrays import Floats, x_log_x
 from trailchain.engine.fitters.compress.deadline import Clock
 from trailchain.engine.fitters.compress.exact import improve_and_bound
-from trailchain.engine.fitters.compress.pools import pool, x_log_x
+from trailchain.engine.fitters.compress.pools import pool
 
 SPECTRAL_COLUMNS = 1200
 CHAIN_CONTEXTS = 1500

@@ -12,7 +12,7 @@ from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.ranges import check_whole
 from trailchain.engine.base.results import Table
 from trailchain.engine.base.text import plural
-from trailchain.engine.counts.tree import ContextTree, Level, history_columns
+from trailchain.engine.counts.tree import ContextTree, Level
 from trailchain.engine.fitters.compress.solver import Compression, compress
 from trailchain.engine.fitters.fitter import Fitted, Training
 from trailchain.engine.models.assembly import ContextMap
@@ -75,7 +75,7 @@ def _describe(training: Training, order: int, classes: Ints) -> list[dict[str, A
 def _histories(training: Training, order: int, contexts: Ints) -> list[list[str | None]]:
     """Oldest state first, with a single reset standing for a trail's start."""
     labels = training.counts.labels
-    columns = [[labels[state] for state in column] for column in history_columns(training.tree, order, contexts)]
+    columns = [[labels[state] for state in column] for column in training.tree.history_columns(order, contexts)]
     return [list(history[max(history.count(None) - 1, 0) :]) for history in zip(*columns, strict=True)]
 
 

@@ -11,9 +11,9 @@ from contextlib import suppress
 import numpy as np
 from scipy.sparse import csr_array, hstack
 
-from trailchain.engine.base.arrays import Floats, Ints, group
+from trailchain.engine.base.arrays import Floats, Ints, group, owners, x_log_x
 from trailchain.engine.fitters.compress.deadline import Clock, OutOfTime
-from trailchain.engine.fitters.compress.pools import TOLERANCE, pool, row_costs, row_of_entry, total_cost, x_log_x
+from trailchain.engine.fitters.compress.pools import TOLERANCE, pool, row_costs, total_cost
 
 WORK = 6e9  # rounds stop after this many multiplications, so that the answer does not depend on the machine
 FINAL_WORK = 2e9  # for the last sweeps
@@ -128,7 +128,7 @@ class Moves:
         self._count = entries.data[pairs.first_row].astype(np.float64)
         signs = np.where(entries.indices == counts.shape[1], 1.0, -1.0)
         self._terms = csr_array((signs, pairs.of_row, entries.indptr), shape=(counts.shape[0], len(pairs)))
-        self._row = row_of_entry(entries)
+        self._row = owners(np.diff(entries.indptr))
 
     @property
     def work(self) -> int:

@@ -8,24 +8,14 @@ parts that it is cut into, even parts that share a row's counts between them. Ev
 import numpy as np
 from scipy.sparse import csr_array
 
-from trailchain.engine.base.arrays import Floats, Ints, group
+from trailchain.engine.base.arrays import Floats, Ints, group, owners, spans, x_log_x
 
 TOLERANCE = 1e-9  # nats a step: smaller differences count as ties
 
 
-def x_log_x(x: Ints | Floats) -> Floats:
-    result: Floats = np.maximum(x, 1e-300)
-    np.log(result, out=result)
-    result *= x
-    return result
-
-
-def row_of_entry(counts: csr_array) -> Ints:
-    return np.repeat(np.arange(counts.shape[0]), np.diff(counts.indptr))
-
-
 def row_costs(counts: csr_array) -> Floats:
-    return x_log_x(counts.sum(axis=1)) - np.bincount(row_of_entry(counts), x_log_x(counts.data), counts.shape[0])
+    row = owners(np.diff(counts.indptr))
+    return x_log_x(counts.sum(axis=1)) - np.bincount(row, x_log_x(counts.data), counts.shape[0])
 
 
 def pool(counts: csr_array, classes: Ints, size: int) -> csr_array:
@@ -46,7 +36,7 @@ def merge_proportional(counts: csr_array) -> tuple[csr_array, Ints]:
     tokens = group(counts.indices, counts.data // np.repeat(divisors, lengths)).of_row
     # Naming adjacent pairs of tokens halves every row, until a single token names it. No hash, so no collision.
     while len(tokens) > len(lengths):
-        position = np.arange(len(tokens)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+        position = spans(np.zeros_like(lengths), lengths)
         left = np.flatnonzero(position % 2 == 0)
         has_right = np.append(position[1:] > 0, False)[left]
         tokens = group(tokens[left], np.where(has_right, np.roll(tokens, -1)[left] + 1, 0)).of_row

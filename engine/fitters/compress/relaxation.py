@@ -14,9 +14,8 @@ from functools import cached_property
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Bools, Floats
+from trailchain.engine.base.arrays import Bools, Floats, x_log_x
 from trailchain.engine.fitters.compress.deadline import Clock
-from trailchain.engine.fitters.compress.pools import x_log_x
 from trailchain.engine.fitters.compress.sets import Family, cost, signs, unpack
 
 BATCH = 1024

@@ -10,9 +10,8 @@ from functools import cached_property
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Bools, Floats, Ints
+from trailchain.engine.base.arrays import Bools, Floats, Ints, x_log_x
 from trailchain.engine.fitters.compress.deadline import Clock
-from trailchain.engine.fitters.compress.pools import x_log_x
 
 CACHED_CELLS = 1 << 15  # arrays of this many numbers stay in the processor's cache
 MAX_FAMILY = 1 << 24

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Floats, Ints, run_starts, sort_order
+from trailchain.engine.base.arrays import Floats, Ints, run_starts, sort_order, x_log_x
 from trailchain.engine.counts.tree import ContextTree, Level
 from trailchain.engine.smoothing.formula import Smoothing, uniform
 
@@ -60,9 +60,5 @@ def _split_terms(n: Ints, source: Ints, turn: Ints, stock: Ints) -> Floats:
     earlier = np.cumsum(taken) - taken
     left = stock[source] - (earlier - np.maximum.accumulate(earlier * run_starts(source)))
     terms = np.empty(len(n))
-    terms[order] = _n_log_n(taken) + _n_log_n(left - taken) - _n_log_n(left)
+    terms[order] = x_log_x(taken) + x_log_x(left - taken) - x_log_x(left)
     return terms
-
-
-def _n_log_n(n: Ints) -> Floats:
-    return np.asarray(n * np.log(np.maximum(n, 1)))

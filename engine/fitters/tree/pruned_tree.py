@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Bools, Floats, Ints
+from trailchain.engine.base.arrays import Bools, Floats, Ints, numbered, sums_by
 from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.ranges import check_number, check_whole
 from trailchain.engine.base.results import Table
@@ -15,7 +15,6 @@ from trailchain.engine.counts.tree import ContextTree
 from trailchain.engine.fitters.fitter import Fitted, Training
 from trailchain.engine.fitters.tree.gains import context_gains
 from trailchain.engine.models.assembly import ContextMap
-from trailchain.engine.smoothing.levels import at_start
 
 HALVINGS = 30
 THRESHOLDS = (1024, 256, 64, 32, 16, 8, 4, 2, 1, 0)
@@ -52,14 +51,14 @@ class Subtree:
         for tier, upper in zip(self.tiers[:0:-1], self.tiers[-2::-1], strict=True):
             profit = tier.gain - price + below
             paying.insert(0, profit > 0)
-            below = np.bincount(tier.parent, np.maximum(profit, 0), len(upper.name)).astype(np.float64)
+            below = sums_by(tier.parent, np.maximum(profit, 0), len(upper.name))
         return self.only(paying)
 
     def only(self, chosen: Sequence[Bools]) -> "Subtree":
         """The chosen nodes of each tier below the root, as far as their ancestors are chosen too."""
         tiers, above = [self.tiers[0]], np.ones(1, np.bool_)
         for tier, marks in zip(self.tiers[1:], chosen, strict=True):
-            place, above = np.cumsum(above) - 1, marks & above[tier.parent]
+            place, above = numbered(above), marks & above[tier.parent]
             rows = np.flatnonzero(above)
             tiers.append(Tier(tier.name[rows], place[tier.parent[rows]], tier.gain[rows]))
         return Subtree(tiers)
@@ -138,7 +137,7 @@ class _Grower:
         gains[1][self.every_state | (tree.levels[1].state == RESET)] = np.inf
         tiers = [Tier(np.arange(len(gain)), level.parent, gain) for level, gain in zip(tree.levels, gains, strict=True)]
         supported = [
-            ((level.support >= self.min_support) | np.isinf(gains[order])) & ~at_start(tree, order - 1)[level.parent]
+            ((level.support >= self.min_support) | np.isinf(gains[order])) & ~tree.padded(order)
             for order, level in enumerate(tree.levels[1:], 1)
         ]
         return Subtree(tiers).only(supported)
@@ -180,6 +179,6 @@ def _map_of(kept: Subtree, tree: ContextTree) -> ContextMap:
 
 
 def _sizes(kept: Subtree, tree: ContextTree) -> Table:
-    seen = [1, *(int((~at_start(tree, k)[level.parent]).sum()) for k, level in enumerate(tree.levels[1:]))]
+    seen = [1, *(int((~tree.padded(order)).sum()) for order in range(1, len(tree.levels)))]
     columns = {"length": list(range(len(seen))), "kept": [len(tier.name) for tier in kept.tiers], "seen": seen}
     return Table("Contexts of each length", columns, dict.fromkeys(columns, ",d"))

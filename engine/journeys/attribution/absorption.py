@@ -42,9 +42,8 @@ class GoalChain:
 
     @cached_property
     def length(self) -> Ints:
-        """Of each node's history. A trail's start counts as one."""
-        sizes = np.diff(self.chain.nodes.level_starts)[1:]
-        return np.repeat(np.arange(1, len(sizes) + 1), sizes)
+        """The length of each node's history. A trail's start counts as one."""
+        return self.chain.nodes.lengths[1:]
 
     @cached_property
     def walk(self) -> Walk:

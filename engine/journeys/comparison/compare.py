@@ -12,12 +12,11 @@ from trailchain.engine.base.progress import stage
 from trailchain.engine.base.ranges import check_whole
 from trailchain.engine.base.text import plural
 from trailchain.engine.counts.building import trails
-from trailchain.engine.counts.rows import HIGHEST_ORDER, RESET
-from trailchain.engine.counts.tree import ContextTree, grow_tree, history_columns
+from trailchain.engine.counts.rows import HIGHEST_ORDER
+from trailchain.engine.counts.tree import ContextTree, grow_tree
 from trailchain.engine.journeys.comparison.cohorts import Cohort, Cohorts, between, within
 from trailchain.engine.journeys.comparison.differences import Differences, Tally, q_values
 from trailchain.engine.journeys.comparison.result import Change, Comparison, ContextChange
-from trailchain.engine.journeys.members import transitions_by_order
 from trailchain.engine.trails.trails import Trails
 
 DEFAULT_ORDER = 2
@@ -117,9 +116,9 @@ def _large_enough(cohorts: Cohorts) -> tuple[Cohorts, list[int]]:
 
 def _tests(cohorts: Cohorts, tree: ContextTree, compared: Sequence[int]) -> Iterator[tuple[int, int, Differences]]:
     unit = group(cohorts.rows.fold).of_row
-    for order, transition in enumerate(transitions_by_order(tree), 1):
+    for order, transition in enumerate(tree.transitions_by_order(), 1):
         level = tree.levels[order]
-        padded = (tree.levels[order - 1].state[level.parent] == RESET) & (order > 1)
+        padded = tree.padded(order)
         tally = Tally(cohorts, level, transition, unit)
         for cohort in compared:
             yield order, cohort, tally.differences(cohort, ~padded)
@@ -130,7 +129,7 @@ def _changes(
 ) -> Iterator[Change]:
     rows = np.flatnonzero(q <= rate)
     transition = found.transition[rows]
-    states = history_columns(tree, order, tree.levels[order].context[transition])
+    states = tree.history_columns(order, tree.levels[order].context[transition])
     figures = (found.steps, found.share, found.baseline, found.margin, found.distance, found.z, found.p_value, q)
     columns = [*states, tree.levels[order].next[transition], *(figure[rows] for figure in figures)]
     for row in zip(*(column.tolist() for column in columns), strict=True):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Bools, Floats, Ints, spans
+from trailchain.engine.base.arrays import Bools, Floats, Ints, batch_numbers, spans
 from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.counts.rows import RESET
 from trailchain.engine.models.chain import Chain
@@ -106,7 +106,7 @@ class Search:
         starts = chain.starts[paths.node]
         sizes = chain.starts[paths.node + 1] - starts
         self._spend(int(sizes.sum()))
-        for rows in np.split(np.arange(len(sizes)), np.flatnonzero(np.diff(np.cumsum(sizes) // BATCH_LINKS)) + 1):
+        for rows in np.split(np.arange(len(sizes)), np.flatnonzero(np.diff(batch_numbers(sizes, BATCH_LINKS))) + 1):
             links, parent = spans(starts[rows], sizes[rows]), np.repeat(rows, sizes[rows])
             longer = Paths(parent, chain.target[links], paths.probability[parent] * chain.probability[links])
             yield longer.take(chain.next[links] != RESET)

@@ -20,7 +20,7 @@ from trailchain.engine.counts.rows import HIGHEST_ORDER, RESET, CountRows
 from trailchain.engine.counts.tree import ContextTree, Level, grow_tree
 from trailchain.engine.fitters.fit import fit
 from trailchain.engine.journeys.likeliest_trails.mine import mine
-from trailchain.engine.journeys.members import Members, restraint, transitions_by_order
+from trailchain.engine.journeys.members import Members, restraint
 from trailchain.engine.journeys.segmentation.mixture import Mixture, Population
 from trailchain.engine.journeys.segmentation.result import Candidate, Memory, Segment, Segmentation, UserTable
 from trailchain.engine.journeys.segmentation.validation import Score, Trial
@@ -120,7 +120,7 @@ class _Steps:
         from scipy.sparse import csr_array
 
         tree, counts = grow_tree(rows), []
-        for level, transition in zip(tree.levels[1:], transitions_by_order(tree), strict=True):
+        for level, transition in zip(tree.levels[1:], tree.transitions_by_order(), strict=True):
             cells = rows.fold.astype(np.int32), transition.astype(np.int32)
             matrix = csr_array((rows.n.astype(np.float64), cells), shape=(len(scale), len(level.n)))
             matrix.data *= np.repeat(scale, np.diff(matrix.indptr))
