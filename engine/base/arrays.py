@@ -44,8 +44,8 @@ def sums_by(index: Ints, values: Ints | Floats | Bools, size: int = 0) -> Floats
 
 
 def join_columns(parts: Iterable[Iterable[NDArray[Any]]]) -> list[NDArray[Any]]:
-    """The columns of one table, from parts that each have all its columns."""
-    return [np.concatenate(column) for column in zip(*parts, strict=True)]
+    """The columns of one table, from parts that each have all its columns. Rows lie along the last axis."""
+    return [np.concatenate(column, axis=-1) for column in zip(*parts, strict=True)]
 
 
 def sort_order(columns: Sequence[Ints]) -> Ints:

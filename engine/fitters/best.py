@@ -14,12 +14,12 @@ TUNED_PER_ORDER = 3
 def fit_best(training: Training) -> Fitted:
     if not training.smoothed:
         raise TrailchainError("The best predictor is a smoothed one. For the raw chain, add --method fixed --order K.")
-    counts, weight = training.counts, training.sample.weight
-    if not training.sample_losses:
+    counts, evaluation = training.counts, training.evaluation
+    if not evaluation:
         remark = "Nothing could be held out, so the order and the smoothing are not tuned. --gap cuts long trails up."
         return Fitted(ContextMap.of_order(training.tree, counts.max_order), {"held_out_bits": None}, [remark])
-    bits = [float(loss @ weight / weight.sum()) for loss in training.sample_losses]
-    optimism = TUNED_PER_ORDER / math.log(2) / (weight.sum() / training.sample.threshold)
+    bits = evaluation.bits.tolist()
+    optimism = TUNED_PER_ORDER / math.log(2) / (evaluation.fold_steps.sum() / evaluation.threshold)
     costs = {k: bits[k] + k * optimism for k in range(1, len(bits))}
     order = next(k for k, cost in costs.items() if cost <= min(costs.values()) + NEGLIGIBLE_BITS)
     remark = f"Held out, it scores about {bits[order]:.3f} bits a step"

@@ -18,14 +18,16 @@ from trailchain.engine.models.contexts import Contexts
 from trailchain.engine.models.distributions import Distributions
 from trailchain.engine.models.estimates import UNSMOOTHED, Estimator
 from trailchain.engine.models.model_arrays import ModelTables
+from trailchain.engine.order.evaluation import Evaluation
 from trailchain.engine.smoothing.held_out import HeldOut, hold_out
-from trailchain.engine.smoothing.losses import losses
-from trailchain.engine.smoothing.tuner import TUNED_ROWS, tune_on
+from trailchain.engine.smoothing.tuner import tune
+
+TUNED_ROWS = 100_000
 
 
 @dataclass(frozen=True)
 class Fitted:
-    """`fields` join the fit's JSON and are saved with the model. `parts` follow its summary when it is shown."""
+    """A fitter's answer. `fields` join the fit's JSON and are saved with the model; `parts` follow its summary."""
 
     map: ContextMap
     fields: Mapping[str, Any] = field(default_factory=dict)
@@ -34,6 +36,8 @@ class Fitted:
 
 @dataclass(frozen=True)
 class Training:
+    """The counts to fit, and what fitters derive from them, each worked out on first use."""
+
     counts: Counts
     smoothed: bool = True
 
@@ -48,15 +52,15 @@ class Training:
 
     @cached_property
     def estimator(self) -> Estimator:
-        return Estimator(tune_on(self.sample, every_order=True)) if self.smoothed else UNSMOOTHED
+        return Estimator(tune(self.sample)) if self.smoothed else UNSMOOTHED
 
     @cached_property
-    def sample_losses(self) -> list[Floats]:
-        """For each order from 0, the held-out bits of each row of the sample. That takes smoothing and two folds."""
+    def evaluation(self) -> Evaluation | None:
+        """The held-out losses of the sample. That takes smoothing and two folds."""
         smoothing = self.estimator.smoothing
-        if smoothing is None or len(np.unique(self.sample.fold)) < 2:
-            return []
-        return list(losses(self.sample, smoothing))
+        if smoothing is None or len(np.unique(self.sample.rows.fold)) < 2:
+            return None
+        return Evaluation.of(self.sample, smoothing)
 
     def split(self, folds: Sequence[int]) -> tuple[ContextTree, CountRows]:
         """The tree of all other folds, and the rows of these, for `held_out_bits`. Both must have some rows."""
@@ -67,9 +71,12 @@ class Training:
     def held_out_bits(self, context_map: ContextMap, rows: CountRows) -> float:
         """The loss per step, on `rows`, of the model that a map gives."""
         contexts, distributions = build(context_map, len(self.counts.labels) + 1, self.estimator)
-        return float(-(rows.n @ _logs(contexts, distributions, rows.history, rows.next)) / rows.n.sum() / np.log(2))
+        serving = contexts.distribution[contexts.match(rows.history, len(rows))]
+        with np.errstate(divide="ignore"):
+            return float(-(rows.n @ np.log2(distributions.probabilities(serving, rows.next))) / rows.n.sum())
 
     def tables(self, context_map: ContextMap) -> ModelTables:
+        """The arrays of the model that a map gives."""
         labels, links = self.counts.labels, context_map.tree.links()
         contexts, distributions = build(context_map, len(labels) + 1, self.estimator)
         fit = _state_log_likelihood(context_map, contexts, distributions)
@@ -78,23 +85,14 @@ class Training:
 
     def _held_out_gain(self, order: int) -> Floats:
         """The bits a step out of each state that this order saves over order 1. NaN where nothing was held out."""
-        size = len(self.counts.labels)
-        if not self.sample_losses:
-            return np.full(size, np.nan)
-        current, weight = self.sample.current, self.sample.weight
-        saved = weight * (self.sample_losses[1] - self.sample_losses[order])
+        if not (held := self.evaluation):
+            return np.full(len(self.counts.labels), np.nan)
         with np.errstate(invalid="ignore"):
-            return np.bincount(current, saved, size) / np.bincount(current, weight, size)
-
-
-def _logs(contexts: Contexts, distributions: Distributions, history: Sequence[Ints], following: Ints) -> Floats:
-    serving = contexts.distribution[contexts.match(history, len(following))]
-    with np.errstate(divide="ignore"):
-        return np.log(distributions.probabilities(serving, following))
+            return np.asarray((held.state_bits[1] - held.state_bits[order]) / held.state_steps)
 
 
 def _state_log_likelihood(context_map: ContextMap, contexts: Contexts, distributions: Distributions) -> Floats:
-    """Of the training steps out of each state, under the raw counts of the distributions that serve them."""
+    """The log-likelihood of the steps out of each state, under the raw counts of the distributions that serve them."""
     levels = context_map.tree.levels[1 : max(contexts.order, 1) + 1]
     if context_map.min_count > 1:
         contexts, distributions = build(context_map, contexts.width, UNSMOOTHED)

@@ -5,40 +5,51 @@ is tuned. So each context puts forward its commonest successor in the other fold
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Bools, Floats, Ints, first_largest, group, numbered, owners, run_starts, spans
+from trailchain.engine.base.arrays import (
+    Floats,
+    Ints,
+    first_largest,
+    group,
+    join_columns,
+    numbered,
+    owners,
+    run_starts,
+    spans,
+)
 from trailchain.engine.counts.rows import FOLDS
-from trailchain.engine.smoothing.folds import Visit
-from trailchain.engine.smoothing.formula import Discount, Smoothing
+from trailchain.engine.smoothing.folds import HeldOutLevel
+from trailchain.engine.smoothing.formula import Smoothing
 from trailchain.engine.smoothing.held_out import HeldOut, Known
 
 
-@dataclass(frozen=True)
-class Favourites:
+class Modes(NamedTuple):
     """[order, row]: the commonest successor of a chosen row's context, its count, and its count one order down."""
 
     state: Ints
-    count: Floats
-    shorter_count: Floats
+    n: Floats
+    shorter_n: Floats
 
     @classmethod
-    def of(cls, path: Sequence[Visit], orders: int, rows: int) -> "Favourites":
+    def of(cls, path: Sequence[HeldOutLevel], orders: int, rows: int) -> "Modes":
         found = cls(np.zeros((orders, rows), np.int32), *np.zeros((2, orders, rows), np.float32))
-        for shorter, visit in zip([None, *path], path, strict=False):
-            known = np.flatnonzero(visit.t > 0)
+        for shorter, held in zip([None, *path], path, strict=False):
+            known = np.flatnonzero(held.t > 0)
             if len(known):
-                columns = _commonest(visit, shorter, visit.context[known], visit.fold[known])
-                for table, column in zip(vars(found).values(), columns, strict=True):
-                    table[visit.order, visit.rows[known]] = column
+                columns = _commonest(held, shorter, held.context[known], held.fold[known])
+                for table, column in zip(found, columns, strict=True):
+                    table[held.order, held.rows[known]] = column
         return found
 
 
-def _commonest(visit: Visit, shorter: Visit | None, context: Ints, fold: Ints) -> tuple[Ints, Floats, Floats]:
-    """Ties go to the state that is commoner one order down, and then to the first."""
-    cells, level = visit.cells, visit.cells.level
+def _commonest(
+    held: HeldOutLevel, shorter: HeldOutLevel | None, context: Ints, fold: Ints
+) -> tuple[Ints, Floats, Floats]:
+    """Each context's mode outside its fold. Ties go to the state that is commoner one order down, then the first."""
+    cells, level = held.cells, held.cells.level
     pairs = group(context * FOLDS + fold)
     context, fold = context[pairs.first_row], fold[pairs.first_row]
 
@@ -60,35 +71,29 @@ def _commonest(visit: Visit, shorter: Visit | None, context: Ints, fold: Ints) -
     return level.next[option[best]], count[best], below[best]
 
 
-def hits(held: HeldOut, blocks: Sequence[Favourites], smoothing: Smoothing) -> Iterator[Bools]:
-    """For each order from 0, the rows whose next state is guessed right."""
-    guess = held.successors.argmax(axis=0)[held.fold]
-    yield guess == held.next
-    share = held.successors.max(axis=0)[held.fold]
+def accuracies(held: HeldOut, blocks: Sequence[Modes], smoothing: Smoothing) -> Iterator[float]:
+    """For each order from 0, the share of steps whose next state is guessed right."""
+    guess = held.successors.argmax(axis=0)[held.rows.fold]
+    yield float(np.average(guess == held.rows.next, weights=held.rows.weight))
+    share = held.successors.max(axis=0)[held.rows.fold]
     chance = _split(held, 0, smoothing, share)[0]  # of the guess so far
     for order in range(1, len(held.known)):
         rows = held.origin[: held.known[order].shape[1]]
-        state, count, below = (
-            np.concatenate([getattr(block, name)[order] for block in blocks])[rows]
-            for name in ("state", "count", "shorter_count")
-        )
+        state, count, below = (column[rows] for column in join_columns([t[order] for t in block] for block in blocks))
         if order == 1:
-            below = held.successors[state, held.fold[: len(rows)]]
+            below = held.successors[state, held.rows.fold[: len(rows)]]
         own, weight = _split(held, order, smoothing, count)
         kept = weight * chance[: len(rows)] + own * (state == guess[: len(rows)])
         rival = own + weight * _split(held, order - 1, smoothing, below)[0]
         np.copyto(guess[: len(rows)], state, where=rival > kept)
         chance = np.maximum(rival, kept)
-        yield guess == held.next
+        yield float(np.average(guess == held.rows.next, weights=held.rows.weight))
 
 
 def _split(held: HeldOut, order: int, smoothing: Smoothing, count: Floats) -> tuple[Floats, Floats]:
     """What the raw counts of the first rows earn at an order, and the weight left for the order below."""
     n, t = held.known[order][[Known.N, Known.T], : len(count)]
-    inner = held.reaching(2 * order + 1)
-    parts: list[tuple[Discount, slice]] = [
-        (smoothing[order].top, slice(inner)),
-        (smoothing[order].start, slice(inner, None)),
-    ]
+    inner, level = held.inner[order], smoothing[order]
+    parts = (level.top, slice(0, inner)), (level.start, slice(inner, len(count)))
     own, weight, _ = np.hstack([discount.split(count[rows], n[rows], t[rows]) for discount, rows in parts])
     return own, weight

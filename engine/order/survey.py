@@ -13,21 +13,24 @@ from trailchain.engine.order.coverage import Coverage, tested_through
 from trailchain.engine.order.criteria import link_parameters, log_evidence
 from trailchain.engine.order.evaluation import Evaluation
 from trailchain.engine.order.fluctuation import Fluctuations
-from trailchain.engine.order.guesses import Favourites
+from trailchain.engine.order.guesses import Modes, accuracies
 from trailchain.engine.order.in_sample import BlockFits, Fit, total_fits
 from trailchain.engine.order.significance import Agreement, first_order_agreement, level_agreement
 from trailchain.engine.smoothing.held_out import HeldOutBlock, gather, hold_out_block
 from trailchain.engine.smoothing.sample import table_threshold
+from trailchain.engine.smoothing.tuner import tune
 
 SCORED_ROWS = 250_000
+TUNED_ROWS = 20_000
 
 
 @dataclass(frozen=True)
 class Survey:
-    """Lists are by order, from 0."""
+    """The measurements behind the sweep's rows and its verdict. Lists are by order, from 0."""
 
     fits: list[Fit]
     evaluation: Evaluation
+    accuracies: list[float]  # held out
     p_values: list[float]  # that the order differs from the one below by chance; 0 for order 0
     tested_through: int
     log_evidence: list[float]
@@ -38,7 +41,7 @@ class Survey:
 @dataclass(frozen=True)
 class _Block:
     fits: BlockFits
-    favourites: Favourites
+    modes: Modes
     coverage: Coverage
     links: Links
     log_evidence: list[float]  # from order 1
@@ -57,7 +60,7 @@ def survey(counts: Counts) -> Survey:
         fluctuations.add(tree)
         return _Block(
             BlockFits.of(tree),
-            Favourites.of(path, len(tree.levels), len(held.reach)),
+            Modes.of(path, len(tree.levels), len(held.depth)),
             Coverage.of(rows, tree),
             tree.links(),
             [log_evidence(level.n, level.support, counts.states) for level in tree.levels[1:]],
@@ -71,13 +74,15 @@ def survey(counts: Counts) -> Survey:
 
     held = gather(held_blocks(), counts.states, threshold)
     stage("judging each order on held-out users")
+    smoothing = tune(held.sample(TUNED_ROWS))
     links = Links(*join_columns(block.links for block in blocks))
     agreements = [sum(level, Agreement()) for level in zip(*(block.agreements for block in blocks), strict=True)]
     if counts.max_order:
         agreements.insert(0, first_order_agreement(links))
     return Survey(
         total_fits([block.fits for block in blocks], counts.states),
-        Evaluation.of(held, [block.favourites for block in blocks]),
+        Evaluation.of(held, smoothing),
+        list(accuracies(held, [block.modes for block in blocks], smoothing)),
         [0.0, *(agreement.p_value for agreement in agreements)],
         tested_through([block.coverage for block in blocks]),
         [

@@ -140,7 +140,7 @@ def _judged(counts: Counts) -> Sweep:
             row,
             held_out_bits=bits[order],
             held_out_gain=1 - bits[order] / bits[1] if counts.max_order else None,
-            held_out_accuracy=evaluation.accuracy[order],
+            held_out_accuracy=found.accuracies[order],
             p_value=found.p_values[order] if order else None,
             **vars(scores[order]),
         )
@@ -148,5 +148,5 @@ def _judged(counts: Counts) -> Sweep:
     )
     if evaluation.folds < 2:  # no other fold to learn from
         orders = tuple(replace(row, held_out_bits=None, held_out_gain=None, held_out_accuracy=None) for row in orders)
-    holdout = Holdout(evaluation.folds, counts.fold_by, evaluation.sampled, len(evaluation.weight))
+    holdout = Holdout(evaluation.folds, counts.fold_by, evaluation.threshold > 1, len(evaluation.rows.weight))
     return Sweep(counts.account, orders, verdict, opinions, holdout, evaluation)

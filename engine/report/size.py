@@ -22,7 +22,7 @@ TESTED_FOLDS = range(FOLDS // 5)
 def budget_chart(counts: Counts, evaluation: Evaluation, verdict: Verdict) -> Chart:
     """Orders stop just past the practical one, or the budget would go on memory that exists only in sample."""
     top = min(verdict.order, verdict.practical_order + 1)
-    found = budget_curve(counts.at_order(top), evaluation.state_bits[: top + 1] / evaluation.state_steps.sum())
+    found = budget_curve(counts.at_order(top), evaluation)
     first = found.fixed_orders[1]
 
     def gain(point: Point) -> float:

@@ -64,16 +64,17 @@ class Cells:
 
     @cached_property
     def alone(self) -> Bools:
-        """Whether the transition occurs in no other fold."""
+        """Marks the cells whose transition occurs in no other fold."""
         return np.asarray(self.n == self.total)
 
     @property
     def lost_root(self) -> Floats:
+        """What √n of each cell's transition loses without the cell's fold."""
         total = self.total
         return root(total) - root(total - self.n)
 
 
-class Places:
+class FoldGroups:
     """Numbers the (index, fold) pairs that are asked about, so that sums over them need only a small table."""
 
     def __init__(self, index: Ints, fold: Ints, size: int) -> None:
@@ -93,13 +94,14 @@ class Places:
         return [sums_by(places, value, self._size).take(self._asked) for value in values]
 
     def holds(self, index: Ints, fold: Ints) -> Bools:
+        """Marks the pairs that were asked about."""
         asked = np.zeros(self._size, np.bool_)
         asked[self._asked] = True
         return asked.take(self._of(index, fold))
 
 
 @dataclass(frozen=True)
-class Visit:
+class HeldOutLevel:
     """The chosen rows that reach one level, with what the other folds hold about their contexts."""
 
     order: int
@@ -114,7 +116,7 @@ class Visit:
     inner: Bools  # the other folds know the context, and it does not begin with the trail's start
 
 
-def visits(rows: CountRows, tree: ContextTree, chosen: Ints) -> Iterator[Visit]:
+def held_out_levels(rows: CountRows, tree: ContextTree, chosen: Ints) -> Iterator[HeldOutLevel]:
     """Follows the chosen rows from order 1 up, each until its context is unknown or reaches the trail's start."""
     transitions = tree.transitions_by_order()
     alive = np.arange(len(chosen))
@@ -124,22 +126,22 @@ def visits(rows: CountRows, tree: ContextTree, chosen: Ints) -> Iterator[Visit]:
         transition = transitions.pop(0)
         reached, transition = transition[chosen[alive]], transition if near is None else transition.take(near)
         cells = Cells.of(level, transition, fold, n)
-        visit = _visit(order, cells, alive, reached, rows.fold[chosen[alive]])
-        yield visit
-        alive = alive[visit.inner]
+        held = _held_out_level(order, cells, alive, reached, rows.fold[chosen[alive]])
+        yield held
+        alive = alive[held.inner]
         if not len(alive) or level is tree.levels[-1]:
             return
-        wanted = Places(visit.context[visit.inner], visit.fold[visit.inner], level.contexts)
+        wanted = FoldGroups(held.context[held.inner], held.fold[held.inner], level.contexts)
         if cells.n.compress(wanted.holds(cells.context, cells.fold)).sum() < NARROW_BELOW * cells.n.sum():
             kept = np.flatnonzero(wanted.holds(level.context.take(transition), fold))
             near, fold, n = kept if near is None else near.take(kept), fold.take(kept), n.take(kept)
 
 
-def _visit(order: int, cells: Cells, rows: Ints, transition: Ints, fold: Ints) -> Visit:
+def _held_out_level(order: int, cells: Cells, rows: Ints, transition: Ints, fold: Ints) -> HeldOutLevel:
     level = cells.level
     context = level.context[transition]
-    steps, alone = Places(context, fold, level.contexts).sums(cells.context, cells.fold, cells.n, cells.alone)
+    steps, alone = FoldGroups(context, fold, level.contexts).sums(cells.context, cells.fold, cells.n, cells.alone)
     t = np.bincount(level.context)[context] - alone
     inner = (t > 0) & (level.state[context] != RESET)
     c, n = cells.elsewhere(transition, fold), level.support[context] - steps
-    return Visit(order, cells, rows, fold, transition, context, c, n, t, inner)
+    return HeldOutLevel(order, cells, rows, fold, transition, context, c, n, t, inner)

@@ -1,7 +1,7 @@
 """The probability that each order, trained on the other folds, gives to held-out rows."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,11 +10,14 @@ from trailchain.engine.smoothing.formula import Blend, Discount, Smoothing, unif
 from trailchain.engine.smoothing.held_out import HeldOut, Known
 
 
-class Mixture:
-    """One context's counts mixed with the shorter context's probability. With a blend, its continuation counts."""
+class Interpolation:
+    """The formula on some `rows` of one order: on their raw counts or, with a blend, their continuation counts."""
 
-    def __init__(self, known: Floats, shorter: Floats, discount: Discount, blend: Blend | None = None) -> None:
-        self.known, self.shorter, self.discount, self.blend = known, shorter, discount, blend
+    def __init__(
+        self, known: Floats, shorter: Floats, rows: slice, discount: Discount, blend: Blend | None = None
+    ) -> None:
+        known, shorter = known[:, rows], shorter[rows]
+        self.known, self.shorter, self.rows, self.blend = known, shorter, rows, blend
         c, n = known[Known.C], known[Known.N]
         if blend:
             c = blend.count(known[Known.C_CONTEXTS], known[Known.C_ROOTS], c)
@@ -37,33 +40,30 @@ class Mixture:
         return self.weight * self.shorter / self.p
 
 
-@dataclass(frozen=True)
-class Rung:
-    """One order. `top` and `backoff` cover the first `inner` rows, and `start` those from there to `known`."""
+class InterpolatedLevel(NamedTuple):
+    """One order in each of its parts. `top` and `backoff` cover its inner rows, and `start` the others."""
 
-    inner: int
-    known: int
-    start: Mixture
-    top: Mixture
-    backoff: Mixture
+    start: Interpolation
+    top: Interpolation
+    backoff: Interpolation
 
 
-def climb(held: HeldOut, smoothing: Smoothing) -> Iterator[Rung]:
-    shorter: Floats = np.full(len(held.reach), uniform(held.states))
-    for order, (known, level) in enumerate(zip(held.known, smoothing, strict=True)):
+def interpolate(held: HeldOut, smoothing: Smoothing) -> Iterator[InterpolatedLevel]:
+    """Each order from 0, built on the one before it."""
+    shorter: Floats = np.full(len(held.origin), uniform(held.states))
+    for known, inner, level in zip(held.known, held.inner, smoothing, strict=True):
         known = known.astype(np.float64, copy=False)
-        inner, end = held.reaching(2 * order + 1), known.shape[1]
-        start = Mixture(known[:, inner:], shorter[inner:end], level.start)
-        top = Mixture(known[:, :inner], shorter[:inner], level.top)
-        backoff = Mixture(known[:, :inner], shorter[:inner], level.backoff, level.blend)
-        yield Rung(inner, end, start, top, backoff)
+        start = Interpolation(known, shorter, slice(inner, known.shape[1]), level.start)
+        top = Interpolation(known, shorter, slice(0, inner), level.top)
+        backoff = Interpolation(known, shorter, slice(0, inner), level.backoff, level.blend)
+        yield InterpolatedLevel(start, top, backoff)
         shorter = backoff.p
 
 
 def losses(held: HeldOut, smoothing: Smoothing) -> Iterator[Floats]:
     """For each order from 0, the bits that one step of each row costs."""
-    p = np.empty(len(held.reach))
-    for rung in climb(held, smoothing):
-        p[: rung.inner], p[rung.inner : rung.known] = rung.top.p, rung.start.p
+    p = np.empty(len(held.origin))
+    for start, top, backoff in interpolate(held, smoothing):
+        p[top.rows], p[start.rows] = top.p, start.p
         yield -np.log2(p)
-        p[: rung.inner] = rung.backoff.p
+        p[backoff.rows] = backoff.p

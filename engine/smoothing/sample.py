@@ -1,15 +1,41 @@
 """Threshold sampling of count rows: a row seen n times is kept with probability n / threshold, or surely above it."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from trailchain.engine.base.arrays import Floats, Ints
 from trailchain.engine.counts.counts import Counts
-from trailchain.engine.counts.rows import CountRows
+from trailchain.engine.counts.rows import RESET, CountRows
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
+class SampledRows(NamedTuple):
+    """The count rows that were kept, without their older history."""
+
+    current: Ints
+    next: Ints
+    fold: Ints
+    weight: Floats  # the steps that the row stands for
+    draw: Floats  # uniform in [0, 1), for taking a smaller sample
+
+    @classmethod
+    def of(cls, rows: CountRows, chosen: Ints, draws: Floats) -> "SampledRows":
+        current = rows.history[0][chosen] if rows.history else np.full(len(chosen), RESET)
+        return cls(current, rows.next[chosen], rows.fold[chosen], rows.n[chosen].astype(np.float64), draws[chosen])
+
+    def take(self, rows: Ints) -> "SampledRows":
+        return self._make(column[rows] for column in self)
+
+    def reweighted(self, threshold: float) -> "SampledRows":
+        """Makes rows that passed this threshold stand for those that did not."""
+        weight = np.maximum(self.weight, threshold)
+        return self._replace(weight=weight, draw=self.draw * weight / self.weight)
+
+
 def table_threshold(counts: Counts, wanted: int) -> float:
+    """The threshold that keeps about `wanted` rows of the count table."""
     n, rows = counts.db.arrays("order/count_sizes", counts=counts.table).values()
     return threshold(n.astype(np.float64), rows, wanted)
 
@@ -22,7 +48,7 @@ def threshold(n: Floats, rows: Ints, wanted: int) -> float:
     return float((np.cumsum(n * rows)[room > 0] / room[room > 0]).min())
 
 
-def lots(rows: CountRows) -> Floats:
+def uniform_draws(rows: CountRows) -> Floats:
     """A number in [0, 1) for each row, which depends on its history, next state and fold alone."""
     mixed = np.ones(len(rows), np.uint64)
     for column in (*rows.history, rows.next, rows.fold):

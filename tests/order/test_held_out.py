@@ -102,7 +102,7 @@ def test_a_guess_never_uses_the_held_out_fold():
 
 def test_smoothed_levels_give_the_plain_predictors_distributions():
     counts = tc.count(log(1, 500), max_order=3)
-    smoothing, tree = tuner.tune(counts), counts.tree()
+    smoothing, tree = tuner.tune(hold_out(counts, 10_000)), counts.tree()
     predictor = Predictor(oracle.labelled(counts), 3, smoothing, counts.labels)
     p, histories = np.full((1, counts.states + 2), uniform(counts.states)), [()]
     for order, level in enumerate(tree.levels):
@@ -116,14 +116,12 @@ def test_smoothed_levels_give_the_plain_predictors_distributions():
     assert p[:, :-1] == pytest.approx(np.array(expected), rel=1e-3)
 
 
-@pytest.mark.parametrize("every_order", [False, True])
-def test_no_single_change_improves_on_the_tuned_parameters(every_order):
+def test_no_single_change_improves_on_the_tuned_parameters():
     held = hold_out(tc.count(log(2, 5000), max_order=3), 10_000)
-    tuned = tuner.tune_on(held, every_order=every_order)
+    tuned = tuner.tune(held)
 
     def loss(smoothing):
-        bits = [np.average(bits, weights=held.weight) for bits in losses(held, smoothing)]
-        return sum(bits) if every_order else bits[-1]
+        return sum(np.average(bits, weights=held.rows.weight) for bits in losses(held, smoothing))
 
     changed = []
     for order, level in enumerate(tuned):

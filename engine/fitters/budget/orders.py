@@ -18,6 +18,7 @@ from trailchain.engine.counts.tree import ContextTree, grow_tree
 from trailchain.engine.fitters.budget.knapsack import Knapsack
 from trailchain.engine.fitters.fitter import Fitted, Training
 from trailchain.engine.models.assembly import ContextMap
+from trailchain.engine.order.evaluation import Evaluation
 
 MOST_POINTS = 120
 MOST_UPGRADES = 200
@@ -88,7 +89,7 @@ class StateFits:
     held_out: Floats | None
 
     @classmethod
-    def of(cls, counts: Counts, held_out: Floats | None, tree: ContextTree | None = None) -> "StateFits":
+    def of(cls, counts: Counts, evaluation: Evaluation | None, tree: ContextTree | None = None) -> "StateFits":
         """Without the counts' whole `tree`, they are read a block at a time."""
         rows = counts.at_order(0).rows()
         n = np.bincount(rows.next, rows.n, counts.states + 1)
@@ -97,6 +98,7 @@ class StateFits:
         blocks = [_gains(shares, tree)] if tree else counts.map_blocks(lambda block: _gains(shares, grow_tree(block)))
         for states, block_gains in blocks:
             gains[1:, states] = block_gains
+        held_out = evaluation.state_parts[: len(gains)] if evaluation else None
         return cls(counts.labels, float(n[n > 0] @ np.log(shares[n > 0])), gains, held_out)
 
     @cached_property
@@ -136,11 +138,11 @@ class StateFits:
         ]
 
 
-def budget_curve(counts: Counts, held_out: Floats | None = None) -> BudgetCurve:
-    """Likelihood against fractional order. `held_out[order, state]` is each state's part of the bits a step."""
+def budget_curve(counts: Counts, evaluation: Evaluation | None = None) -> BudgetCurve:
+    """Likelihood against fractional order and, with an `evaluation`, held-out loss too."""
     if not counts.max_order:
         raise TrailchainError("Per-state orders need counts of order 1 or more.")
-    return StateFits.of(counts, held_out).curve()
+    return StateFits.of(counts, evaluation).curve()
 
 
 def _gains(shares: Floats, tree: ContextTree) -> tuple[Ints, Floats]:
@@ -161,7 +163,7 @@ def _gains(shares: Floats, tree: ContextTree) -> tuple[Ints, Floats]:
 
 def fit_budget(training: Training, *, budget: int) -> Fitted:
     check_whole("budget", budget, 0)
-    fits = StateFits.of(training.counts, _held_out(training), training.tree)
+    fits = StateFits.of(training.counts, training.evaluation, training.tree)
     orders, curve = fits.orders(budget), fits.curve()
     total, states = int(orders[1:].sum()), training.counts.states
     point = fits.point(budget, orders)
@@ -183,15 +185,6 @@ def fit_budget(training: Training, *, budget: int) -> Fitted:
     first = replace(curve, upgrades=curve.upgrades[:SHOWN_UPGRADES]).tables()[-1]
     parts: list[str | Table] = [remark, _orders_table(fits, orders), first, curve.comparison()]
     return Fitted(_map_of(training.tree, orders), fields | curve.to_dict(), parts)
-
-
-def _held_out(training: Training) -> Floats | None:
-    if not training.sample_losses:
-        return None
-    sample = training.sample
-    share = sample.weight / sample.weight.sum()
-    orders = training.sample_losses
-    return np.stack([np.bincount(sample.current, share * bits, sample.states + 1) for bits in orders])
 
 
 def _map_of(tree: ContextTree, orders: Ints) -> ContextMap:
