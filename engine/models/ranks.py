@@ -9,7 +9,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Floats, Ints, in_chunks, pair_keys, search, spans
+from trailchain.engine.base.arrays import Floats, Ints, in_chunks, pair_keys, search, sort_order, spans
 from trailchain.engine.models.contexts import NONE
 from trailchain.engine.models.distributions import Distributions
 
@@ -18,6 +18,8 @@ RANKED_TOGETHER = 2**14
 
 @dataclass(frozen=True)
 class Ranking:
+    """Gives the rank of any state under any distribution, from the ranks of the listed transitions."""
+
     table: Distributions
     rank: Ints  # of each transition
 
@@ -52,6 +54,7 @@ class Ranking:
 
 
 def rank_transitions(table: Distributions) -> Ints:
+    """The rank of each transition's state under its own distribution."""
     ranker = _Ranker(table)
     for generation in table.generations:
         in_chunks(partial(ranker.rank_some, generation), len(generation), RANKED_TOGETHER)
@@ -59,28 +62,36 @@ def rank_transitions(table: Distributions) -> Ints:
 
 
 class _Ranker:
-    """Ranks distributions whose parents are already ranked. Both sets of keys stay sorted all along."""
+    """Ranks distributions whose parents are already ranked."""
 
     def __init__(self, table: Distributions) -> None:
         self.table = table
         self.rank = np.empty(len(table.keys), np.int32)
-        # NumPy orders complex numbers by their real and then their imaginary part.
-        self.by_probability = table.distribution.astype(np.complex128)
-        self.by_parent_rank = table.keys.copy()
+        self.descending = np.empty(len(table.keys))  # each distribution's probabilities, the largest first
+        self.by_parent_rank = table.keys.copy()  # sorted all along, as a distribution's keys stay in its own range
         self.highest = np.full(len(table) + 1, 1 / table.width)  # the spare place is NONE's
 
     def rank_some(self, generation: Ints, some: slice) -> None:
         table, chosen = self.table, generation[some]
         rows = spans(table.starts[chosen], table.starts[chosen + 1] - table.starts[chosen])
         distribution, probability = table.distribution[rows], table.probability[rows]
-        keys = distribution - 1j * probability
-        order = np.argsort(keys, kind="stable")
-        self.by_probability[rows] = keys[order]
+        order = sort_order([distribution, np.unique(-probability, return_inverse=True)[1]])
+        self.descending[rows] = probability[order]
         self.by_parent_rank[rows] = _parent_rank_keys(table, self.rank, rows)
         self.highest[chosen] = table.backoff[chosen] * self.highest[table.parent[chosen]]
         np.maximum.at(self.highest, distribution, probability)
         listed_ahead = rows - table.starts[distribution]
         self.rank[rows[order]] = listed_ahead + self._unlisted_above(distribution, probability[order])
+
+    def _listed_above(self, distribution: Ints, bar: Floats) -> Ints:
+        """How many of the states that a distribution lists are likelier than `bar`, by bisection. It must list some."""
+        first = self.table.starts[distribution]
+        low, size = first.copy(), self.table.starts[distribution + 1] - first
+        while size.max() > 1:
+            half = size // 2
+            low += half * (self.descending.take(low + half) > bar)
+            size -= half
+        return low - first + (self.descending.take(low) > bar)
 
     def _unlisted_above(self, distribution: Ints, bar: Floats) -> Ints:
         """How many of the states that a distribution does not list are likelier than `bar`."""
@@ -90,8 +101,7 @@ class _Ranker:
         if len(rows):
             distribution, parent = distribution[rows], parent[rows]
             bar = bar[rows] / table.backoff[distribution]
-            listed = search(self.by_probability, parent - 1j * bar) - table.starts[parent]
-            ahead = listed + self._unlisted_above(parent, bar)
+            ahead = self._listed_above(parent, bar) + self._unlisted_above(parent, bar)
             count[rows] = _unlisted_below(table, self.by_parent_rank, distribution, ahead)
         return count
 
@@ -110,4 +120,5 @@ def _below(table: Distributions, keys: Ints, distribution: Ints, limit: Ints) ->
 
 
 def _unlisted_below(table: Distributions, by_parent_rank: Ints, distribution: Ints, parent_rank: Ints) -> Ints:
+    """How many of the parent's first `parent_rank` states each distribution does not list."""
     return parent_rank - _below(table, by_parent_rank, distribution, parent_rank)

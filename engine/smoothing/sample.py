@@ -26,7 +26,7 @@ class SampledRows(NamedTuple):
         return cls(current, rows.next[chosen], rows.fold[chosen], rows.n[chosen].astype(np.float64), draws[chosen])
 
     def take(self, rows: Ints) -> "SampledRows":
-        return self._make(column[rows] for column in self)
+        return SampledRows._make(column[rows] for column in self)
 
     def reweighted(self, threshold: float) -> "SampledRows":
         """Makes rows that passed this threshold stand for those that did not."""
