@@ -27,7 +27,6 @@ ROUNDING = 1e-14  # 0.6 − 0.5 must be within 0.1
 MOST_SPLITS = 64
 MOST_SWEEPS = 10
 WORTH_A_SWEEP = 0.01  # the share of the clusters that a sweep must save for another to follow
-WAYS = 3  # of lining clusters up
 RESOLUTION = 2**16  # of probabilities as sort keys
 
 
@@ -63,7 +62,7 @@ class Pools:
 
     @classmethod
     def of(cls, vectors: Vectors, cluster: Ints, spans: "Pools | None" = None) -> "Pools":
-        """If the members are clusters themselves, `spans` holds the range of their own members."""
+        """Pools the members. If they are clusters themselves, `spans` holds the range of their own members."""
         of_row = cluster[vectors.member]
         cells = group(of_row, vectors.next)
         pooled = Vectors(of_row[cells.first_row], vectors.next[cells.first_row], cells.total(vectors.n))
@@ -74,6 +73,7 @@ class Pools:
         return cls(pooled, low, high, cells.of_row)
 
     def inaccurate(self, gamma: float) -> Bools:
+        """Marks the clusters in which some member's probability is more than γ from the pooled one."""
         probability = self.pooled.probability
         far = np.maximum(self.high - probability, probability - self.low) > gamma + ROUNDING
         return np.bincount(self.pooled.member, far) > 0
@@ -88,20 +88,21 @@ def cluster(vectors: Vectors, family: Ints, start: Ints, gamma: float) -> Ints:
 
 
 def _split(vectors: Vectors, clusters: Ints, gamma: float) -> Ints:
+    """Splits inaccurate clusters until none is left. After MOST_SPLITS rounds, the rest become single members."""
     result, members = clusters.copy(), np.arange(len(clusters))
     for _ in range(MOST_SPLITS):
         pools = Pools.of(vectors, clusters)
         going = pools.inaccurate(gamma)[clusters]
         if not going.any():
             return group(result).of_row
-        clusters = group(clusters[going], _faults(vectors, clusters, pools, gamma)[going]).of_row
+        clusters = group(clusters[going], _deviations(vectors, clusters, pools, gamma)[going]).of_row
         vectors, members = vectors.of(going), members[going]
         result[members] = result.max() + 1 + clusters
     result[members] = result.max() + 1 + np.arange(len(members))
     return group(result).of_row
 
 
-def _faults(vectors: Vectors, clusters: Ints, pools: Pools, gamma: float) -> Ints:
+def _deviations(vectors: Vectors, clusters: Ints, pools: Pools, gamma: float) -> Ints:
     """A number that members share if they stray from their pool in the same way.
 
     That is the state that they overrate most, or else whether they lack the state that their cluster's members lack
@@ -112,7 +113,8 @@ def _faults(vectors: Vectors, clusters: Ints, pools: Pools, gamma: float) -> Int
     worst = first_largest(vectors.member, excess)
     lacked = first_largest(pools.pooled.member, pooled - pools.low)[clusters]
     own = np.bincount(vectors.member, vectors.probability * (pools.cell_of_row == lacked[vectors.member]))
-    return np.where(excess[worst] > limit, 2 + vectors.next[worst], pooled[lacked] - own > limit)
+    lacks = pooled[lacked] - own > limit
+    return np.where(excess[worst] > limit, 2 + vectors.next[worst], lacks)  # 0 and 1 are taken by `lacks`
 
 
 def _joined(pools: Pools, family: Ints, gamma: float) -> Ints:
@@ -120,8 +122,8 @@ def _joined(pools: Pools, family: Ints, gamma: float) -> Ints:
     result: Ints = np.arange(len(family))
     for _ in range(MOST_SWEEPS):
         before = len(family)
-        for way, parity in product(range(WAYS), (0, 1)):
-            line = sort_order([family, *_likeness(pools.pooled, way)])
+        for sort_keys, parity in product((_by_top_two, _by_top, _by_top_pair), (0, 1)):
+            line = sort_order([family, *sort_keys(pools.pooled)])
             joined = _neighbours_joined(pools, family, line, parity, gamma)
             pools = Pools.of(pools.pooled, joined.of_row, pools)
             family, result = family[joined.first_row], joined.of_row[result]
@@ -138,14 +140,23 @@ def _neighbours_joined(pools: Pools, family: Ints, line: Ints, parity: int, gamm
     pair[line[second]] = line[second - 1]
     trial = group(pair).of_row
     refused = Pools.of(pools.pooled, trial, pools).inaccurate(gamma)[trial]
-    return group(trial, refused * np.arange(len(trial)))
+    return group(trial, np.where(refused, np.arange(len(trial)), 0))  # a refused pair stays two clusters
 
 
-def _likeness(vectors: Vectors, way: int) -> list[Ints]:
-    """Sort keys that put alike vectors side by side: by their likeliest state, and then their second."""
-    first = first_largest(vectors.member, vectors.probability)
-    rest = vectors.probability.copy()
-    rest[first] = 0
-    states = vectors.next[first], vectors.next[first_largest(vectors.member, rest)]
-    share = (vectors.probability[first] * RESOLUTION).astype(np.int64)
-    return [*(states, states[:1], (np.minimum(*states), np.maximum(*states)))[way], share]
+def _by_top(vectors: Vectors) -> list[Ints]:
+    """Sort keys: each vector's likeliest state, and its probability."""
+    top = first_largest(vectors.member, vectors.probability)
+    return [vectors.next[top], (vectors.probability[top] * RESOLUTION).astype(np.int64)]
+
+
+def _by_top_two(vectors: Vectors) -> list[Ints]:
+    """Sort keys: each vector's likeliest state, its second likeliest, and the probability of the first."""
+    first, share = _by_top(vectors)
+    rest = vectors.probability * (vectors.next != first[vectors.member])
+    return [first, vectors.next[first_largest(vectors.member, rest)], share]
+
+
+def _by_top_pair(vectors: Vectors) -> list[Ints]:
+    """Like `_by_top_two`, whichever of the two states leads."""
+    first, second, share = _by_top_two(vectors)
+    return [np.minimum(first, second), np.maximum(first, second), share]
