@@ -68,8 +68,8 @@ class Members:
         self.db.drop(self.table)
 
 
-def restraint(pool: Ints, steps: Ints, copies: Ints) -> Floats:
-    """A factor for each user that caps their steps at three times the 99th percentile of their pool's users.
+def winsorised_weights(pool: Ints, steps: Ints, copies: Ints) -> Floats:
+    """A weight for each user that caps their steps at three times the 99th percentile of their pool's users.
 
     Pools are numbered from 0 with none empty. A pool's three heaviest users never set its cap.
     """

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Bools, Floats, Ints, group
+from trailchain.engine.base.arrays import Bools, Floats, Ints, group, sums_by
 from trailchain.engine.counts.tree import Level
 from trailchain.engine.journeys.comparison.cohorts import Cohorts
-from trailchain.engine.journeys.members import restraint
+from trailchain.engine.journeys.members import winsorised_weights
 
 FEWEST_UNITS = 5  # that take a transition, and that visit its context on each side
 NOTHING = 1e-12
@@ -32,6 +32,15 @@ class Differences:
     p_value: Floats
 
 
+@dataclass(frozen=True)
+class _Residuals:
+    """Each unit's c − share·n on one side. `c` is by cell, `share` by transition and `n` by visit."""
+
+    c: Floats
+    share: Floats
+    n: Floats
+
+
 class Tally:
     """One level's steps by visit, which is a (context, unit), and by cell, which is a (transition, unit)."""
 
@@ -43,10 +52,10 @@ class Tally:
         visits = group(level.context[self.transition], unit[first])
         self.visit = visits.of_row
         self.context, self.copies = level.context[self.transition[visits.first_row]], self.cell_copies[visits.first_row]
-        self.restraint = restraint(self.context, visits.total(self.cells.total(cohorts.rows.n)), self.copies)
+        self.weight = winsorised_weights(self.context, visits.total(self.cells.total(cohorts.rows.n)), self.copies)
 
     def differences(self, cohort: int, wanted: Bools) -> Differences:
-        """`wanted` marks the contexts to test."""
+        """Tests a cohort against all the others, in the contexts that `wanted` marks."""
         from scipy.special import ndtr, stdtr, stdtrit
 
         inside = self.cohorts.cohort == cohort
@@ -57,12 +66,11 @@ class Tally:
         takers = self.by_transition(np.ones(len(self.transition)))
         tested = np.flatnonzero(wanted[context] & (np.minimum(units, takers) >= FEWEST_UNITS) & (pooled < 1 - NOTHING))
 
-        jackknife = self._squares(own, rest, own.share, rest.share, own.leverage, rest.leverage)
+        jackknife = self._squared_gaps(own.jackknife, rest.jackknife)
         both = _ratio(np.ones(self.level.contexts), own.steps * rest.steps)[context]
         by_steps = pooled * (1 - pooled) * (own.steps + rest.steps)[context] * both
         if self.cohorts.unit in ("user", "trail"):
-            ones = np.ones(len(self.context))
-            shuffled = self._squares(own, rest, pooled, pooled, ones, ones) * both
+            shuffled = self._squared_gaps(_Residuals(own.c, pooled, own.n), _Residuals(rest.c, pooled, rest.n)) * both
         else:  # ten folds are too few to shuffle
             shuffled = by_steps
         if self.cohorts.unit == "trail fold":  # dealing copies of a trail round the folds hides their variance
@@ -84,32 +92,40 @@ class Tally:
         )
 
     def by_context(self, of_visit: Floats) -> Floats:
-        return np.asarray(np.bincount(self.context, self.copies * of_visit, self.level.contexts), np.float64)
+        return sums_by(self.context, self.copies * of_visit, self.level.contexts)
 
     def by_transition(self, of_cell: Floats) -> Floats:
-        return np.asarray(np.bincount(self.transition, self.cell_copies * of_cell, len(self.level.n)), np.float64)
+        return sums_by(self.transition, self.cell_copies * of_cell, len(self.level.n))
 
-    def _squares(self, own: "_Side", rest: "_Side", p: Floats, q: Floats, s: Floats, t: Floats) -> Floats:
-        """Σ over units of (s·(own c − p·n) − t·(rest's c − q·n))². Units with no cell count too, with c = 0."""
-        a, b, context = s * own.n, t * rest.n, self.level.context
-        aa, ab, bb = (self.by_context(product)[context] for product in (a * a, a * b, b * b))
-        expected = p[self.transition] * a[self.visit] - q[self.transition] * b[self.visit]
-        seen = s[self.visit] * own.c - t[self.visit] * rest.c
-        return p * p * aa - 2 * p * q * ab + q * q * bb + self.by_transition(seen * (seen - 2 * expected))
+    def _squared_gaps(self, own: _Residuals, rest: _Residuals) -> Floats:
+        """For each transition, the sum over units of (own residual − rest's residual)²."""
+
+        def expected_products(a: _Residuals, b: _Residuals) -> Floats:
+            return a.share * b.share * self.by_context(a.n * b.n)[self.level.context]
+
+        # Most units have no cell, so sum as if every c were 0 and then correct for the cells that exist.
+        if_unseen = expected_products(own, own) - 2 * expected_products(own, rest) + expected_products(rest, rest)
+        expected = own.share[self.transition] * own.n[self.visit] - rest.share[self.transition] * rest.n[self.visit]
+        seen = own.c - rest.c
+        return if_unseen + self.by_transition(seen * (seen - 2 * expected))
 
 
 class _Side:
-    """`c` is by cell and `n` by visit, for one copy. `steps` is by context, and `taken` and `share` by transition."""
+    """The winsorised steps of one side of a comparison.
+
+    `c` is by cell and `n` by visit, for one copy. `steps` is by context, and `taken` and `share` by transition.
+    """
 
     def __init__(self, tally: Tally, rows: Bools) -> None:
         c = np.bincount(tally.cells.of_row, tally.cohorts.rows.n * rows)
-        n = np.asarray(np.bincount(tally.visit, c), np.float64)
+        n = sums_by(tally.visit, c)
         self.raw_steps = tally.by_context(n)
-        self.c, self.n = c * tally.restraint[tally.visit], n * tally.restraint
+        self.c, self.n = c * tally.weight[tally.visit], n * tally.weight
         self.steps, self.taken = tally.by_context(self.n), tally.by_transition(self.c)
         self.share = _ratio(self.taken, self.steps[tally.level.context])
         self.effective_units = _ratio(self.steps**2, tally.by_context(self.n**2))
-        self.leverage = _ratio(np.ones(len(n)), self.steps[tally.context] - self.n)
+        leverage = _ratio(np.ones(len(n)), self.steps[tally.context] - self.n)
+        self.jackknife = _Residuals(leverage[tally.visit] * self.c, self.share, leverage * self.n)
 
 
 def _ratio(a: Floats, b: Floats) -> Floats:

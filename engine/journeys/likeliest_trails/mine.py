@@ -17,7 +17,7 @@ from trailchain.engine.base.results import Result, Table
 from trailchain.engine.base.text import listing, plural
 from trailchain.engine.counts.building import trails_prepared_like
 from trailchain.engine.counts.rows import RESET
-from trailchain.engine.journeys.likeliest_trails.search import Paths, Search
+from trailchain.engine.journeys.likeliest_trails.search import TrailSearch
 from trailchain.engine.logs.lines import label_of
 from trailchain.engine.logs.options import ReadOptions
 from trailchain.engine.models.chain import START, Chain
@@ -225,21 +225,9 @@ def _view_shares(model: Model) -> Floats:
     return np.asarray(visits / visits[RESET + 1 :].sum())
 
 
-def _search(model: Model, query: Query) -> Search:
-    chain, numbers = model.chain, model.arrays.numbers
-    if query.whole:
-        links = slice(chain.starts[START], chain.starts[START + 1])
-        node, probability = chain.target[links], chain.probability[links]
-        finish: Floats = (chain.probability * (chain.next == RESET))[chain.starts[:-1]]  # the end is a first link
-    else:
-        node, probability = chain.entry[RESET + 1 :], _view_shares(model)[RESET + 1 :]
-        finish = np.ones(len(chain))
-    first = Paths(np.zeros(len(node), np.int64), node, probability)
-    if query.start is not None:
-        first = first.take(chain.state[node] == numbers[query.start])
-    if query.end is not None:
-        finish = finish * (chain.state == numbers[query.end])
-    return Search(chain, first, finish, query.lengths)
+def _search(model: Model, query: Query) -> TrailSearch:
+    start, end = (None if state is None else model.arrays.numbers[state] for state in (query.start, query.end))
+    return TrailSearch(model.chain, query.lengths, None if query.whole else _view_shares(model), start, end)
 
 
 def _along(chain: Chain, node: int, states: Sequence[int]) -> float:

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Floats, Ints, group
+from trailchain.engine.base.arrays import Floats, Ints, group, run_starts
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-TRIAL_STEPS = 300_000  # nonzero counts in the sample that starts are tried on
+SAMPLED_STEPS = 300_000  # nonzero counts in the sample that starts are tried on
 TRIAL_ROUNDS, MOST_ROUNDS = 15, 200
 FRESH_STARTS = 2
 ENOUGH = 1e-5  # of the log-likelihood: a smaller gain in a round ends the search
@@ -43,7 +43,7 @@ class Mixture:
 
 @dataclass(frozen=True)
 class Population:
-    """`counts` has a row for each distinct user, with `copies` of it. `context` is each transition's, in order."""
+    """The users to fit: a row of `counts` for each distinct one, and its `copies`. `context` is each transition's."""
 
     counts: "csr_array"
     copies: Floats
@@ -51,7 +51,7 @@ class Population:
 
     @classmethod
     def of(cls, counts: "csr_array", copies: Ints, context: Ints) -> "Population":
-        """Users with equal counts become one row. Two random projections tell them apart."""
+        """Merges the users with equal counts into one row. Two random projections tell rows apart."""
         rows = np.flatnonzero(copies)
         marks = (counts @ np.random.default_rng(0).random((counts.shape[1], 2)))[rows].view(np.int64)
         alike = group(marks[:, 0], marks[:, 1])
@@ -63,11 +63,12 @@ class Population:
 
     @cached_property
     def _prior(self) -> Floats:
-        """Each segment leans toward everyone's habits, by one step for each way out of a state."""
+        """Pseudo-counts that pull each segment toward everyone's habits: one step for each way out of a state."""
         steps = self.expected(np.ones((len(self.copies), 1)))[:, 0] + 0.1
         return np.asarray(steps * (np.bincount(self.context) / np.bincount(self.context, steps))[self.context])[:, None]
 
     def mixture(self, belonging: Floats) -> Mixture:
+        """The M step: the mixture that fits these chances, [user, segment], of belonging."""
         steps, users = self.expected(belonging) + self._prior, np.einsum("u,us->s", self.copies, belonging) + 1e-3
         return Mixture(users / users.sum(), np.log(steps / context_sums(self.context, steps)))
 
@@ -87,13 +88,13 @@ class Population:
 
         Starts are fresh, or split the mixture before. As EM can stick, they also come from pruning the one after.
         """
-        kept = rng.binomial(self.copies.astype(np.int64), min(TRIAL_STEPS / self.counts.nnz, 1))
-        trial = replace(self, counts=self.counts[kept > 0], copies=kept[kept > 0].astype(np.float64))
+        kept = rng.binomial(self.copies.astype(np.int64), min(SAMPLED_STEPS / self.counts.nnz, 1))
+        sample = replace(self, counts=self.counts[kept > 0], copies=kept[kept > 0].astype(np.float64))
         mixture = single = self.mixture(np.ones((len(self.copies), 1)))
         while True:
             starts = [_split(mixture, segment, 2, rng) for segment in range(len(mixture))]
-            larger = trial._best(starts + [_split(single, 0, len(mixture) + 1, rng) for _ in range(FRESH_STARTS)])
-            best = trial._best([mixture, *(larger.without(segment) for segment in range(len(larger)))])
+            larger = sample._best(starts + [_split(single, 0, len(mixture) + 1, rng) for _ in range(FRESH_STARTS)])
+            best = sample._best([mixture, *(larger.without(segment) for segment in range(len(larger)))])
             yield self.improve(best)[1]
             mixture = larger
 
@@ -104,11 +105,11 @@ class Population:
 
 def context_sums(context: Ints, values: Floats) -> Floats:
     """For each transition, the sums of `values` over its context's transitions."""
-    return np.asarray(np.add.reduceat(values, np.flatnonzero(np.diff(context, prepend=-1)))[context])
+    return np.asarray(np.add.reduceat(values, np.flatnonzero(run_starts(context)))[context])
 
 
 def _split(mixture: Mixture, segment: int, parts: int, rng: np.random.Generator) -> Mixture:
-    """Noise tells the parts apart. They need not be normalised, as they only sort users for the first round."""
+    """Splits one segment into `parts` by noise. They are not normalised, as they only sort users for one round."""
     others = mixture.without(segment)
     noise = rng.normal(0, 0.5, (len(mixture.logs), parts))
     logs = mixture.logs[:, [segment]] + noise - noise.mean(axis=1, keepdims=True)

@@ -1,7 +1,7 @@
 """`segment`: kinds of user, and how much of the memory is only users differing."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -15,16 +15,14 @@ from trailchain.engine.base.ranges import check_whole
 from trailchain.engine.base.text import plural
 from trailchain.engine.counts.building import trails
 from trailchain.engine.counts.count import DEFAULT_MAX_ORDER
-from trailchain.engine.counts.counts import Counts
 from trailchain.engine.counts.rows import HIGHEST_ORDER, RESET, CountRows
-from trailchain.engine.counts.tree import ContextTree, Level, grow_tree
-from trailchain.engine.fitters.fit import fit
-from trailchain.engine.journeys.likeliest_trails.mine import mine
-from trailchain.engine.journeys.members import Members, restraint
+from trailchain.engine.counts.tree import ContextTree, Links, grow_tree
+from trailchain.engine.journeys.likeliest_trails.search import TrailSearch
+from trailchain.engine.journeys.members import Members, winsorised_weights
 from trailchain.engine.journeys.segmentation.mixture import Mixture, Population
 from trailchain.engine.journeys.segmentation.result import Candidate, Memory, Segment, Segmentation, UserTable
-from trailchain.engine.journeys.segmentation.validation import Score, Trial
-from trailchain.engine.trails.trails import Trails
+from trailchain.engine.journeys.segmentation.validation import UserLosses, Validation
+from trailchain.engine.models.chain import first_order_chain
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -37,6 +35,7 @@ PATIENCE = 2
 FINAL_ROUNDS = 30
 TYPICAL_TRAILS = 3
 SHORTEST_TYPICAL = 3  # single visits are the likeliest trails of nearly any chain, and say little
+LONGEST_TYPICAL = 100
 
 
 def segment(
@@ -62,13 +61,13 @@ def segment(
             + (" To segment sessions instead, name the session column with --user." if members.by_user else "")
         )
     stage("counting each user's steps")
-    scale = restraint(np.zeros(len(roster.steps), np.int64), roster.steps, roster.weight)
+    scale = winsorised_weights(np.zeros(len(roster.steps), np.int64), roster.steps, roster.weight)
     stride = max(min(math.ceil((roster.steps * scale).sum() / STUDIED_STEPS), len(scale) // FEWEST_USERS), 1)
     studied = _Steps.of(members.steps(max_order, stride), scale)
     copies = roster.weight * (np.arange(len(scale)) % stride == 0)
     held = rng.binomial(copies, HELD_SHARE)
-    trial = Trial(studied.tree, studied.counts, copies - held, held, members.states)
-    scores, chosen = _search(trial, studied.population(copies - held).mixtures(rng), most, fixed=bool(segments))
+    validation = Validation(studied.tree, studied.counts, copies - held, held, members.states)
+    scores, chosen = _search(validation, studied.population(copies - held).mixtures(rng), most, fixed=bool(segments))
 
     stage("assigning users")
     whole = studied if stride == 1 else _Steps.of(members.steps(1), scale)
@@ -84,11 +83,11 @@ def segment(
     return Segmentation(
         input=read.account,
         unit=members.noun,
-        segments=tuple(_described(read, whole.tree.levels[1], steps, mixture.shares, sizes)),
+        segments=tuple(_described(read.labels, whole.tree.links(), steps, mixture.shares, sizes)),
         chosen_by="option" if segments else "max_segments" if len(mixture) == most else "held_out",
-        memory=_memory(trial, scores[0], chosen),
+        memory=_memory(validation, scores[0], chosen),
         candidates=tuple(
-            Candidate(len(s.mixture), trial.bits(s.first_order), trial.bits(s.with_memory)) for s in scores
+            Candidate(len(s.mixture), validation.bits(s.first_order), validation.bits(s.with_memory)) for s in scores
         ),
         held_out=int(held.sum()),
         max_order=max_order,
@@ -110,7 +109,7 @@ def _checked(segments: int | None, max_segments: int | None, max_order: int | No
 
 @dataclass(frozen=True)
 class _Steps:
-    """`counts[k]` is members by transitions of order k + 1."""
+    """Each member's winsorised steps. `counts[k]` is members by transitions of order k + 1."""
 
     tree: ContextTree
     counts: list["csr_array"]
@@ -131,12 +130,15 @@ class _Steps:
         return Population.of(self.counts[0], copies, self.tree.levels[1].context)
 
 
-def _search(trial: Trial, mixtures: Iterator[Mixture], most: int, *, fixed: bool) -> tuple[list[Score], Score]:
-    scores = [chosen := trial.score(next(mixtures))]
+def _search(
+    validation: Validation, mixtures: Iterator[Mixture], most: int, *, fixed: bool
+) -> tuple[list[UserLosses], UserLosses]:
+    """Scores ever larger mixtures while they earn their place. Gives all the scores, and the chosen one."""
+    scores = [chosen := validation.score(next(mixtures))]
     stage("trying 2 segments")
     for mixture in islice(mixtures, most - 1):
-        scores.append(trial.score(mixture))
-        if fixed or trial.earns_its_place(scores[-1], chosen):
+        scores.append(validation.score(mixture))
+        if fixed or validation.earns_its_place(scores[-1], chosen):
             chosen = scores[-1]
         if len(mixture) - len(chosen.mixture) == PATIENCE:
             break
@@ -144,35 +146,41 @@ def _search(trial: Trial, mixtures: Iterator[Mixture], most: int, *, fixed: bool
     return scores, chosen
 
 
-def _memory(trial: Trial, single: Score, chosen: Score) -> Memory:
+def _memory(validation: Validation, single: UserLosses, chosen: UserLosses) -> Memory:
+    """What memory gains with a single segment, and how much of that the chosen segments explain."""
     gained, remains = single.first_order - single.with_memory, chosen.first_order - chosen.with_memory
-    gain = trial.bits(gained)
-    memory = Memory(single.order, gain / trial.bits(single.first_order) if gain else 0.0, gain, trial.bits(remains))
-    if not trial.sure(gained):
+    gain = validation.bits(gained)
+    memory = Memory(
+        single.order, gain / validation.bits(single.first_order) if gain else 0.0, gain, validation.bits(remains)
+    )
+    if not validation.significant(gained):
         return memory
-    left = trial.bits(remains) / gain
-    margin = 1.96 * trial.error(remains - left * gained) / gain
+    left = validation.bits(remains) / gain
+    margin = 1.96 * validation.error(remains - left * gained) / gain
     share, low, high = np.clip([1 - left, 1 - left - margin, 1 - left + margin], 0, 1).tolist()
-    return replace(memory, explained_share=share, explained_interval=(low, high), remains=trial.sure(remains))
+    return replace(
+        memory, explained_share=share, explained_interval=(low, high), remains=validation.significant(remains)
+    )
 
 
-def _described(read: Trails, level: Level, steps: Floats, shares: Floats, sizes: Ints) -> Iterator[Segment]:
-    state = level.state[level.context]
-    overall = np.bincount(level.next, steps.sum(axis=1))[1:]
+def _described(
+    labels: Sequence[str | None], links: Links, steps: Floats, shares: Floats, sizes: Ints
+) -> Iterator[Segment]:
+    """Describes each segment from the `steps`, [link, segment], that it is expected to take."""
+    overall = np.bincount(links.next, steps.sum(axis=1))[1:]
     for number, own in enumerate(steps.T):
-        visits = np.bincount(level.next, own)[1:]
+        visits = np.bincount(links.next, own)[1:]
         events = max(float(visits.sum()), 1e-300)
         surplus = visits / events - overall / overall.sum()
-        favoured = [read.labels[s + 1] for s in np.argsort(-surplus, kind="stable")[:3] if surplus[s] > 0.02]
-        length = events / max(float(own[state == RESET].sum()), 1e-300)
-        typical = _typical(read, state, level.next, own, min(max(round(length), 1), SHORTEST_TYPICAL))
+        favoured = [labels[s + 1] for s in np.argsort(-surplus, kind="stable")[:3] if surplus[s] > 0.02]
+        length = events / max(float(own[links.state == RESET].sum()), 1e-300)
+        typical = _typical(labels, links, own, min(max(round(length), 1), SHORTEST_TYPICAL))
         yield Segment(number + 1, float(shares[number]), int(sizes[number]), length, favoured, typical)
 
 
-def _typical(read: Trails, state: Ints, following: Ints, steps: Floats, shortest: int) -> list[list[str]]:
-    """The likeliest whole trails of a segment's chain. Its expected steps become whole counts in a fine unit."""
-    n = np.ceil(steps / max(steps.max(), 1e-300) * 1e9).astype(np.int64) + 1
-    table = read.db.register({"h1": state, "next": following, "fold": np.zeros_like(n), "n": n})
-    counts = Counts(read.db, table, 1, read.labels, read.account, read.options, read.preparation, None)
-    model = fit(counts, method="fixed", order=1, smoothing="none")
-    return [found.trail for found in mine(model, top=TYPICAL_TRAILS, whole=True, shortest=shortest, longest=100).trails]
+def _typical(labels: Sequence[str | None], links: Links, steps: Floats, shortest: int) -> list[list[str]]:
+    """The likeliest whole trails of the chain that takes each link for these `steps`."""
+    weight = steps / max(steps.max(), 1e-300) + 1e-9  # so that a state which the segment never visits has a way out
+    chain = first_order_chain(links.state, links.next, weight, len(labels) - 1)
+    found = TrailSearch(chain, range(shortest, LONGEST_TYPICAL + 1)).likeliest(TYPICAL_TRAILS)
+    return [[str(labels[state]) for state in states] for states, _ in found]
