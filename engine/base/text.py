@@ -16,6 +16,20 @@ def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def percent(share: float) -> str:
+    """A share with as many digits as a reader needs: 41%, 6.2%, 0.04%."""
+    size = abs(share)
+    if 0 < size < 0.00005:
+        return "under 0.01%" if share > 0 else "0%"
+    whole = size == 0 or size >= 0.9995 or 0.0995 <= size < 0.995
+    return f"{share:.{0 if whole else 1 if size >= 0.001 else 2}%}"
+
+
+def precise_percent(share: float) -> str:
+    """A share with enough digits to tell the ends of an interval apart: 41.3%, 6.24%, 0.0412%."""
+    return f"{share:.{1 if abs(share) >= 0.1 else 2 if abs(share) >= 0.001 else 4}%}"
+
+
 def listing(names: Iterable[str], most: int = 20) -> str:
     quoted = [repr(name) for name in names]
     return ", ".join(quoted[:most]) + (f" and {len(quoted) - most:,} more" if len(quoted) > most else "")

@@ -19,7 +19,7 @@ METHODS = {
     "fixed": "fixed:fit_fixed",
     "budget": "budget.orders:fit_budget",
     "compress": "compress.compressed_chain:fit_compress",
-    "tree": "tree.pruned_tree:fit_tree",
+    "tree": "pruned_tree:fit_tree",
     "clone": "clone.clones:fit_clone",
 }
 SMOOTHINGS = ("tuned", "none")

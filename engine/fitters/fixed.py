@@ -25,7 +25,7 @@ def fit_fixed(training: Training, *, order: int, min_count: int = 1) -> Fitted:
 def pruned_map(tree: ContextTree, order: int, min_count: int) -> ContextMap:
     """The contexts that keep a transition, and every single state, so that none follows the links of others."""
     kept = {
-        k: np.bincount(level.context[level.n >= min_count], minlength=level.contexts) >= (k > 1)
+        k: (np.bincount(level.context[level.n >= min_count], minlength=level.contexts) > 0) | (k <= 1)
         for k, level in enumerate(tree.levels[: order + 1])
     }
     return ContextMap(tree, kept, min_count=min_count)

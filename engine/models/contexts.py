@@ -15,7 +15,7 @@ NONE = -1
 
 @dataclass(frozen=True)
 class Contexts:
-    """A tree, sorted by (parent, state). A context is its `parent`, one step shorter, preceded by `state`.
+    """A tree of contexts, sorted by (parent, state). Each is its `parent`, one step shorter, preceded by `state`.
 
     The root is the empty context. A context that begins with the reset state, a trail's start, has no longer one.
     `distribution` serves the histories whose longest match is the context. `overall` holds the counts of all steps

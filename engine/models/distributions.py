@@ -24,8 +24,9 @@ class BackOff(NamedTuple):
 
 @dataclass(frozen=True)
 class Distributions:
-    """`parent`, `backoff` and `support` have an entry for each distribution; the rest, one for each transition.
+    """A table of distributions, each listing some transitions and leaving the other states to its parent.
 
+    `parent`, `backoff` and `support` have an entry for each distribution; the rest, one for each transition.
     Transitions are sorted by (distribution, next), and `n` is their raw count. A state with no transition has
     `backoff` times its probability under `parent`, an earlier distribution that lists every state that this one
     lists. A parent of NONE is uniform over the `width` slots: the reset state, the known states, and last of all one

@@ -83,8 +83,8 @@ class Evaluation:
 
         With `end_share`, order 0 is told that a trail's first step is never the end, which has that share.
         """
-        saved = self.row_bits[over] - self.row_bits[order]
-        saved += math.log2(1 - end_share) * ((over == 0) - (order == 0)) * (self.rows.current == RESET)
+        bits = [self.row_bits[0] + math.log2(1 - end_share) * (self.rows.current == RESET), *self.row_bits[1:]]
+        saved = bits[over] - bits[order]
         steps, folds = self.fold_steps.sum(), self.folds
         mean = float(np.average(saved, weights=self.rows.weight))
         surplus = self.rows.weight * (saved - mean)

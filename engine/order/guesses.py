@@ -21,9 +21,8 @@ from trailchain.engine.base.arrays import (
     spans,
 )
 from trailchain.engine.counts.rows import FOLDS
-from trailchain.engine.smoothing.folds import HeldOutLevel
 from trailchain.engine.smoothing.formula import Smoothing
-from trailchain.engine.smoothing.held_out import HeldOut, Known
+from trailchain.engine.smoothing.held_out import HeldOut, HeldOutLevel, Known
 
 
 class Modes(NamedTuple):

@@ -1,19 +1,19 @@
 """How well each order fits the data that was counted."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
 from trailchain.engine.base.arrays import Ints, sum_n_log_n, totals
 from trailchain.engine.counts.roll_up import RolledUpLevel, RollUp
 from trailchain.engine.counts.rows import CountRows
-from trailchain.engine.counts.tree import ContextTree, Level
+from trailchain.engine.counts.tree import Level
 
 
 @dataclass(frozen=True)
 class Fit:
-    """Sums over contexts, so that the fits of separate blocks add up."""
+    """One order's in-sample figures. They are sums over contexts, so the fits of separate blocks add up."""
 
     log_likelihood: float
     contexts: int
@@ -29,30 +29,28 @@ class Fit:
         return cls(sum_n_log_n(n) - sum_n_log_n(level.support), len(level.support), len(level.n), int(likeliest.sum()))
 
     def __add__(self, other: "Fit") -> "Fit":
-        return Fit(*(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True)))
+        return Fit(*(mine + theirs for mine, theirs in zip(astuple(self), astuple(other), strict=True)))
 
 
 @dataclass(frozen=True)
 class BlockFits:
-    fits: list[Fit]  # from order 1 up
+    """One block's fits from order 1 up, and its part of order 0: `n` steps to each `next` state."""
+
+    fits: list[Fit]
     next: Ints
     n: Ints
 
     @classmethod
-    def of(cls, tree: ContextTree) -> "BlockFits":
-        return cls._from_top(reversed(tree.levels))
+    def of(cls, from_top: Iterable[Level | RolledUpLevel]) -> "BlockFits":
+        fits: list[Fit] = []
+        for level in from_top:
+            fits.insert(0, Fit.of(level))
+        return cls(fits[1:], level.next, level.n)
 
     @classmethod
     def of_rows(cls, rows: CountRows) -> "BlockFits":
-        """Quicker than growing a tree that nothing else needs."""
-        return cls._from_top(RollUp(rows).orders())
-
-    @classmethod
-    def _from_top(cls, levels: Iterable[Level | RolledUpLevel]) -> "BlockFits":
-        fits = []
-        for level in levels:
-            fits.append(Fit.of(level))
-        return cls(fits[-2::-1], level.next, level.n)
+        """Fits the rows without growing their tree, which is quicker when nothing else needs it."""
+        return cls.of(RollUp(rows).orders())
 
 
 def total_fits(blocks: Sequence[BlockFits], states: int) -> list[Fit]:

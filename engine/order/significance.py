@@ -45,8 +45,10 @@ class _Margin:
     n: Ints
 
     def moments(self, tables: Ints, steps: Floats) -> tuple[Floats, Floats, Floats]:
-        """Of the matrix that is 1/(n − 1) where two steps share a line: its sum, and the squared sizes of its
-        pairwise part and of its part that single steps explain."""
+        """The sum of each table's matrix, and the squared sizes of its pairwise part and its single-step part.
+
+        The matrix is 1/(n − 1) where two steps share a line.
+        """
         lines = np.flatnonzero(self.n > 1)
         table, n = self.table.take(lines), self.n.take(lines).astype(np.float64)
         total, squares = (sums_by(table, values, tables[-1] + 1)[tables] for values in (n, n / (n - 1)))
@@ -76,7 +78,7 @@ def _table_agreement(row: Ints, column: Ints, n: Ints) -> Agreement:
 
 
 def _agreement(support: Ints, rows: _Margin, columns: _Margin, row: Ints, column: Ints, n: Ints) -> Agreement:
-    """Tables with `support` steps each, whose cell in `row` and `column` holds `n`."""
+    """The agreement of tables with `support` steps each, whose cell in `row` and `column` holds `n`."""
     tables = np.flatnonzero(support >= FEWEST_STEPS)
     if not len(tables):
         return Agreement()
@@ -96,7 +98,7 @@ def _agreement(support: Ints, rows: _Margin, columns: _Margin, row: Ints, column
 
 
 def student_quantile(probability: float, freedom: int) -> float:
-    """The angle arctan(t / √freedom) has a density proportional to cos^(freedom − 1), integrated here on a grid."""
+    """A quantile of Student's t, by integrating the density of arctan(t / √freedom): cos^(freedom − 1)."""
     edges = np.linspace(-math.pi / 2, math.pi / 2, 4001)
     mass = np.cumsum(np.cos((edges[1:] + edges[:-1]) / 2) ** (freedom - 1))
     return math.sqrt(freedom) * math.tan(np.interp(probability, mass / mass[-1], edges[1:]))

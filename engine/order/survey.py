@@ -10,9 +10,8 @@ from trailchain.engine.counts.counts import Counts
 from trailchain.engine.counts.rows import CountRows
 from trailchain.engine.counts.tree import Links, grow_tree
 from trailchain.engine.order.coverage import Coverage, tested_through
-from trailchain.engine.order.criteria import link_parameters, log_evidence
+from trailchain.engine.order.criteria import Fluctuations, link_parameters, log_evidence
 from trailchain.engine.order.evaluation import Evaluation
-from trailchain.engine.order.fluctuation import Fluctuations
 from trailchain.engine.order.guesses import Modes, accuracies
 from trailchain.engine.order.in_sample import BlockFits, Fit, total_fits
 from trailchain.engine.order.significance import Agreement, first_order_agreement, level_agreement
@@ -59,7 +58,7 @@ def survey(counts: Counts) -> Survey:
         held, path = hold_out_block(rows, tree, threshold)
         fluctuations.add(tree)
         return _Block(
-            BlockFits.of(tree),
+            BlockFits.of(reversed(tree.levels)),
             Modes.of(path, len(tree.levels), len(held.depth)),
             Coverage.of(rows, tree),
             tree.links(),

@@ -32,7 +32,7 @@ HELD_OUT = {"order": "d", "held_out_bits": ".4f", "held_out_gain": "+.2%", "held
 
 @dataclass(frozen=True)
 class OrderRow:
-    """The fields from `held_out_bits` on are None without held-out evaluation."""
+    """One order's figures. Those from `held_out_bits` on are None without held-out evaluation."""
 
     order: int
     log_likelihood: float
@@ -71,7 +71,10 @@ class Holdout:
 
 @dataclass(frozen=True, repr=False)
 class Sweep(Result):
-    """`evaluation` has the held-out losses by fold and by state. The last four fields are None without holdout."""
+    """Every order's figures, and the verdict on them.
+
+    `evaluation` has the held-out losses by fold and by state. The last four fields are None without holdout.
+    """
 
     input: Account
     orders: tuple[OrderRow, ...]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from trailchain.engine.base.text import plural
+from trailchain.engine.base.text import plural, precise_percent
 from trailchain.engine.counts.counts import Counts
 from trailchain.engine.counts.rows import HIGHEST_ORDER
 from trailchain.engine.logs.options import flag
@@ -21,9 +21,10 @@ MAKE_MEMORY = ("map", "top_states", "grid", "min_dwell", "drop_self_loops", "min
 
 @dataclass(frozen=True)
 class Verdict:
-    """`gain` is the share of order 1's held-out loss that the best order saves, with its 95% interval.
+    """The order that a log supports, in figures and in words.
 
-    Both are 0 when no memory was found. `filters` are the options in use that can make memory of their own.
+    `gain` is the share of order 1's held-out loss that the best order saves, with its 95% interval. Both are 0 when
+    no memory was found. `filters` are the options in use that can make memory of their own.
     """
 
     order: int
@@ -45,12 +46,19 @@ class Verdict:
     def __str__(self) -> str:
         return self.text
 
+    @property
+    def is_lower_bound(self) -> bool:
+        """Whether the memory may be longer than `order`, as no longer history could be tested."""
+        return self.limited_by is not None and self.order == self.tested_through
+
     def _memory(self) -> list[str]:
-        low, high = map(_percent, self.gain_interval)
-        gain = f"Memory cuts held-out loss by {_percent(self.gain)} against order 1 (95% interval {low} to {high})"
+        low, high = map(precise_percent, self.gain_interval)
+        gain = (
+            f"Memory cuts held-out loss by {precise_percent(self.gain)} against order 1 (95% interval {low} to {high})"
+        )
         if self.practical_order < self.order:
             gain += f", and order {self.practical_order} gives at least {PRACTICAL_SHARE:.0%} of that"
-        extent = "at least " if self.limited_by and self.order == self.tested_through else ""
+        extent = "at least " if self.is_lower_bound else ""
         sentences = [f"Not Markovian: the next step depends on {extent}the last {self.order} states.", f"{gain}."]
         if self.limited_by == "max_order":
             advice = f", so try a --max-order above {self.max_order}" if self.max_order < HIGHEST_ORDER else ""
@@ -80,10 +88,6 @@ class Verdict:
     def _too_little_data(self) -> str:
         longer = f"histories of more than {plural(self.tested_through, 'state')}"
         return f"There is too little data to judge {longer if self.tested_through else 'any history'}."
-
-
-def _percent(share: float) -> str:
-    return f"{share:.{1 if abs(share) >= 0.1 else 2 if abs(share) >= 0.001 else 4}%}"
 
 
 def judge(survey: Survey, counts: Counts) -> Verdict:

@@ -22,7 +22,7 @@ class Tile:
 
 
 @dataclass(frozen=True)
-class Answer:
+class PlainVerdict:
     headline: str
     meaning: str
     tiles: Sequence[Tile]
@@ -33,22 +33,22 @@ def verdict_of(sweep: Sweep) -> Verdict:
     return sweep.verdict
 
 
-def answer(sweep: Sweep) -> Answer:
+def answer(sweep: Sweep) -> PlainVerdict:
     verdict = verdict_of(sweep)
     if verdict.order > 1:
         return _memory_found(sweep, verdict)
     return _no_memory_found(sweep, verdict)
 
 
-def _memory_found(sweep: Sweep, verdict: Verdict) -> Answer:
-    at_least = "at least " if verdict.limited_by and verdict.order == verdict.tested_through else ""
+def _memory_found(sweep: Sweep, verdict: Verdict) -> PlainVerdict:
+    at_least = "at least " if verdict.is_lower_bound else ""
     digits = max(1, -1 - math.floor(math.log10(verdict.gain)))
     gain, low, high = (f"{share:.{digits}%}" for share in (verdict.gain, *verdict.gain_interval))
     first, best = (sweep.orders[order].held_out_accuracy or 0 for order in (1, verdict.order))
     memory = "The current step counts as one."
     if verdict.practical_order < verdict.order:
         memory += f" The last {verdict.practical_order} already give nine tenths of the gain."
-    return Answer(
+    return PlainVerdict(
         f"What these users do next depends on {at_least}their last {verdict.order} steps",
         "They are not Markovian: where they are now is not the whole story, and how they got there helps to predict "
         "where they go.",
@@ -64,11 +64,11 @@ def _memory_found(sweep: Sweep, verdict: Verdict) -> Answer:
     )
 
 
-def _no_memory_found(sweep: Sweep, verdict: Verdict) -> Answer:
+def _no_memory_found(sweep: Sweep, verdict: Verdict) -> PlainVerdict:
     if verdict.tested_through < 2:
         headline = "This log cannot tell whether these users remember"
         meaning = "Too few histories repeat in it. Use a longer log, or group the states with --map or --top-states."
-        return Answer(headline, meaning, [])
+        return PlainVerdict(headline, meaning, [])
     if not verdict.markovian:
         headline = f"No sign of memory, as far as {verdict.tested_through} steps back"
         meaning = "Earlier steps did not help to predict the next one. The log is too small to test longer histories."
@@ -79,7 +79,7 @@ def _no_memory_found(sweep: Sweep, verdict: Verdict) -> Answer:
         headline = "What these users do next does not depend on where they have been"
         meaning = "They are Markovian, and more: even the current step does not help to predict the next one."
     accuracy = sweep.orders[verdict.order].held_out_accuracy or 0
-    return Answer(
+    return PlainVerdict(
         headline,
         meaning,
         [
@@ -91,7 +91,7 @@ def _no_memory_found(sweep: Sweep, verdict: Verdict) -> Answer:
 
 
 def column(sweep: Sweep, name: str) -> list[Any]:
-    """From order 1 up."""
+    """One figure of the sweep, from order 1 up."""
     return [getattr(row, name) for row in sweep.orders[1:]]
 
 

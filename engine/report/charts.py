@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from trailchain.engine.base.results import Result, Table, plain
-from trailchain.engine.base.text import printable
+from trailchain.engine.base.text import percent, printable
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -25,7 +25,7 @@ LONGEST_LABEL = 42
 
 @dataclass(frozen=True, repr=False)
 class Chart(Result):
-    """`title` states the finding and `caption` how to read it. `spec` holds Plotly's data and layout."""
+    """One figure: `title` states the finding, `caption` how to read it, and `spec` is Plotly's data and layout."""
 
     title: str
     caption: str
@@ -51,12 +51,12 @@ class Chart(Result):
         return dict(plain(self.spec | {"layout": layout | room | {"title": title}}))
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
-        """A notebook that cannot draw Plotly shows the table."""
+        """The figure, and its table for a notebook that cannot draw Plotly."""
         return {"application/vnd.plotly.v1+json": self._titled(), "text/html": self._repr_html_()}
 
 
 def clipped(name: str, most: int = LONGEST_LABEL) -> str:
-    """Long names lose their middle, as addresses tend to differ at the end."""
+    """A name cut to length. It loses its middle, as addresses tend to differ at the end."""
     name = printable(name)
     return name if len(name) <= most else f"{name[: most // 3]}…{name[most // 3 + 1 - most :]}"
 
@@ -64,15 +64,6 @@ def clipped(name: str, most: int = LONGEST_LABEL) -> str:
 def literal(text: str, most: int = LONGEST_LABEL) -> str:
     """Text that Plotly shows as it is. It would otherwise act on tags, entities, %{fields} and $maths$."""
     return html.escape(clipped(text, most), quote=False).replace("%", "&#37;").replace("$", "&#36;")
-
-
-def percent(share: float) -> str:
-    """As many digits as a reader needs: 41%, 6.2%, 0.04%."""
-    size = abs(share)
-    if 0 < size < 0.00005:
-        return "under 0.01%" if share > 0 else "0%"
-    whole = size == 0 or size >= 0.9995 or 0.0995 <= size < 0.995
-    return f"{share:.{0 if whole else 1 if size >= 0.001 else 2}%}"
 
 
 def layout(height: int, **settings: Any) -> Spec:
@@ -98,7 +89,7 @@ def share_axis(title: str, **settings: Any) -> Spec:
 
 
 def gain_axis(*curves: Sequence[float | None]) -> Spec:
-    """Spans at least a few percent, so that noise around zero looks as flat as it is."""
+    """An axis for these gains. It spans a few percent at least, so that noise around zero looks as flat as it is."""
     gains = [0.0, *(gain for curve in curves for gain in curve if gain is not None)]
     low, high = min(gains), max(*gains, 0.02)
     room = (high - low) * 0.07
@@ -118,7 +109,7 @@ def lines(traces: Sequence[Spec], x: Spec, y: Spec, **settings: Any) -> Spec:
 
 
 def share_bars(names: Sequence[str], series: Mapping[str, Sequence[float]], title: str) -> Spec:
-    """Each name stands above its bars, so that long names fit on a phone."""
+    """A bar chart of shares. Each name stands above its bars, so that long names fit on a phone."""
     places = list(range(len(names)))
     band = 22 + 16 * len(series)
     thickness = 15 / band

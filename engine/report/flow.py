@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from itertools import cycle
 
 from trailchain.engine.base.results import Table
+from trailchain.engine.base.text import percent
 from trailchain.engine.report import charts
-from trailchain.engine.report.charts import Chart, Spec, clipped, literal, percent
+from trailchain.engine.report.charts import Chart, Spec, clipped, literal
 from trailchain.engine.trails.trails import Trails
 
 DEPTH = 4

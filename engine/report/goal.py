@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from trailchain.engine.base.text import percent
 from trailchain.engine.journeys.attribution.result import Attribution
-from trailchain.engine.report.charts import Chart, clipped, percent, share_bars
+from trailchain.engine.report.charts import Chart, clipped, share_bars
 
 SHOWN_STATES = 10
 CREDITED_STATES = 6

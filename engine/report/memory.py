@@ -9,9 +9,10 @@ from operator import itemgetter
 import numpy as np
 
 from trailchain.engine.base.results import Table
+from trailchain.engine.base.text import percent
 from trailchain.engine.counts.rows import RESET
 from trailchain.engine.order.evaluation import Evaluation
-from trailchain.engine.report.charts import Chart, clipped, percent, share_bars
+from trailchain.engine.report.charts import Chart, clipped, share_bars
 from trailchain.engine.report.explorer import History
 
 Labels = Sequence[str | None]
@@ -27,8 +28,8 @@ STATE_FORMATS = {"state": "", "share_of_gain": ".1%", "share_of_visits": ".1%", 
 
 
 @dataclass(frozen=True)
-class Side:
-    """`history` is oldest first, and a leading None is the trail's start. `steps` of its `support` took the step."""
+class Outcome:
+    """How often one step followed a history: `steps` of `support`. A leading None is the trail's start."""
 
     history: list[str | None]
     steps: int
@@ -44,12 +45,12 @@ class Case:
     """Two histories that differ only in their oldest state, and how often each was followed by `next`."""
 
     next: str | None
-    more: Side
-    less: Side
+    more: Outcome
+    less: Outcome
 
 
 class StateGains:
-    """`ranked` lists the states whose next step `order` predicts better than order 1 on held-out trails, best first."""
+    """What `order` saves over order 1 at each state, held out. `ranked` has the states that gain, best first."""
 
     def __init__(self, evaluation: Evaluation, order: int, labels: Labels) -> None:
         self._evaluation, self._labels = evaluation, labels
@@ -92,7 +93,7 @@ def cases(histories: Sequence[History], states: Sequence[int], labels: Labels) -
 
 
 def _cases_at(siblings: Mapping[tuple[int, ...], Sequence[History]], labels: Labels) -> list[Case]:
-    """From the shortest histories that show any contrast, clearest first."""
+    """One state's cases, clearest first, from the shortest histories that show any contrast."""
     for length in sorted(set(map(len, siblings))):
         groups = [group[:COMPARED] for suffix, group in siblings.items() if len(suffix) == length]
         if contrasts := [contrast for group in groups for contrast in _contrasts(group, labels)]:
@@ -112,5 +113,5 @@ def _contrasts(group: Sequence[History], labels: Labels) -> Iterator[tuple[float
     scores = np.where(z >= LEAST_Z, z * (share[:, None] - share[None]), 0).reshape(-1, len(following))
     for step in np.flatnonzero(scores.any(axis=0)):
         pair = divmod(int(scores[:, step].argmax()), len(group))
-        sides = (Side([labels[state] for state in group[i].states], int(n[i, step]), group[i].support) for i in pair)
+        sides = (Outcome([labels[state] for state in group[i].states], int(n[i, step]), group[i].support) for i in pair)
         yield float(scores[:, step].max()), Case(labels[following[step]], *sides)

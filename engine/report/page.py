@@ -12,12 +12,12 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from trailchain.engine.base.results import plain
-from trailchain.engine.base.text import plural
+from trailchain.engine.base.text import percent, plural
 from trailchain.engine.journeys.attribution.result import FEW_CONVERSIONS
 from trailchain.engine.logs.options import ReadOptions, flag
 from trailchain.engine.order.sweep import Sweep
 from trailchain.engine.report.answer import answer
-from trailchain.engine.report.charts import Chart, clipped, percent
+from trailchain.engine.report.charts import Chart, clipped
 from trailchain.engine.trails.trails import Trails
 
 ASSETS = Path(__file__).with_name("assets")

@@ -6,13 +6,14 @@ from functools import cached_property
 
 from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.results import Table
+from trailchain.engine.base.text import percent
 from trailchain.engine.base.times import duration
 from trailchain.engine.counts.count import count
 from trailchain.engine.logs.relations import Events
 from trailchain.engine.order.sweep import Sweep, sweep
 from trailchain.engine.report import charts
 from trailchain.engine.report.answer import column, verdict_of
-from trailchain.engine.report.charts import BESIDE, CONTROL, MAIN, Chart, line, lines, percent
+from trailchain.engine.report.charts import BESIDE, CONTROL, MAIN, Chart, line, lines
 from trailchain.engine.report.variants import Sample, Twin, filtered
 from trailchain.engine.trails.trails import Trails
 

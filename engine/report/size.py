@@ -1,16 +1,17 @@
 """How small a model can be: an order for each state, and rare transitions pruned."""
 
 from trailchain.engine.base.results import Table
+from trailchain.engine.base.text import percent
 from trailchain.engine.counts.counts import Counts
 from trailchain.engine.counts.rows import FOLDS
-from trailchain.engine.fitters.budget.orders import Point, budget_curve
+from trailchain.engine.fitters.budget.orders import BudgetPoint, budget_curve
 from trailchain.engine.fitters.fitter import Training
 from trailchain.engine.fitters.fixed import pruned_map
 from trailchain.engine.order.evaluation import Evaluation
 from trailchain.engine.order.sweep import OrderRow
 from trailchain.engine.order.verdict import Verdict
 from trailchain.engine.report import charts
-from trailchain.engine.report.charts import BESIDE, MAIN, Chart, line, lines, percent
+from trailchain.engine.report.charts import BESIDE, MAIN, Chart, line, lines
 from trailchain.engine.report.variants import Sample
 
 MOST_OF_THE_GAIN = 0.9
@@ -20,18 +21,22 @@ TESTED_FOLDS = range(FOLDS // 5)
 
 
 def budget_chart(counts: Counts, evaluation: Evaluation, verdict: Verdict) -> Chart:
-    """Orders stop just past the practical one, or the budget would go on memory that exists only in sample."""
+    """Held-out gain against the states' average order.
+
+    Orders stop just past the practical one, or the budget would go on memory that exists only in sample.
+    """
     top = min(verdict.order, verdict.practical_order + 1)
     found = budget_curve(counts.at_order(top), evaluation)
     first = found.fixed_orders[1]
 
-    def gain(point: Point) -> float:
+    def gain(point: BudgetPoint) -> float:
         return 1 - (point.held_out_bits or 0) / (first.held_out_bits or 1)
 
     fixed = found.fixed_orders[1:]
-    target = MOST_OF_THE_GAIN * max(map(gain, fixed))
+    fixed_gains = list(map(gain, fixed))
+    best = max(fixed_gains)
     own, common = (
-        next((point.fractional_order for point in points if gain(point) >= target), top)
+        next((point.fractional_order for point in points if gain(point) >= MOST_OF_THE_GAIN * best), top)
         for points in (found.curve, fixed)
     )
     title = "Giving each state its own order saves little or nothing"
@@ -43,7 +48,6 @@ def budget_chart(counts: Counts, evaluation: Evaluation, verdict: Verdict) -> Ch
         "held_out_gain": list(map(gain, found.curve)),
         "gain": [1 - point.log_likelihood / first.log_likelihood for point in found.curve],
     }
-    fixed_gains = list(map(gain, fixed))
     traces = [
         line(
             "An order for each state", columns["fractional_order"], columns["held_out_gain"], MAIN | {"mode": "lines"}
@@ -51,7 +55,6 @@ def budget_chart(counts: Counts, evaluation: Evaluation, verdict: Verdict) -> Ch
         line("One order for all", [point.fractional_order for point in fixed], fixed_gains, BESIDE),
     ]
     x = charts.order_axis("Average order of the states") | {"hoverformat": ".2f", "rangemode": "tozero"}
-    best = max(fixed_gains)
     return Chart(
         title,
         "Each state gets its own order, and the aim is nine tenths of the best gain. The orders are chosen in sample "
@@ -62,7 +65,7 @@ def budget_chart(counts: Counts, evaluation: Evaluation, verdict: Verdict) -> Ch
 
 
 def pruning_chart(counts: Counts, sample: Sample, row: OrderRow) -> Chart | None:
-    """None if the log is too small to hold some trails out, or if the row's order gains nothing on them."""
+    """The gain that survives dropping rare transitions. None if nothing can be held out, or there is no gain."""
     order, remark = row.order, ""
     if row.transitions > MOST_PRUNED_TRANSITIONS:
         counts, remark = sample.counts, sample.sentence()

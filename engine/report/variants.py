@@ -8,13 +8,13 @@ import numpy as np
 
 from trailchain.engine.backends.duck import Database
 from trailchain.engine.base.progress import logger
+from trailchain.engine.base.text import percent
 from trailchain.engine.counts.building import trails_from
 from trailchain.engine.counts.count import count
 from trailchain.engine.counts.counts import Counts
 from trailchain.engine.fitters.fit import fit
 from trailchain.engine.logs.options import ReadOptions
 from trailchain.engine.logs.relations import Events, Paths
-from trailchain.engine.report.charts import percent
 from trailchain.engine.trails.account import Preparation
 from trailchain.engine.trails.trails import Trails
 

@@ -8,9 +8,9 @@ from scipy.sparse import csr_array
 from scipy.special import xlogy
 
 from trailchain.engine.fitters.compress import bounds, heuristic, sets, solver, subproblem
-from trailchain.engine.fitters.compress.deadline import Clock
+from trailchain.engine.fitters.compress.deadline import Deadline
 from trailchain.engine.fitters.compress.exact import improve_and_bound
-from trailchain.engine.fitters.compress.heuristic import Search
+from trailchain.engine.fitters.compress.heuristic import LocalSearch
 from trailchain.engine.fitters.compress.pools import merge_proportional
 
 
@@ -69,9 +69,9 @@ def test_the_answer_is_proved_and_equals_brute_force(seed):
 @pytest.mark.parametrize("seed", range(9))
 def test_the_proof_reaches_the_optimum_from_poor_classes(seed, local_search, monkeypatch):
     if not local_search:
-        monkeypatch.setattr(sets.Priced, "descend", lambda self, members, clock: members)
+        monkeypatch.setattr(sets.Priced, "descend", lambda self, members, deadline: members)
     counts, size = random_counts(seed, 10), 2 + seed % 4
-    classes, least_loss = improve_and_bound(csr_array(counts), np.arange(10) % size, size, Clock(60))
+    classes, least_loss = improve_and_bound(csr_array(counts), np.arange(10) % size, size, Deadline(60))
     optimum = brute_force(counts, size)
     assert [likelihood_of(counts, classes), likelihood(counts).sum() - least_loss] == close_to([optimum] * 2, counts)
 
@@ -105,15 +105,15 @@ def test_pricing_finds_exactly_the_sets_under_the_threshold(seed, monkeypatch):
     counts = random_counts(seed, 17)
     counts = counts[np.argsort(-counts.sum(axis=1))] * (1e4 / counts.sum())
     centre = counts[seed % 4 :: 4].sum(axis=0) + 1
-    prizes = -counts @ np.log(centre / centre.sum()) * np.random.default_rng(seed).uniform(0.8, 1.1, 17)
-    values = -likelihood(subsets(17) @ counts) - subsets(17) @ prizes
+    duals = -counts @ np.log(centre / centre.sum()) * np.random.default_rng(seed).uniform(0.8, 1.1, 17)
+    values = -likelihood(subsets(17) @ counts) - subsets(17) @ duals
     levels = np.unique(values.round(6))
     threshold = levels[100:102].mean()
-    priced = sets.Priced(np.column_stack([counts, counts.sum(axis=1)]), prizes)
-    found = subproblem.sets_below(priced, threshold, values.min() - 1e-6, Clock(60))
+    priced = sets.Priced(np.column_stack([counts, counts.sum(axis=1)]), duals)
+    found = subproblem.sets_below(priced, threshold, values.min() - 1e-6, Deadline(60))
     assert sorted(found.members @ 2 ** np.arange(17)) == np.flatnonzero(values < threshold).tolist()
     too_high = min(levels[:2].mean(), 0)
-    assert subproblem.sets_below(priced, too_high, too_high, Clock(60)).values.min() < too_high
+    assert subproblem.sets_below(priced, too_high, too_high, Deadline(60)).values.min() < too_high
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -121,7 +121,7 @@ def test_cheap_bounds_never_pass_the_least_loss(seed, monkeypatch):
     for name, value in {"BLOCK_CONTEXTS": 5, "BLOCK_COLUMNS": 4, "SPECTRAL_COLUMNS": 6, "CHAIN_CONTEXTS": 9}.items():
         monkeypatch.setattr(bounds, name, value)
     counts, size = random_counts(seed, 10, 8), 2 + seed % 3
-    found = list(bounds.loss_bounds(csr_array(counts), size, Clock(60)))
+    found = list(bounds.loss_bounds(csr_array(counts), size, Deadline(60)))
     assert 0 < max(found) <= likelihood(counts).sum() - brute_force(counts, size) + 1e-6
 
 
@@ -135,7 +135,7 @@ def test_cheap_bounds_are_tight_where_they_should_be():
 def test_the_heuristic_alone_is_within_a_thousandth_of_the_optimum(seed):
     counts, size = random_counts(seed, 22, 10), 2 + seed
     proved = compress(counts, size)
-    classes = Search(csr_array(counts), seed + 1, Clock(60)).best_classes(size)
+    classes = LocalSearch(csr_array(counts), seed + 1, Deadline(60)).best_classes(size)
     assert proved.optimal
     assert likelihood_of(counts, classes) == pytest.approx(proved.log_likelihood, rel=1e-3)
 
@@ -148,7 +148,7 @@ def test_moves_are_priced_exactly(monkeypatch):
     added[np.arange(60), classes] = np.inf
     shed = likelihood(pooled[classes] - counts) + likelihood(counts) - likelihood(pooled[classes])
     pricer = heuristic.Moves(csr_array(counts))
-    targets, prices = pricer.joining(csr_array(pooled), classes, Clock(60))
+    targets, prices = pricer.joining(csr_array(pooled), classes, Deadline(60))
     assert prices == pytest.approx(added.min(axis=1))
     assert prices == pytest.approx(added[np.arange(60), targets])
     assert pricer.leaving(csr_array(pooled), classes) == pytest.approx(shed)
@@ -166,7 +166,7 @@ def test_a_large_problem_gets_a_bound_and_the_same_answer_at_any_ample_time_limi
 @pytest.mark.parametrize("checks", [0, 3, 30, 100, 150, 170, 180, 190, 200, 220])
 def test_the_answer_is_sound_wherever_time_runs_out(checks, monkeypatch):
     looks = itertools.count()
-    monkeypatch.setattr(Clock, "left", property(lambda self: 60.0 * (next(looks) < 2 * checks)))
+    monkeypatch.setattr(Deadline, "left", property(lambda self: 60.0 * (next(looks) < 2 * checks)))
     found, optimum = compress(two_rings(), 5), brute_force(two_rings(), 5)
     assert found.classes.max() < 5
     assert found.log_likelihood == pytest.approx(likelihood_of(two_rings(), found.classes))

@@ -8,7 +8,7 @@ import oracle
 import pytest
 
 import trailchain as tc
-from trailchain.engine.fitters.tree.pruned_tree import Subtree, Tier
+from trailchain.engine.fitters.pruned_tree import Nodes, Subtree
 
 
 def histories(model):
@@ -22,16 +22,16 @@ def histories(model):
 @pytest.mark.parametrize("seed", range(10))
 def test_pruning_equals_brute_force(seed):
     rng = np.random.default_rng(seed)
-    tiers = [Tier(np.arange(1), np.zeros(1, int), np.zeros(1))]
+    levels = [Nodes(np.arange(1), np.zeros(1, int), np.zeros(1))]
     for size in 3, 4, 4:
-        tiers.append(Tier(np.arange(size), rng.integers(len(tiers[-1].name), size=size), rng.normal(2, 4, size)))
-    nodes = [(depth, name) for depth in (1, 2, 3) for name in tiers[depth].name]
+        levels.append(Nodes(np.arange(size), rng.integers(len(levels[-1].context), size=size), rng.normal(2, 4, size)))
+    nodes = [(depth, name) for depth in (1, 2, 3) for name in levels[depth].context]
     subsets = (set(itertools.compress(nodes, marks)) for marks in itertools.product([0, 1], repeat=len(nodes)))
-    subtrees = [s for s in subsets if all(d == 1 or (d - 1, tiers[d].parent[n]) in s for d, n in s)]
-    tree = Subtree(tiers)
+    subtrees = [s for s in subsets if all(d == 1 or (d - 1, levels[d].parent[n]) in s for d, n in s)]
+    tree = Subtree(levels)
     for price in 0, 1, 3, 6:
-        best = max(subtrees, key=lambda subtree: sum(tiers[d].gain[n] - price for d, n in subtree))
-        assert {(d, n) for d, tier in enumerate(tree.pruned(price).tiers) for n in tier.name if d} == best
+        best = max(subtrees, key=lambda subtree: sum(levels[d].gain[n] - price for d, n in subtree))
+        assert {(d, n) for d, level in enumerate(tree.pruned(price).levels) for n in level.context if d} == best
     for size in range(1, 12):
         price = tree.price_for(size)
         assert len(tree.pruned(price)) <= size

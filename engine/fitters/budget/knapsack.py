@@ -11,7 +11,7 @@ TIE = 1e-11  # totals this close, relative to the values that differ, are equal
 
 @dataclass(frozen=True)
 class Knapsack:
-    """Each item takes one weight from 0 to K and earns `values[weight, item]`, which never falls as weight rises.
+    """Chooses a weight from 0 to K for each item, to earn `values[weight, item]`, which never falls as weight rises.
 
     The steps along the items' concave hulls are listed by falling value per weight. Every prefix of that list is
     the best choice for its own total weight, `spent`.

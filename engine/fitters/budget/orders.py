@@ -28,7 +28,7 @@ SHOWN_UPGRADES = 10
 
 
 @dataclass(frozen=True)
-class Point:
+class BudgetPoint:
     budget: int
     fractional_order: float
     log_likelihood: float
@@ -48,10 +48,10 @@ class Upgrade:
 
 @dataclass(frozen=True, repr=False)
 class BudgetCurve(Result):
-    """`curve` holds exact optima, `fixed_orders` the chain of each order from 0, and `upgrades` the first moves."""
+    """What each budget buys: exact optima, the chain of each fixed order from 0, and the first upgrades."""
 
-    curve: Sequence[Point]
-    fixed_orders: Sequence[Point]
+    curve: Sequence[BudgetPoint]
+    fixed_orders: Sequence[BudgetPoint]
     upgrades: Sequence[Upgrade]
 
     def parts(self) -> list[str | Table]:
@@ -78,9 +78,10 @@ class BudgetCurve(Result):
 
 @dataclass(frozen=True)
 class StateFits:
-    """`gains[order, state]` is the log-likelihood of the steps out of a state, less that at order 0.
+    """How well each order fits the steps out of each state.
 
-    `held_out[order, state]` is what those steps add to the held-out bits a step.
+    `gains[order, state]` is their log-likelihood less that at order 0, and `held_out[order, state]` what they add to
+    the held-out bits a step.
     """
 
     labels: Sequence[str | None]
@@ -90,7 +91,7 @@ class StateFits:
 
     @classmethod
     def of(cls, counts: Counts, evaluation: Evaluation | None, tree: ContextTree | None = None) -> "StateFits":
-        """Without the counts' whole `tree`, they are read a block at a time."""
+        """Measures the counts, a block at a time unless their whole `tree` is at hand."""
         rows = counts.at_order(0).rows()
         n = np.bincount(rows.next, rows.n, counts.states + 1)
         shares = n / n.sum()
@@ -109,10 +110,10 @@ class StateFits:
         """The best order of each state. The reset state's is 1, and free."""
         return np.concatenate([[1], self.knapsack.solve(budget)])
 
-    def point(self, budget: int, orders: Ints) -> Point:
+    def point(self, budget: int, orders: Ints) -> BudgetPoint:
         chosen = orders, np.arange(len(orders))
         bits = None if self.held_out is None else float(self.held_out[chosen].sum())
-        return Point(budget, budget / (len(orders) - 1), self.order_zero + float(self.gains[chosen].sum()), bits)
+        return BudgetPoint(budget, budget / (len(orders) - 1), self.order_zero + float(self.gains[chosen].sum()), bits)
 
     def curve(self) -> BudgetCurve:
         states = len(self.labels) - 1
@@ -121,7 +122,7 @@ class StateFits:
         return BudgetCurve([self.point(budget, self.orders(budget)) for budget in budgets], fixed, self._upgrades())
 
     def _telling_budgets(self) -> list[int]:
-        """Every budget if there are few. Otherwise hull solutions, which need no search, closer where it is steep."""
+        """The budgets to plot: all if they are few, or else hull solutions, which need no search, closer at first."""
         spent = self.knapsack.spent
         if self.knapsack.useful <= MOST_POINTS:
             return list(range(self.knapsack.useful + 1))
@@ -136,29 +137,6 @@ class StateFits:
             Upgrade(budget, self.labels[state], low, high, float(self.gains[high, state] - self.gains[low, state]))
             for budget, state, low, high in zip(*columns, strict=True)
         ]
-
-
-def budget_curve(counts: Counts, evaluation: Evaluation | None = None) -> BudgetCurve:
-    """Likelihood against fractional order and, with an `evaluation`, held-out loss too."""
-    if not counts.max_order:
-        raise TrailchainError("Per-state orders need counts of order 1 or more.")
-    return StateFits.of(counts, evaluation).curve()
-
-
-def _gains(shares: Floats, tree: ContextTree) -> tuple[Ints, Floats]:
-    """The current states of a tree, and their gains at each order from 1.
-
-    Summing the logs of ratios makes a gain exactly 0 where a longer history changes no probability.
-    """
-    states = tree.levels[1].state
-    shorter = shares[tree.levels[0].next]
-    gains = []
-    for level, owner in zip(tree.levels[1:], tree.of_current_state(np.arange(len(states))), strict=True):
-        probability = level.n / level.support[level.context]
-        logs = level.n * np.log(probability / shorter[level.shorter])
-        gains.append(np.bincount(owner[level.context], logs, len(states)))
-        shorter = probability
-    return states, np.maximum(gains, 0).cumsum(axis=0)
 
 
 def fit_budget(training: Training, *, budget: int) -> Fitted:
@@ -185,6 +163,29 @@ def fit_budget(training: Training, *, budget: int) -> Fitted:
     first = replace(curve, upgrades=curve.upgrades[:SHOWN_UPGRADES]).tables()[-1]
     parts: list[str | Table] = [remark, _orders_table(fits, orders), first, curve.comparison()]
     return Fitted(_map_of(training.tree, orders), fields | curve.to_dict(), parts)
+
+
+def budget_curve(counts: Counts, evaluation: Evaluation | None = None) -> BudgetCurve:
+    """Likelihood against fractional order and, with an `evaluation`, held-out loss too."""
+    if not counts.max_order:
+        raise TrailchainError("Per-state orders need counts of order 1 or more.")
+    return StateFits.of(counts, evaluation).curve()
+
+
+def _gains(shares: Floats, tree: ContextTree) -> tuple[Ints, Floats]:
+    """The current states of a tree, and their gains at each order from 1.
+
+    Summing the logs of ratios makes a gain exactly 0 where a longer history changes no probability.
+    """
+    states = tree.levels[1].state
+    shorter = shares[tree.levels[0].next]
+    gains = []
+    for level, owner in zip(tree.levels[1:], tree.of_current_state(np.arange(len(states))), strict=True):
+        probability = level.n / level.support[level.context]
+        logs = level.n * np.log(probability / shorter[level.shorter])
+        gains.append(np.bincount(owner[level.context], logs, len(states)))
+        shorter = probability
+    return states, np.maximum(gains, 0).cumsum(axis=0)
 
 
 def _map_of(tree: ContextTree, orders: Ints) -> ContextMap:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from trailchain.engine.base.arrays import Floats, x_log_x
-from trailchain.engine.fitters.compress.deadline import Clock
+from trailchain.engine.fitters.compress.deadline import Deadline
 from trailchain.engine.fitters.compress.exact import improve_and_bound
 from trailchain.engine.fitters.compress.pools import pool
 
@@ -20,21 +20,21 @@ CHAIN_WORK = 2e7
 BLOCKS, BLOCK_CONTEXTS, BLOCK_COLUMNS = 3, 28, 128
 
 
-def loss_bounds(counts: csr_array, size: int, clock: Clock) -> Iterator[float]:
+def loss_bounds(counts: csr_array, size: int, deadline: Deadline) -> Iterator[float]:
     """Bounds, the cheapest first. None of them is the best on every problem."""
     counts = counts[np.argsort(-counts.sum(axis=1), kind="stable")]
-    clock.check()
+    deadline.check()
     yield chain_bound(counts, size)
-    clock.check()
+    deadline.check()
     yield spectral_bound(counts, size)
-    yield from block_bounds(counts, size, clock)
+    yield from block_bounds(counts, size, deadline)
 
 
 def chain_bound(counts: csr_array, size: int) -> float:
-    """Links each context to the next heavier one in its class. All but `size` contexts have such a link.
+    """A bound from the cheapest pairs of contexts.
 
-    A context is in at most two links, so it can give each half of its counts, and the class loses at least half
-    of what the linked pairs would.
+    Link each context to the next heavier one in its class: all but `size` have such a link. A context is in at most
+    two links, so it can give each half of its counts, and the class loses at least half of what the pairs would.
     """
     counts = counts[:CHAIN_CONTEXTS]
     while (np.bincount(counts.indices).astype(float) ** 2).sum() > CHAIN_WORK:
@@ -54,7 +54,7 @@ def _mixing(counts: Floats) -> Floats:
 
 
 def spectral_bound(counts: csr_array, size: int) -> float:
-    """KL(p‖q) ≥ −ln⟨√p, √q⟩², and `size` directions √q capture no more than the top `size` eigenvalues."""
+    """A bound from the top `size` eigenvalues, which no `size` directions √q can beat: KL(p‖q) ≥ −ln⟨√p, √q⟩²."""
     if size >= min(counts.shape[1], SPECTRAL_COLUMNS):
         return 0.0
     roots = _narrowed(counts, SPECTRAL_COLUMNS).sqrt()
@@ -63,16 +63,16 @@ def spectral_bound(counts: csr_array, size: int) -> float:
     return float(-steps * np.log(captured / steps))
 
 
-def block_bounds(counts: csr_array, size: int, clock: Clock) -> Iterator[float]:
+def block_bounds(counts: csr_array, size: int, deadline: Deadline) -> Iterator[float]:
     """Gives each block of contexts `size` classes of its own, and adds up their proved losses."""
     total = 0.0
     for start in range(0, min(BLOCKS * BLOCK_CONTEXTS, counts.shape[0]), BLOCK_CONTEXTS):
         block = counts[start : start + BLOCK_CONTEXTS]
         if block.shape[0] <= size:
             return
-        clock.check()
+        deadline.check()
         first_guess = np.minimum(np.arange(block.shape[0]), size - 1)
-        total += improve_and_bound(_narrowed(block, BLOCK_COLUMNS), first_guess, size, clock)[1]
+        total += improve_and_bound(_narrowed(block, BLOCK_COLUMNS), first_guess, size, deadline)[1]
         yield total
 
 

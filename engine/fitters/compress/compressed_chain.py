@@ -19,7 +19,7 @@ from trailchain.engine.models.assembly import ContextMap
 
 LISTED_CONTEXTS = 5000  # in all, shared between the classes
 SHOWN_WIDTH = 70
-CANDIDATES = 8
+CANDIDATES = 8  # classes that are tried for each shorter context
 
 
 def fit_compress(
@@ -42,7 +42,7 @@ def fit_compress(
         "uncompressed_log_likelihood": level.log_likelihood,
         "classes": classes,
     }
-    pools = classes_by_order(tree, order, found.classes)
+    pools = _classes_by_order(tree, order, found.classes)
     kept = {k: np.ones(len(pool), np.bool_) for k, pool in pools.items()}
     pooling = (
         f"{plural(level.contexts, 'context')} of order {order} pooled into {plural(len(classes), 'distribution')}; "
@@ -51,52 +51,11 @@ def fit_compress(
     return Fitted(ContextMap(tree, kept, pools), fields, [f"{pooling} {_standing(found)}", _table(classes)])
 
 
-def _standing(found: Compression) -> str:
-    if found.optimal:
-        return "This pooling is proved optimal."
-    reason = "The --time-limit ran out before a proof" if found.timed_out else "A proof is out of reach"
-    return f"{reason}, but no pooling can exceed {found.upper_bound:,.1f}, a gap of {found.gap:.2%}."
+def _classes_by_order(tree: ContextTree, order: int, classes: Ints) -> dict[int, Ints]:
+    """Adds a class for each shorter context, which serves the histories that the log never showed in full.
 
-
-def _describe(training: Training, order: int, classes: Ints) -> list[dict[str, Any]]:
-    """For each class, its size and its commonest contexts."""
-    support, sizes = training.tree.levels[order].support, np.bincount(classes)
-    steps, listed = totals(classes, support, len(sizes)), max(LISTED_CONTEXTS // len(sizes), 1)
-    ranked = np.lexsort((-support, classes))
-    starts = np.cumsum(sizes) - sizes
-    histories = iter(_histories(training, order, ranked[np.arange(len(ranked)) - starts[classes[ranked]] < listed]))
-    described = [
-        {"steps": n, "contexts": size, "commonest_contexts": [next(histories) for _ in range(min(size, listed))]}
-        for n, size in zip(steps.tolist(), sizes.tolist(), strict=True)
-    ]
-    return sorted(described, key=lambda item: -item["steps"])
-
-
-def _histories(training: Training, order: int, contexts: Ints) -> list[list[str | None]]:
-    """Oldest state first, with a single reset standing for a trail's start."""
-    labels = training.counts.labels
-    columns = [[labels[state] for state in column] for column in training.tree.history_columns(order, contexts)]
-    return [list(history[max(history.count(None) - 1, 0) :]) for history in zip(*columns, strict=True)]
-
-
-def _table(classes: list[dict[str, Any]]) -> Table:
-    columns = {name: [item[name] for item in classes] for name in ("steps", "contexts")}
-    columns["commonest_contexts"] = [_in_a_line(item["commonest_contexts"], item["contexts"]) for item in classes]
-    formats = {"steps": ",d", "contexts": ",d", "commonest_contexts": ""}
-    return Table("The contexts that share each distribution", columns, formats)
-
-
-def _in_a_line(histories: list[list[str | None]], contexts: int) -> str:
-    names: list[str] = []
-    for history in histories:
-        name = " > ".join("(start)" if state is None else state for state in history)
-        if names and len(", ".join([*names, name])) > SHOWN_WIDTH:
-            break
-        names.append(name)
-    return ", ".join(names + ["…"] * (len(names) < contexts))
-
-
-def classes_by_order(tree: ContextTree, order: int, classes: Ints) -> dict[int, Ints]:
+    With distributions of their own, the shorter contexts would outnumber the classes many times over.
+    """
     top = tree.levels[order]
     pooled = csr_array((top.n.astype(np.float64), (classes[top.context], top.next)))
     result = {order: classes}
@@ -129,3 +88,48 @@ def _best_fitting(level: Level, candidates: Ints, pooled: csr_array) -> Ints:
         fits.append(np.bincount(level.context, level.n * np.log(probability)))
     best: Ints = candidates[np.argmax(fits, axis=0), np.arange(level.contexts)]
     return best
+
+
+def _standing(found: Compression) -> str:
+    if found.optimal:
+        return "This pooling is proved optimal."
+    reason = "The --time-limit ran out before a proof" if found.timed_out else "A proof is out of reach"
+    return f"{reason}, but no pooling can exceed {found.upper_bound:,.1f}, a gap of {found.gap:.2%}."
+
+
+def _describe(training: Training, order: int, classes: Ints) -> list[dict[str, Any]]:
+    """For each class, its size and its commonest contexts."""
+    support, sizes = training.tree.levels[order].support, np.bincount(classes)
+    steps, listed = totals(classes, support, len(sizes)), max(LISTED_CONTEXTS // len(sizes), 1)
+    ranked = np.lexsort((-support, classes))
+    starts = np.cumsum(sizes) - sizes
+    histories = iter(_histories(training, order, ranked[np.arange(len(ranked)) - starts[classes[ranked]] < listed]))
+    described = [
+        {"steps": n, "contexts": size, "commonest_contexts": [next(histories) for _ in range(min(size, listed))]}
+        for n, size in zip(steps.tolist(), sizes.tolist(), strict=True)
+    ]
+    return sorted(described, key=lambda item: -item["steps"])
+
+
+def _histories(training: Training, order: int, contexts: Ints) -> list[list[str | None]]:
+    """The labels of these contexts, oldest first, with a single reset standing for a trail's start."""
+    labels = training.counts.labels
+    columns = [[labels[state] for state in column] for column in training.tree.history_columns(order, contexts)]
+    return [list(history[max(history.count(None) - 1, 0) :]) for history in zip(*columns, strict=True)]
+
+
+def _table(classes: list[dict[str, Any]]) -> Table:
+    columns = {name: [item[name] for item in classes] for name in ("steps", "contexts")}
+    columns["commonest_contexts"] = [_in_a_line(item["commonest_contexts"], item["contexts"]) for item in classes]
+    formats = {"steps": ",d", "contexts": ",d", "commonest_contexts": ""}
+    return Table("The contexts that share each distribution", columns, formats)
+
+
+def _in_a_line(histories: list[list[str | None]], contexts: int) -> str:
+    names: list[str] = []
+    for history in histories:
+        name = " > ".join("(start)" if state is None else state for state in history)
+        if names and len(", ".join([*names, name])) > SHOWN_WIDTH:
+            break
+        names.append(name)
+    return ", ".join([*names, "…"] if len(names) < contexts else names)

@@ -7,7 +7,7 @@ class OutOfTime(Exception):
     """Raised inside a search to abandon it. The solver catches it and keeps the best answer so far."""
 
 
-class Clock:
+class Deadline:
     def __init__(self, seconds: float) -> None:
         self._end = time.monotonic() + seconds
 

@@ -6,13 +6,14 @@ cannot join a class that has never seen one of its next states). Further rounds 
 cheapest pairs again, and are kept when they help.
 """
 
+import math
 from contextlib import suppress
 
 import numpy as np
 from scipy.sparse import csr_array, hstack
 
 from trailchain.engine.base.arrays import Floats, Ints, group, owners, x_log_x
-from trailchain.engine.fitters.compress.deadline import Clock, OutOfTime
+from trailchain.engine.fitters.compress.deadline import Deadline, OutOfTime
 from trailchain.engine.fitters.compress.pools import TOLERANCE, pool, row_costs, total_cost
 
 WORK = 6e9  # rounds stop after this many multiplications, so that the answer does not depend on the machine
@@ -23,12 +24,12 @@ SETTLED = 1e-3  # a sweep that gains less than this share of the loss is the las
 BLOCK_CELLS = 1 << 21
 
 
-class Search:
-    def __init__(self, counts: csr_array, seed: int, clock: Clock) -> None:
+class LocalSearch:
+    def __init__(self, counts: csr_array, seed: int, deadline: Deadline) -> None:
         self._counts = counts
         self._moves = Moves(counts)
         self._random = np.random.default_rng(seed)
-        self._clock = clock
+        self._deadline = deadline
         self._tie = TOLERANCE * float(counts.sum())
         self._work = 0
 
@@ -36,7 +37,9 @@ class Search:
         """At most `size` classes, which must be at least 2 and fewer than the rows."""
         classes: Ints = np.zeros(self._counts.shape[0], np.int64)
         for halvings in reversed(range((size - 1).bit_length())):
-            classes = self._settle(self._split(classes, -(-size >> halvings)), QUICK_SWEEPS if halvings else MAX_SWEEPS)
+            classes = self._settle(
+                self._split(classes, math.ceil(size / 2**halvings)), QUICK_SWEEPS if halvings else MAX_SWEEPS
+            )
         loss, failures, spare = self._loss(classes), 0, size // 4
         with suppress(OutOfTime):
             while failures < PATIENCE and self._work < WORK:
@@ -75,7 +78,7 @@ class Search:
             pooled, target = self._pool(classes), np.arange(len(names))
             moves = Moves(pooled)
             self._work += moves.work * len(names)
-            partners, prices = moves.joining(pooled, target, self._clock)
+            partners, prices = moves.joining(pooled, target, self._deadline)
             merged: set[int] = set()
             for first in np.argsort(prices, kind="stable")[: len(names) - size]:
                 if merged.isdisjoint(pair := (first, partners[first])):
@@ -84,8 +87,9 @@ class Search:
             classes = target[classes]
 
     def _settle(self, classes: Ints, sweeps: int) -> Ints:
+        """Sweeps until little is gained, or the time is up."""
         with suppress(OutOfTime):
-            self._clock.check()
+            self._deadline.check()
             loss = self._loss(classes)
             for _ in range(sweeps):
                 before = loss
@@ -96,10 +100,10 @@ class Search:
 
     def _sweep(self, classes: Ints, loss: float) -> tuple[Ints, float] | None:
         """Makes every move that gains. Moves can spoil each other, so on failure it tries the better half."""
-        self._clock.check()
+        self._deadline.check()
         pooled = self._pool(classes)
         self._work += self._moves.work * (pooled.shape[0] + 20)
-        targets, prices = self._moves.joining(pooled, classes, self._clock)
+        targets, prices = self._moves.joining(pooled, classes, self._deadline)
         gains = self._moves.leaving(pooled, classes) - prices
         movers = np.flatnonzero(gains > self._tie)
         movers = movers[np.argsort(-gains[movers], kind="stable")]
@@ -142,14 +146,14 @@ class Moves:
         change = x_log_x(before) - x_log_x(before - self._count[terms.indices])
         return np.bincount(self._row, terms.data * change) - self.costs
 
-    def joining(self, pooled: csr_array, classes: Ints, clock: Clock) -> tuple[Ints, Floats]:
+    def joining(self, pooled: csr_array, classes: Ints, deadline: Deadline) -> tuple[Ints, Floats]:
         """For each row, the class other than its own that it can join most cheaply, and the loss that adds."""
         rows = np.arange(len(classes))
         best, price = classes.copy(), np.full(len(classes), np.inf)
         pooled = _with_totals(pooled)
         step = max(BLOCK_CELLS // max(*self._terms.shape, pooled.shape[1]), 8)
         for start in range(0, pooled.shape[0], step):
-            clock.check()
+            deadline.check()
             before = np.ascontiguousarray(pooled[start : start + step].toarray().T, np.float64)
             table = x_log_x(before[self._column] + self._count[:, None]) - x_log_x(before)[self._column]
             prices = np.asarray(self._terms @ table)

@@ -15,7 +15,7 @@ from functools import cached_property
 import numpy as np
 
 from trailchain.engine.base.arrays import Bools, Floats, x_log_x
-from trailchain.engine.fitters.compress.deadline import Clock
+from trailchain.engine.fitters.compress.deadline import Deadline
 from trailchain.engine.fitters.compress.sets import Family, cost, signs, unpack
 
 BATCH = 1024
@@ -24,9 +24,9 @@ REFERENCE_SHARE = 0.7  # of the mean: tangents are tighter than chords, and need
 
 
 class Relaxation:
-    def __init__(self, family: Family, partners: Family, clock: Clock) -> None:
+    def __init__(self, family: Family, partners: Family, deadline: Deadline) -> None:
         self._partners = partners
-        self._clock = clock
+        self._deadline = deadline
         self._sample = partners.sample(SAMPLE)
         self._reference = REFERENCE_SHARE * family.sample(SAMPLE).pooled.mean(axis=0)
         self._signs = signs(len(self._reference))
@@ -41,11 +41,11 @@ class Relaxation:
         """The members of the pairs that the bound cannot rule out, a batch at a time."""
         constant, slopes = self._lines(sets)
         lines = np.vstack([slopes.T, constant, np.ones(len(sets))])
-        for chunk in partners.chunks(self._clock):
+        for chunk in partners.chunks(self._deadline):
             terms = np.column_stack([chunk.members, np.ones(len(chunk)), self._with_reference(chunk)])
             open_pairs = np.flatnonzero(terms @ lines < threshold)
             for start in range(0, len(open_pairs), BATCH):
-                self._clock.check()
+                self._deadline.check()
                 partner, own = np.divmod(open_pairs[start : start + BATCH], len(sets))
                 yield sets.members[own], chunk.members[partner]
 
@@ -60,7 +60,7 @@ class Relaxation:
         return hopeful
 
     def _with_reference(self, partners: Family) -> Floats:
-        return cost(partners.pooled + self._reference) - partners.prizes
+        return cost(partners.pooled + self._reference) - partners.duals
 
     @cached_property
     def _plane(self) -> tuple[float, Floats]:
@@ -68,7 +68,7 @@ class Relaxation:
         members, values = self._sample.members, self._with_reference(self._sample)
         centred = members - members.mean(axis=0)
         slopes = np.linalg.solve(centred.T @ centred + 1e-6 * np.eye(members.shape[1]), centred.T @ values)
-        chunks = self._partners.chunks(self._clock)
+        chunks = self._partners.chunks(self._deadline)
         return min(float((self._with_reference(chunk) - chunk.members @ slopes).min()) for chunk in chunks), slopes
 
     def _lines(self, sets: Family) -> tuple[Floats, Floats]:
@@ -78,7 +78,7 @@ class Relaxation:
         convex[:, -1], concave[:, -1] = concave[:, -1].copy(), convex[:, -1].copy()
         constant, slopes = self._tangents_and_chords(convex, concave)
         reference_constant, reference_slopes = self._reference_lines
-        return constant - reference_constant - sets.prizes, slopes - reference_slopes
+        return constant - reference_constant - sets.duals, slopes - reference_slopes
 
     @cached_property
     def _reference_lines(self) -> tuple[Floats, Floats]:

@@ -1,6 +1,6 @@
 """Sets of contexts and their values, for the pricing problem.
 
-A set's value is the cost of its pooled counts less a prize for each member. The value of a union of disjoint
+A set's value is the cost of its pooled counts less a dual value for each member. The value of a union of disjoint
 sets is at least the sum of their values.
 """
 
@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from trailchain.engine.base.arrays import Bools, Floats, Ints, x_log_x
-from trailchain.engine.fitters.compress.deadline import Clock
+from trailchain.engine.fitters.compress.deadline import Deadline
 
 CACHED_CELLS = 1 << 15  # arrays of this many numbers stay in the processor's cache
 MAX_FAMILY = 1 << 24
@@ -32,29 +32,29 @@ def signs(width: int) -> Floats:
 
 @dataclass(frozen=True)
 class Priced:
-    """Contexts with a prize each. `counts` is dense, and its last column is the row's total."""
+    """Contexts with a dual value each. `counts` is dense, and its last column is the row's total."""
 
     counts: Floats
-    prizes: Floats
+    duals: Floats
 
     def __getitem__(self, contexts: slice) -> "Priced":
-        return Priced(self.counts[contexts], self.prizes[contexts])
+        return Priced(self.counts[contexts], self.duals[contexts])
 
     def __len__(self) -> int:
-        return len(self.prizes)
+        return len(self.duals)
 
     def values(self, members: Bools | Floats) -> Floats:
-        return cost(members @ self.counts) - members @ self.prizes
+        return cost(members @ self.counts) - members @ self.duals
 
-    def descend(self, members: Bools, clock: Clock) -> Bools:
+    def descend(self, members: Bools, deadline: Deadline) -> Bools:
         """Adds or drops one context at a time while that lowers a set's value. Returns every set on the way."""
         seen = [members]
         while len(members):
-            clock.check()
+            deadline.check()
             pooled = members @ self.counts
             direction = np.where(members, -1.0, 1.0)
             flipped = cost(pooled[:, None] + direction[:, :, None] * self.counts)
-            change = flipped - cost(pooled)[:, None] - direction * self.prizes
+            change = flipped - cost(pooled)[:, None] - direction * self.duals
             members = (members ^ np.eye(len(self), dtype=bool)[change.argmin(axis=1)])[change.min(axis=1) < -1e-8]
             seen.append(members)
         return np.vstack(seen)
@@ -84,13 +84,13 @@ class Family:
         return self.members @ self.contexts.counts
 
     @property
-    def prizes(self) -> Floats:
-        return self.members @ self.contexts.prizes
+    def duals(self) -> Floats:
+        return self.members @ self.contexts.duals
 
-    def chunks(self, clock: Clock) -> Iterator["Family"]:
+    def chunks(self, deadline: Deadline) -> Iterator["Family"]:
         size = 1 + CACHED_CELLS // self.contexts.counts.shape[1]
         for start in range(0, len(self), size):
-            clock.check()
+            deadline.check()
             yield self[start : start + size]
 
     def sample(self, size: int) -> "Family":
@@ -103,7 +103,7 @@ def unpack(masks: Ints, bits: int) -> Bools:
     return np.unpackbits(as_bytes, axis=1, count=bits, bitorder="little").view(np.bool_)
 
 
-def halves_below(contexts: Priced, ceiling: float, clock: Clock) -> tuple[Family, Family]:
+def halves_below(contexts: Priced, ceiling: float, deadline: Deadline) -> tuple[Family, Family]:
     """Subsets of the first contexts and of the last, cut where the two lists are about equally long.
 
     A subset is left out only if it, or a part of it, has a value of `ceiling` or more.
@@ -112,17 +112,17 @@ def halves_below(contexts: Priced, ceiling: float, clock: Clock) -> tuple[Family
     for _ in range(len(contexts)):
         if len(front) <= len(back):
             taken = len(front.contexts)
-            front = _grown(replace(front, contexts=contexts[: taken + 1]), taken, ceiling, clock)
+            front = _grown(replace(front, contexts=contexts[: taken + 1]), taken, ceiling, deadline)
         else:
             wider = replace(back, contexts=contexts[-len(back.contexts) - 1 :], masks=back.masks << 1)
-            back = _grown(wider, 0, ceiling, clock)
+            back = _grown(wider, 0, ceiling, deadline)
     return front, back
 
 
-def _grown(family: Family, context: int, ceiling: float, clock: Clock) -> Family:
+def _grown(family: Family, context: int, ceiling: float, deadline: Deadline) -> Family:
     """Each set with and without one more context."""
     joined = replace(family, masks=family.masks | 1 << context)
-    values = np.concatenate([family.contexts.values(chunk.members) for chunk in joined.chunks(clock)])
+    values = np.concatenate([family.contexts.values(chunk.members) for chunk in joined.chunks(deadline)])
     kept = values < ceiling
     if len(family) + kept.sum() > MAX_FAMILY:
         raise TooManySets

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from trailchain.engine.base.arrays import Bools, Floats
-from trailchain.engine.fitters.compress.deadline import Clock
+from trailchain.engine.fitters.compress.deadline import Deadline
 from trailchain.engine.fitters.compress.relaxation import Relaxation
 from trailchain.engine.fitters.compress.sets import Family, Priced, halves_below
 
@@ -31,28 +31,28 @@ class Found:
     threshold: float  # lower than was asked for, if that took in too many sets
 
 
-def sets_below(contexts: Priced, threshold: float, floor: float, clock: Clock) -> Found:
+def sets_below(contexts: Priced, threshold: float, floor: float, deadline: Deadline) -> Found:
     """All sets with a value under `threshold`, provided that none is under `floor`. If any is, one such is found.
 
     `floor` is at most 0 and at most `threshold`. While it holds, no part of a wanted set can be worth more than
     threshold − floor; and that is also true of a smallest set that breaks it.
     """
-    blocks = [halves_below(contexts, threshold - floor + 1e-9, clock)]
+    blocks = [halves_below(contexts, threshold - floor + 1e-9, deadline)]
     found = Found(np.zeros((0, len(contexts)), bool), np.zeros(0), threshold)
     while blocks:
-        clock.check()
-        heavy, light = _thin(*blocks.pop(), found.threshold, clock)
+        deadline.check()
+        heavy, light = _thin(*blocks.pop(), found.threshold, deadline)
         if not (len(heavy) and len(light)):
             continue
-        if _cheap_to_list(heavy, light, found.threshold, clock):
-            for members in _candidates(heavy, light, found.threshold, clock):
+        if _cheap_to_list(heavy, light, found.threshold, deadline):
+            for members in _candidates(heavy, light, found.threshold, deadline):
                 found = _record(found, members > 0, contexts.values(members))
         else:
             blocks += _split(heavy, light)
     return found
 
 
-def _thin(heavy: Family, light: Family, threshold: float, clock: Clock) -> tuple[Family, Family]:
+def _thin(heavy: Family, light: Family, threshold: float, deadline: Deadline) -> tuple[Family, Family]:
     """Drops the subsets that no partner can help, from the shorter list first, as that costs less."""
     heavy = heavy[heavy.values + light.values.min() < threshold]
     light = light[light.values + heavy.values.min(initial=np.inf) < threshold]
@@ -60,10 +60,10 @@ def _thin(heavy: Family, light: Family, threshold: float, clock: Clock) -> tuple
     if not few or many > 8 * max(few, SMALL_BLOCK) or max(_spreads(heavy, light)) > WEIGHT_SPREAD:
         return heavy, light
     if len(heavy) == few:
-        heavy = _survivors(heavy, light, threshold, clock)
-        return heavy, _survivors(light, heavy, threshold, clock)
-    light = _survivors(light, heavy, threshold, clock)
-    return _survivors(heavy, light, threshold, clock), light
+        heavy = _survivors(heavy, light, threshold, deadline)
+        return heavy, _survivors(light, heavy, threshold, deadline)
+    light = _survivors(light, heavy, threshold, deadline)
+    return _survivors(heavy, light, threshold, deadline), light
 
 
 def _spreads(heavy: Family, light: Family) -> Floats:
@@ -72,17 +72,17 @@ def _spreads(heavy: Family, light: Family) -> Floats:
     return np.array([np.ptp(heavy.weights), np.ptp(light.weights)]) / typical
 
 
-def _survivors(family: Family, partners: Family, threshold: float, clock: Clock) -> Family:
+def _survivors(family: Family, partners: Family, threshold: float, deadline: Deadline) -> Family:
     if min(len(family), len(partners)) <= 16:
         return family
-    trial = Relaxation(family, partners.sample(SMALL_BLOCK), clock).may_reach(family.sample(TRIAL), threshold)
+    trial = Relaxation(family, partners.sample(SMALL_BLOCK), deadline).may_reach(family.sample(TRIAL), threshold)
     if trial.mean() > 0.6:
         return family  # a full pass would drop too few to pay for itself
-    relaxation = Relaxation(family, partners, clock)
-    return family[np.concatenate([relaxation.may_reach(chunk, threshold) for chunk in family.chunks(clock)])]
+    relaxation = Relaxation(family, partners, deadline)
+    return family[np.concatenate([relaxation.may_reach(chunk, threshold) for chunk in family.chunks(deadline)])]
 
 
-def _cheap_to_list(heavy: Family, light: Family, threshold: float, clock: Clock) -> bool:
+def _cheap_to_list(heavy: Family, light: Family, threshold: float, deadline: Deadline) -> bool:
     """Whether bounding every pair, and evaluating those left, looks cheaper than another split."""
     few, many = sorted((heavy, light), key=len)
     if len(few) > MAX_ROWS_TO_LIST:
@@ -90,7 +90,7 @@ def _cheap_to_list(heavy: Family, light: Family, threshold: float, clock: Clock)
     if len(few) <= 2 or len(few) * len(many) <= SMALL_BLOCK:
         return True
     rows, columns = few.sample(TRIAL), many.sample(TRIAL)
-    left = sum(len(own) for own, _ in Relaxation(few, many, clock).pairs_below(rows, columns, threshold))
+    left = sum(len(own) for own, _ in Relaxation(few, many, deadline).pairs_below(rows, columns, threshold))
     return left / (len(rows) * len(columns)) * len(few) * len(many) < 2 * len(many) + SMALL_BLOCK
 
 
@@ -106,9 +106,9 @@ def _split(heavy: Family, light: Family) -> list[tuple[Family, Family]]:
     return [(part, light) if split_heavy else (heavy, part) for part in (family[side], family[~side])]
 
 
-def _candidates(heavy: Family, light: Family, threshold: float, clock: Clock) -> Iterator[Floats]:
+def _candidates(heavy: Family, light: Family, threshold: float, deadline: Deadline) -> Iterator[Floats]:
     few, many = sorted((heavy, light), key=len)
-    for parts in Relaxation(few, many, clock).pairs_below(few, many, threshold):
+    for parts in Relaxation(few, many, deadline).pairs_below(few, many, threshold):
         yield np.hstack(parts if few is heavy else parts[::-1])
 
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from trailchain.engine.base.arrays import Bools, Floats, Ints, find, pair_keys
 from trailchain.engine.counts.rows import RESET, CountRows
-from trailchain.engine.journeys.attribution.solver import Walk
+from trailchain.engine.journeys.attribution.linear_system import Walk
 from trailchain.engine.models.chain import Chain
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ EXACT, ROUGH = 1e-12, 1e-3
 
 @dataclass(frozen=True)
 class GoalChain:
-    """`support` is the steps out of each node. `signed` has the reweighted counts, with replicates for folds."""
+    """A chain that goals absorb. `support` is each node's steps; `signed`, the reweighted counts by replicate."""
 
     chain: Chain
     support: Ints
@@ -86,7 +86,7 @@ class GoalChain:
 
     @cached_property
     def chance_replicates(self) -> Floats:
-        """[node, replicate]"""
+        """[node, replicate]: the change in the chance of reaching a goal."""
         chain = self.chain
         rise = np.where(chain.next == RESET, 0, self.chance[chain.target]) - self.chance[chain.source]
         rise[self.at_goal[chain.source]] = 0

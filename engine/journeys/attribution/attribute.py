@@ -57,7 +57,7 @@ def _attribute(found: GoalTrails, members: Members, given_order: int | None) -> 
     chain = GoalChain(model.chain, support, found.goals, signed, db.threads)
     # Distinct trails that each have a replicate to themselves give the exact variance of all their copies.
     used = int(np.count_nonzero(np.bincount(signed.fold)))
-    margin = _Margin(used if members.by_user or used == REPLICATES else found.cut.account.trails)
+    margin = _Intervals(used if members.by_user or used == REPLICATES else found.cut.account.trails)
 
     seen = model.arrays.visits > 0
     entry = model.chain.entry
@@ -96,7 +96,7 @@ def _attribute(found: GoalTrails, members: Members, given_order: int | None) -> 
     )
 
 
-class _Margin:
+class _Intervals:
     """95% intervals from replicates."""
 
     def __init__(self, units: int) -> None:
@@ -116,7 +116,8 @@ class _Margin:
         return self.around(name, share, (replicates - np.outer(share, replicates.sum(axis=0))) / parts.sum(), total)
 
 
-def _touches(found: GoalTrails, replicates: str, margin: _Margin) -> dict[str, Floats]:
+def _touches(found: GoalTrails, replicates: str, margin: _Intervals) -> dict[str, Floats]:
+    """The columns that credit each state by the rules of thumb, such as first and last touch."""
     rows = found.cut.db.arrays("journeys/touches", replicates=replicates, goals=found.goals, valued=found.valued)
     sums = np.zeros((3, len(RULES), len(found.cut.labels), REPLICATES))
     sums[:, rows["rule"], rows["state"], rows["fold"]] = rows["conversions"], rows["signed"] / SCALE, rows["value"]
@@ -129,26 +130,26 @@ def _touches(found: GoalTrails, replicates: str, margin: _Margin) -> dict[str, F
     return columns
 
 
-def _histories(goal_chain: GoalChain, found: GoalTrails, margin: _Margin) -> Table:
-    """The histories whose chance is furthest from their last state's, less what luck could explain."""
+def _histories(goal_chain: GoalChain, found: GoalTrails, margin: _Intervals) -> Table:
+    """The histories whose chance is furthest from their last state's, less what noise could explain."""
     chain, chance, replicates = goal_chain.chain, goal_chain.chance, goal_chain.chance_replicates
     common = goal_chain.support >= FEWEST_VISITS
     nodes = np.flatnonzero(common & (goal_chain.length > 1) & ~goal_chain.at_goal & (chain.state != RESET))
-    # The best of many histories is lucky, so the margin widens with their number.
-    luck = NormalDist().inv_cdf(1 - 0.025 / max(len(nodes), 1))
+    # The best of many histories is lucky, so the margin widens with their number (Bonferroni).
+    critical_z = NormalDist().inv_cdf(1 - 0.025 / max(len(nodes), 1))
 
-    def beyond_luck(base: Ints) -> Floats:
+    def beyond_noise(base: Ints) -> Floats:
         error = margin.of(replicates[nodes] - replicates[base]) / NormalDist().inv_cdf(0.975)
         # A history after which every trail fared alike has no variance of its own.
         unshared = np.maximum(1 / goal_chain.support[nodes] - 1 / goal_chain.support[base], 0)
         floor = np.sqrt(chance[base] * (1 - chance[base]) * unshared) * (chance[nodes] * (1 - chance[nodes]) < 1e-9)
-        return np.asarray(np.abs(chance[nodes] - chance[base]) - luck * np.maximum(error, floor))
+        return np.asarray(np.abs(chance[nodes] - chance[base]) - critical_z * np.maximum(error, floor))
 
     last, shorter = chain.entry[chain.state[nodes]], chain.nodes.parent[nodes + 1] - 1
-    sure = beyond_luck(last)
+    sure = beyond_noise(last)
     # A history that says no more than its shorter form would only repeat that one.
     order = np.argsort(-sure, kind="stable")
-    order = order[((sure > 1e-9) & (beyond_luck(shorter) > 1e-9))[order]]
+    order = order[((sure > 1e-9) & (beyond_noise(shorter) > 1e-9))[order]]
     change = chance[nodes] - chance[last]
     best = np.concatenate([order[sign * change[order] > 0][:LISTED_HISTORIES] for sign in (1, -1)])
     best = best[np.argsort(-change[best], kind="stable")]

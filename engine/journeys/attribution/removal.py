@@ -16,7 +16,7 @@ from trailchain.engine.base.arrays import Floats, Ints
 from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.counts.rows import RESET
 from trailchain.engine.journeys.attribution.absorption import COLUMNS, REPLICATES, GoalChain
-from trailchain.engine.journeys.attribution.solver import Walk, stages_of
+from trailchain.engine.journeys.attribution.linear_system import Walk, stages_of
 from trailchain.engine.models.chain import START
 
 if TYPE_CHECKING:
@@ -55,9 +55,8 @@ class _Core:
     longest_walk: float
     back: Walk
     forth: Walk
-    links: list[
-        tuple[Ints, Ints, "csc_array"]
-    ]  # batches of sources, targets (one past the nodes if outside), replicates
+    # Batches of links: their sources, their targets (one past the nodes if outside) and their replicates.
+    links: list[tuple[Ints, Ints, "csc_array"]]
 
     @classmethod
     def of(cls, whole: GoalChain) -> "_Core":
@@ -99,9 +98,10 @@ class _Core:
         return np.asarray(np.bincount(self.state, self.visits * self.chance) / self.chance[self.start])
 
     def _tolerance(self, states: Ints) -> Floats:
-        """An effect's error is about tolerance² × exposure × walk length if the two residuals line up.
+        """How closely to solve for each state.
 
-        On a large chain they are spread over many nodes and come nowhere near that.
+        An effect's error is about tolerance² × exposure × walk length if the two residuals line up. On a large chain
+        they are spread over many nodes and come nowhere near that.
         """
         error = min(1e-11 + 2e-14 * len(self.state), 2e-9)
         return np.minimum(np.sqrt(error / (self.exposure[states] * self.longest_walk)), 3e-4)

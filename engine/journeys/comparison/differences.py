@@ -79,7 +79,7 @@ class Tally:
         size, freedom = np.abs(difference[tested]), units[tested] - 1
         size[size < NOTHING] = 0
         errors = np.sqrt(np.maximum([jackknife[tested], shuffled[tested]], NOTHING**2))
-        margin = np.maximum(stdtrit(freedom, 0.975) * errors[0], 1.96 * errors[1] * (errors[0] <= 1e-8))
+        margin = np.maximum(stdtrit(freedom, 0.975) * errors[0], np.where(errors[0] <= 1e-8, 1.96 * errors[1], 0))
         return Differences(
             tested,
             own.raw_steps[context[tested]],

@@ -80,7 +80,8 @@ class TrailSearch:
             longer = self._extended(levels, cut_point, None)
             if len(levels) in self.lengths:
                 chosen = self._worth(levels[-1]) > cut_point
-                chosen[longer.parent] &= not maximal
+                if maximal:
+                    chosen[longer.parent] = False
                 found += self._finished(levels, chosen)
             levels.append(longer)
         return ranked(found)

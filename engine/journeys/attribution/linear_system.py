@@ -16,8 +16,8 @@ from trailchain.engine.base.arrays import Floats, Ints
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-Cells = tuple[Ints, Ints]  # (node, column) pairs, sorted by node
-NO_CELLS: Cells = (np.arange(0), np.arange(0))
+Blocked = tuple[Ints, Ints]  # (node, column) pairs, sorted by node
+NOT_BLOCKED: Blocked = (np.arange(0), np.arange(0))
 
 # Each round corrects the one before. The first is in single precision, which halves the memory traffic.
 SWEEPS = (3, 6, 20, 60)
@@ -43,7 +43,7 @@ def stages_of(nodes: int, source: Ints, target: Ints, flow: Floats) -> Ints:
 
 @dataclass(frozen=True)
 class Walk:
-    """A sweep updates the ranges of nodes in `stages` one after another."""
+    """The matrix M of a walk, and its solver. A sweep updates the ranges of nodes in `stages` one after another."""
 
     matrix: "csr_array"
     stages: Sequence[tuple[int, int]]
@@ -53,7 +53,7 @@ class Walk:
         rows = [self.matrix[first:stop] for first, stop in self.stages]
         return {np.float64: rows, np.float32: [part.astype(np.float32) for part in rows]}
 
-    def solve(self, b: Floats, tolerance: float | Floats, blocked: Cells = NO_CELLS) -> tuple[Floats, Floats]:
+    def solve(self, b: Floats, tolerance: float | Floats, blocked: Blocked = NOT_BLOCKED) -> tuple[Floats, Floats]:
         """x and its residual, which in each column is at most `tolerance` times as long as b."""
         x: Floats
         left = _lengths(b)
@@ -72,7 +72,7 @@ class Walk:
             x[:, column] = self._factored(b[:, column], blocked[0][blocked[1] == column])
         return x, self._residual(x, b, blocked)
 
-    def _residual(self, x: Floats, b: Floats, blocked: Cells) -> Floats:
+    def _residual(self, x: Floats, b: Floats, blocked: Blocked) -> Floats:
         x[blocked] = b[blocked]
         residual: Floats = self.matrix @ x
         residual += b
@@ -80,7 +80,7 @@ class Walk:
         residual[blocked] = 0
         return residual
 
-    def _sweep(self, x: Floats, blocked: Cells, b: Floats | None = None) -> None:
+    def _sweep(self, x: Floats, blocked: Blocked, b: Floats | None = None) -> None:
         nodes, columns = blocked
         for (first, stop), rows in zip(self.stages, self._rows[x.dtype.type], strict=True):
             x[first:stop] = rows @ x
@@ -89,8 +89,11 @@ class Walk:
             if b is not None:
                 x[first:stop] += b[first:stop]
 
-    def _iterate(self, b: Floats, enough: Floats, sweeps: int, blocked: Cells) -> Floats:
-        """With S a sweep and c the first sweep of b, solves (1 − S^sweeps)·z = c. x is (1 + S + S² + …)·z."""
+    def _iterate(self, b: Floats, enough: Floats, sweeps: int, blocked: Blocked) -> Floats:
+        """An approximate x, by conjugate residuals.
+
+        With S a sweep and c the first sweep of b, it solves (1 − S^sweeps)·z = c. Then x is (1 + S + S² + …)·z.
+        """
         residual, z, scratch = np.zeros_like(b), np.zeros_like(b), np.empty_like(b)
         self._sweep(residual, blocked, b)
         directions: list[tuple[Floats, Floats, Floats]] = []

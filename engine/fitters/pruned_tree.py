@@ -1,20 +1,20 @@
 """A context tree that keeps a longer history only where it pays."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Bools, Floats, Ints, numbered, sums_by
+from trailchain.engine.base.arrays import Bools, Floats, Ints, numbered, run_starts, sort_order, sums_by, x_log_x
 from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.ranges import check_number, check_whole
 from trailchain.engine.base.results import Table
 from trailchain.engine.counts.rows import RESET
-from trailchain.engine.counts.tree import ContextTree
+from trailchain.engine.counts.tree import ContextTree, Level
 from trailchain.engine.fitters.fitter import Fitted, Training
-from trailchain.engine.fitters.tree.gains import context_gains
 from trailchain.engine.models.assembly import ContextMap
+from trailchain.engine.smoothing.formula import Smoothing, uniform
 
 HALVINGS = 30
 THRESHOLDS = (1024, 256, 64, 32, 16, 8, 4, 2, 1, 0)
@@ -24,51 +24,52 @@ ROWS_FOR_MORE_SPLITS = 200_000
 
 
 @dataclass(frozen=True)
-class Tier:
-    """The nodes of one depth. `parent` is a position in the tier above, and `name` is the caller's own number."""
+class Nodes:
+    """The nodes of one level. `parent` is a position in the level above, and `context` a number in the whole tree."""
 
-    name: Ints
+    context: Ints
     parent: Ints
     gain: Floats
 
 
 @dataclass(frozen=True)
 class Subtree:
-    """`tiers[0]` is the root, which always stays."""
+    """A part of a context tree, with each node's gain. `levels[0]` is the root, which always stays."""
 
-    tiers: Sequence[Tier]
+    levels: Sequence[Nodes]
 
     def __len__(self) -> int:
-        return sum(len(tier.name) for tier in self.tiers)
+        return sum(len(nodes.context) for nodes in self.levels)
 
     def pruned(self, price: float) -> "Subtree":
-        """A node stays if it pays its way together with the descendants that stay, so a poor one can lead to a rich.
+        """The subtree with the most gain, when each node costs `price`.
 
-        The result at a higher price is a part of the result at a lower one.
+        A node stays if it pays its way together with the descendants that stay, so a poor one can lead to a rich. The
+        result at a higher price is a part of the result at a lower one.
         """
         paying: list[Bools] = []
         below: Floats | float = 0
-        for tier, upper in zip(self.tiers[:0:-1], self.tiers[-2::-1], strict=True):
-            profit = tier.gain - price + below
+        for nodes, upper in zip(self.levels[:0:-1], self.levels[-2::-1], strict=True):
+            profit = nodes.gain - price + below
             paying.insert(0, profit > 0)
-            below = sums_by(tier.parent, np.maximum(profit, 0), len(upper.name))
+            below = sums_by(nodes.parent, np.maximum(profit, 0), len(upper.context))
         return self.only(paying)
 
     def only(self, chosen: Sequence[Bools]) -> "Subtree":
-        """The chosen nodes of each tier below the root, as far as their ancestors are chosen too."""
-        tiers, above = [self.tiers[0]], np.ones(1, np.bool_)
-        for tier, marks in zip(self.tiers[1:], chosen, strict=True):
-            place, above = numbered(above), marks & above[tier.parent]
+        """The chosen nodes of each level below the root, as far as their ancestors are chosen too."""
+        levels, above = [self.levels[0]], np.ones(1, np.bool_)
+        for nodes, marks in zip(self.levels[1:], chosen, strict=True):
+            place, above = numbered(above), marks & above[nodes.parent]
             rows = np.flatnonzero(above)
-            tiers.append(Tier(tier.name[rows], place[tier.parent[rows]], tier.gain[rows]))
-        return Subtree(tiers)
+            levels.append(Nodes(nodes.context[rows], place[nodes.parent[rows]], nodes.gain[rows]))
+        return Subtree(levels)
 
     def price_for(self, size: int) -> float:
         """The lowest price that leaves at most `size` nodes. Nodes with an infinite gain must be no more than that."""
         larger = self.pruned(0)
         if len(larger) <= size:
             return 0.0
-        gains = (tier.gain[np.isfinite(tier.gain)] for tier in larger.tiers)
+        gains = (nodes.gain[np.isfinite(nodes.gain)] for nodes in larger.levels)
         low, high = 0.0, 1 + max(float(gain.max(initial=0)) for gain in gains)
         for _ in range(HALVINGS):
             price = math.sqrt(low * high) if low else min(high / 2, 1)
@@ -80,7 +81,7 @@ class Subtree:
 
 
 @dataclass(frozen=True)
-class Trial:
+class ThresholdTrial:
     min_gain: float
     contexts: int
     held_out_bits: float
@@ -133,16 +134,18 @@ class _Grower:
         """Every context with enough support, with its gain."""
         smoothing = self.training.estimator.smoothing
         assert smoothing is not None
-        gains = list(context_gains(tree, smoothing, self.training.counts.states))
+        gains = list(_context_gains(tree, smoothing, self.training.counts.states))
         gains[1][self.every_state | (tree.levels[1].state == RESET)] = np.inf
-        tiers = [Tier(np.arange(len(gain)), level.parent, gain) for level, gain in zip(tree.levels, gains, strict=True)]
+        levels = [
+            Nodes(np.arange(len(gain)), level.parent, gain) for level, gain in zip(tree.levels, gains, strict=True)
+        ]
         supported = [
             ((level.support >= self.min_support) | np.isinf(gains[order])) & ~tree.padded(order)
             for order, level in enumerate(tree.levels[1:], 1)
         ]
-        return Subtree(tiers).only(supported)
+        return Subtree(levels).only(supported)
 
-    def trials(self, grown: Subtree) -> list[Trial]:
+    def trials(self, grown: Subtree) -> list[ThresholdTrial]:
         """Each threshold's size on the whole log, and its loss on a fifth of the users when grown on the others.
 
         On a small table each fifth takes a turn, as one alone would be noisy.
@@ -155,13 +158,15 @@ class _Grower:
         bits, steps = [], []
         for held in splits:
             tree, rows = self.training.split(held.tolist())
-            bits.append([self.training.held_out_bits(_map_of(kept, tree), rows) for kept in _ladder(self.grow(tree))])
+            bits.append(
+                [self.training.held_out_bits(_map_of(kept, tree), rows) for kept in _at_each_threshold(self.grow(tree))]
+            )
             steps.append(rows.n.sum())
-        columns = THRESHOLDS, map(len, _ladder(grown)), np.average(bits, axis=0, weights=steps).tolist()
-        return [Trial(*trial) for trial in zip(*columns, strict=True)]
+        columns = THRESHOLDS, map(len, _at_each_threshold(grown)), np.average(bits, axis=0, weights=steps).tolist()
+        return [ThresholdTrial(*trial) for trial in zip(*columns, strict=True)]
 
 
-def _ladder(grown: Subtree) -> list[Subtree]:
+def _at_each_threshold(grown: Subtree) -> list[Subtree]:
     """The tree at each of THRESHOLDS."""
     trees = [grown]
     for threshold in reversed(THRESHOLDS):
@@ -171,14 +176,69 @@ def _ladder(grown: Subtree) -> list[Subtree]:
 
 def _map_of(kept: Subtree, tree: ContextTree) -> ContextMap:
     marks = {
-        order: np.bincount(tier.name, minlength=level.contexts) > 0
-        for order, (tier, level) in enumerate(zip(kept.tiers, tree.levels, strict=True))
-        if len(tier.name)
+        order: np.bincount(nodes.context, minlength=level.contexts) > 0
+        for order, (nodes, level) in enumerate(zip(kept.levels, tree.levels, strict=True))
+        if len(nodes.context)
     }
     return ContextMap(tree, marks)
 
 
 def _sizes(kept: Subtree, tree: ContextTree) -> Table:
     seen = [1, *(int((~tree.padded(order)).sum()) for order in range(1, len(tree.levels)))]
-    columns = {"length": list(range(len(seen))), "kept": [len(tier.name) for tier in kept.tiers], "seen": seen}
+    columns = {"length": list(range(len(seen))), "kept": [len(nodes.context) for nodes in kept.levels], "seen": seen}
     return Table("Contexts of each length", columns, dict.fromkeys(columns, ",d"))
+
+
+def _context_gains(tree: ContextTree, smoothing: Smoothing, states: int) -> Iterator[Floats]:
+    """For each order from 0, the log-likelihood that each context adds to its next shorter one.
+
+    Raw frequencies overrate a rare context. Predicting each step from all the others underrates it, since one that
+    was seen once then knows nothing. The gain is the mean of the two.
+    """
+    left_out: Floats = np.full(len(tree.levels[0].n), uniform(states))
+    shorter_logs: list[Floats] = []
+    for order, level in enumerate(tree.levels):
+        n, support = level.n.astype(np.float64), level.support[level.context].astype(np.float64)
+        successors = np.bincount(level.context)
+        own, weight, _ = smoothing[order].top.split(n - 1, support - 1, successors[level.context] - (level.n == 1))
+        left_out = own + weight * left_out[level.shorter]
+        logs = [np.log(n / support), np.log(left_out)]
+        raw, predicted = (
+            np.bincount(level.context, n * (log - shorter[level.shorter]))
+            for log, shorter in zip(logs, shorter_logs or logs, strict=True)
+        )
+        gain = (raw + predicted) / 2
+        if order > 1:
+            # The correction comes from raw counts, so it is trusted only as far as the context's steps repeat.
+            trust = 1 - successors / level.support
+            ranked = np.flatnonzero(trust)
+            ranked = ranked[np.argsort(-gain[ranked], kind="stable")]
+            gain[ranked] += trust[ranked] * (_gains_in_turn(level, tree.levels[order - 1], ranked) - raw[ranked])
+        yield gain
+        shorter_logs = logs
+
+
+def _gains_in_turn(level: Level, shorter: Level, ranked: Ints) -> Floats:
+    """What the raw likelihood gains as these contexts, one after another, take their steps from the shorter ones.
+
+    A shorter context serves the steps that are left, so taking an odd context away helps its siblings too, and they
+    then need no contexts of their own.
+    """
+    turn = np.full(level.contexts, -1)
+    turn[ranked] = np.arange(len(ranked))
+    rows = np.flatnonzero(turn[level.context] >= 0)
+    of_row = turn[level.context[rows]]
+    of_cells = _split_terms(level.n[rows], level.shorter[rows], of_row, shorter.n)
+    of_contexts = _split_terms(level.support[ranked], level.parent[ranked], turn[ranked], shorter.support)
+    return np.asarray(np.bincount(of_row, of_cells, len(ranked)) - of_contexts)
+
+
+def _split_terms(n: Ints, source: Ints, turn: Ints, stock: Ints) -> Floats:
+    """The change in Σ n·ln n as each count, in its turn, is split from what is left of `stock[source]`."""
+    order = sort_order([source, turn])
+    taken, source = n[order], source[order]
+    earlier = np.cumsum(taken) - taken
+    left = stock[source] - (earlier - np.maximum.accumulate(earlier * run_starts(source)))
+    terms = np.empty(len(n))
+    terms[order] = x_log_x(taken) + x_log_x(left - taken) - x_log_x(left)
+    return terms

@@ -1,1 +1,0 @@
-"""A pruned context tree."""
