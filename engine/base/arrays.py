@@ -114,7 +114,7 @@ def group(*columns: Ints) -> Groups:
 
 def first_largest(owner: Ints, values: Ints | Floats) -> Ints:
     """The position of each owner's first largest value. Owners ascend from 0 with no gaps."""
-    largest = values[run_starts(owner)]
+    largest = np.full(owner[-1] + 1, values.min())
     np.maximum.at(largest, owner, values)
     ties = np.flatnonzero(values == largest[owner])
     return ties[run_starts(owner[ties])]
@@ -166,6 +166,14 @@ def spans(starts: Ints, sizes: Ints) -> Ints:
 def owners(sizes: Ints) -> Ints:
     """For ranges of these sizes, end to end, the range that each position belongs to."""
     return np.repeat(np.arange(len(sizes)), sizes)
+
+
+def find_all(keys: Ints, wanted: Ints, most: Ints | None = None) -> tuple[Ints, Ints]:
+    """The pairs (i, j) where wanted[i] equals the sorted keys[j]: all of them, or the first `most[i]`."""
+    first = np.searchsorted(keys, wanted)
+    sizes = np.searchsorted(keys, wanted, "right") - first
+    sizes = sizes if most is None else np.minimum(sizes, most)
+    return owners(sizes), spans(first, sizes)
 
 
 def batch_numbers(sizes: Ints, target: int) -> Ints:

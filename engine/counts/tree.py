@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Bools, Ints, owners, sort_order, spans, sum_n_log_n, totals
+from trailchain.engine.base.arrays import Bools, Ints, sort_order, sum_n_log_n, totals
 from trailchain.engine.counts.roll_up import RollUp
 from trailchain.engine.counts.rows import RESET, CountRows
 
@@ -39,12 +39,6 @@ class Level:
     @property
     def log_likelihood(self) -> float:
         return sum_n_log_n(self.n) - sum_n_log_n(self.support)
-
-    def transitions_of(self, contexts: Ints) -> tuple[Ints, Ints]:
-        """Every transition of these contexts: its context's position among them, and its own number."""
-        first = np.searchsorted(self.context, contexts)
-        sizes = np.searchsorted(self.context, contexts, "right") - first
-        return owners(sizes), spans(first, sizes)
 
 
 class Links(NamedTuple):

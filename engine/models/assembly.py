@@ -37,7 +37,7 @@ class ContextMap:
 
 
 @dataclass(frozen=True)
-class Layer:
+class _Layer:
     """One order of a map, with suffixes filled in and padding taken out."""
 
     level: Level
@@ -47,7 +47,7 @@ class Layer:
     served: Ints  # for each transition, the steps whose longest match is its context
 
 
-def layers_of(context_map: ContextMap) -> list[Layer]:
+def _layers(context_map: ContextMap) -> list[_Layer]:
     """A layer for each order from 0, up to at least 1."""
     levels = context_map.tree.levels[: max([1, *context_map.kept]) + 1]
     kept = [np.array(context_map.kept.get(k, np.zeros(level.contexts)), np.bool_) for k, level in enumerate(levels)]
@@ -62,7 +62,7 @@ def layers_of(context_map: ContextMap) -> list[Layer]:
     return [_layer(k, levels, kept, pools[k]) for k in range(len(levels))]
 
 
-def _layer(order: int, levels: Sequence[Level], kept: Sequence[Bools], pool: Ints) -> Layer:
+def _layer(order: int, levels: Sequence[Level], kept: Sequence[Bools], pool: Ints) -> _Layer:
     level = levels[order]
     inner = np.zeros(level.contexts, np.bool_)
     served = level.n * kept[order][level.context]
@@ -70,12 +70,12 @@ def _layer(order: int, levels: Sequence[Level], kept: Sequence[Bools], pool: Int
         longer, longer_kept = levels[order + 1], kept[order + 1]
         inner[longer.parent[longer_kept]] = True
         served -= totals(longer.shorter, longer.n * longer_kept[longer.context], len(served))
-    return Layer(level, kept[order], pool, inner, served)
+    return _Layer(level, kept[order], pool, inner, served)
 
 
 def build(context_map: ContextMap, width: int, estimator: Estimator) -> tuple[Contexts, Distributions]:
     """The model that a map gives. `width` counts the states, the reset state and a slot for states never seen."""
-    layers = layers_of(context_map)
+    layers = _layers(context_map)
     builder = _Builder(width, context_map.min_count)
     fallback: list[Ints] = []  # for each context, the distribution that longer ones back off to
     overall: list[Ints] = []
@@ -134,7 +134,7 @@ class _Builder:
         return Distributions(**columns, width=self.width)
 
 
-def _add_own(builder: _Builder, layer: Layer, parent: Ints, estimate: Estimate) -> Ints:
+def _add_own(builder: _Builder, layer: _Layer, parent: Ints, estimate: Estimate) -> Ints:
     """A distribution of all the steps after each kept context that is in no pool. NONE marks the other contexts."""
     level, chosen = layer.level, layer.kept & (layer.pool == ALONE)
     weight, backoff = estimate
@@ -145,7 +145,7 @@ def _add_own(builder: _Builder, layer: Layer, parent: Ints, estimate: Estimate) 
     return ids
 
 
-def _add_remainders(builder: _Builder, order: int, layer: Layer, overall: Ints, estimator: Estimator) -> Ints:
+def _add_remainders(builder: _Builder, order: int, layer: _Layer, overall: Ints, estimator: Estimator) -> Ints:
     """A distribution of the steps that a context's kept longer ones leave to it, as if they were one more of those.
 
     The empty context is the exception: what it serves, it serves with the counts of the whole log.
@@ -164,7 +164,7 @@ def _add_remainders(builder: _Builder, order: int, layer: Layer, overall: Ints, 
 
 
 def _add_pools(
-    builder: _Builder, layers: Sequence[Layer], fallback: Sequence[Ints], estimator: Estimator
+    builder: _Builder, layers: Sequence[_Layer], fallback: Sequence[Ints], estimator: Estimator
 ) -> list[Ints]:
     """A distribution for each pool, of the steps that its contexts serve. Gives each context's, or NONE."""
     rows = [(layer.pool[layer.level.context] != ALONE) & (layer.served > 0) for layer in layers]
@@ -191,7 +191,7 @@ def _add_pools(
     return [ids[layer.pool] for layer in layers]
 
 
-def _common_fallback(layers: Sequence[Layer], fallback: Sequence[Ints], pools: int) -> Ints:
+def _common_fallback(layers: Sequence[_Layer], fallback: Sequence[Ints], pools: int) -> Ints:
     """What each pool backs off to: the longest suffix that its contexts share, short of any of them.
 
     Contexts are sorted by suffix, so a suffix that the first and the last share is shared by all.
@@ -211,7 +211,7 @@ def _common_fallback(layers: Sequence[Layer], fallback: Sequence[Ints], pools: i
     return parent
 
 
-def _contexts(layers: Sequence[Layer], matching: Sequence[Ints], overall: Sequence[Ints], width: int) -> Contexts:
+def _contexts(layers: Sequence[_Layer], matching: Sequence[Ints], overall: Sequence[Ints], width: int) -> Contexts:
     parts = []
     ids, size = np.full(1, NONE), 0
     for layer, distribution, whole in zip(layers, matching, overall, strict=True):

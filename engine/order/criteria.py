@@ -7,23 +7,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Floats, Ints, owners, sort_order, spans, sums_by
+from trailchain.engine.base.arrays import Floats, Ints, find_all, sort_order, sums_by
 from trailchain.engine.counts.rows import RESET
 from trailchain.engine.counts.tree import ContextTree, Level, Links
 from trailchain.engine.order.significance import chi_square_tail
 
 SIGNIFICANCE = 0.01
 TABULATED = 1024
-
-
-@dataclass(frozen=True)
-class Criteria:
-    """What the criteria make of one order."""
-
-    aic: float
-    bic: float
-    log_evidence: float
-    fluctuation: float | None
 
 
 @dataclass(frozen=True)
@@ -50,7 +40,8 @@ def second_opinions(
     link_parameters: Sequence[float],
     states: int,
     steps: int,
-) -> tuple[SecondOpinions, list[Criteria]]:
+) -> tuple[SecondOpinions, list[float], list[float]]:
+    """The order that each criterion chooses, and then each order's AIC and BIC."""
     parameters = states * float(states + 1) ** np.arange(len(log_likelihoods))
     deviance = -2 * np.array(log_likelihoods)
     aic, bic = deviance + 2 * parameters, deviance + math.log(steps) * parameters
@@ -62,8 +53,7 @@ def second_opinions(
         int(np.argmax(log_evidence)),
         _sharpest_drop(fluctuations),
     )
-    columns = aic.tolist(), bic.tolist(), log_evidence, [*fluctuations, None]
-    return opinions, [Criteria(*row) for row in zip(*columns, strict=True)]
+    return opinions, aic.tolist(), bic.tolist()
 
 
 def _first_unrejected(deviance: Sequence[float], parameters: Sequence[float]) -> int:
@@ -143,7 +133,7 @@ class Fluctuations:
 def _largest(levels: Sequence[Level], contexts: Ints, largest: float, order: int) -> float:
     """Raises `largest` to the largest fluctuation of these contexts of the last level against the first level."""
     base, level = levels[0], levels[-1]
-    owner, seen = level.transitions_of(contexts)
+    owner, seen = find_all(level.context, contexts)
     support, shorter, suffix = level.support[contexts], seen, contexts
     for step in levels[:0:-1]:
         shorter, suffix = step.shorter[shorter], step.parent[suffix]
@@ -165,12 +155,9 @@ def _commonest(level: Level, contexts: Ints, most: Ints, scale: Floats, above: f
     """Up to `most` of each context's commonest transitions, of those whose scaled count is `above`."""
     options = np.flatnonzero(level.n * scale.max() > above)
     options = options[sort_order([level.context[options], level.n.max() - level.n[options]])]
-    context = level.context[options]
-    first = np.searchsorted(context, contexts)
-    sizes = np.minimum(np.searchsorted(context, contexts, "right") - first, most)
-    asker, option = owners(sizes), options[spans(first, sizes)]
-    kept = scale[asker] * level.n[option] > above
-    return asker[kept], option[kept]
+    asker, option = find_all(level.context[options], contexts, most)
+    kept = scale[asker] * level.n[options[option]] > above
+    return asker[kept], options[option[kept]]
 
 
 def _sharpest_drop(fluctuations: Sequence[float]) -> int | None:

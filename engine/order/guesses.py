@@ -9,17 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trailchain.engine.base.arrays import (
-    Floats,
-    Ints,
-    first_largest,
-    group,
-    join_columns,
-    numbered,
-    owners,
-    run_starts,
-    spans,
-)
+from trailchain.engine.base.arrays import Floats, Ints, find_all, first_largest, group, owners, run_starts, spans
 from trailchain.engine.counts.rows import FOLDS
 from trailchain.engine.smoothing.formula import Smoothing
 from trailchain.engine.smoothing.held_out import HeldOut, HeldOutLevel, Known
@@ -54,9 +44,9 @@ def _commonest(
 
     # Only a transition as common as the overall leader is without its largest fold can lead in some fold.
     new_context = run_starts(context)
-    owner, options = level.transitions_of(context[new_context])
+    owner, options = find_all(level.context, context[new_context])
     leader = options[first_largest(owner, level.n[options])]
-    of_pair = numbered(new_context)
+    of_pair = np.cumsum(new_context) - 1
     bar = np.minimum.reduceat(cells.elsewhere(leader[of_pair], fold), np.flatnonzero(new_context))
     close = level.n[options] >= bar[owner]
     options, sizes = options[close], np.bincount(owner[close])
@@ -78,7 +68,9 @@ def accuracies(held: HeldOut, blocks: Sequence[Modes], smoothing: Smoothing) -> 
     chance = _split(held, 0, smoothing, share)[0]  # of the guess so far
     for order in range(1, len(held.known)):
         rows = held.origin[: held.known[order].shape[1]]
-        state, count, below = (column[rows] for column in join_columns([t[order] for t in block] for block in blocks))
+        state, count, below = (
+            np.concatenate([table[order] for table in tables])[rows] for tables in zip(*blocks, strict=True)
+        )
         if order == 1:
             below = held.successors[state, held.rows.fold[: len(rows)]]
         own, weight = _split(held, order, smoothing, count)

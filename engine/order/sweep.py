@@ -135,7 +135,7 @@ def _judged(counts: Counts) -> Sweep:
     found = survey(counts)
     evaluation, verdict = found.evaluation, judge(found, counts)
     likelihoods, bits = [fit.log_likelihood for fit in found.fits], evaluation.bits.tolist()
-    opinions, scores = second_opinions(
+    opinions, aic, bic = second_opinions(
         likelihoods, found.log_evidence, found.fluctuations, found.link_parameters, counts.states, counts.steps
     )
     orders = tuple(
@@ -145,7 +145,10 @@ def _judged(counts: Counts) -> Sweep:
             held_out_gain=1 - bits[order] / bits[1] if counts.max_order else None,
             held_out_accuracy=found.accuracies[order],
             p_value=found.p_values[order] if order else None,
-            **vars(scores[order]),
+            aic=aic[order],
+            bic=bic[order],
+            log_evidence=found.log_evidence[order],
+            fluctuation=found.fluctuations[order] if order < counts.max_order else None,
         )
         for order, row in enumerate(_in_sample(found.fits, counts))
     )

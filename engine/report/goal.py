@@ -31,10 +31,10 @@ def credit_chart(attribution: Attribution) -> Chart:
     shares = {label: np.asarray(table.columns[name]) / attribution.conversions for name, label in CREDITS.items()}
     shown = np.sort(np.argsort(-np.max(list(shares.values()), axis=0), kind="stable")[:CREDITED_STATES])
     fair, _, last = shares.values()
-    favourite = int(last.argmax())
+    top = int(last.argmax())
     return Chart(
-        f"Last touch gives “{clipped(table.columns['state'][favourite])}” {percent(last[favourite])} of the credit; "
-        f"removal effects give it {percent(fair[favourite])}",
+        f"Last touch gives “{clipped(table.columns['state'][top])}” {percent(last[top])} of the credit; "
+        f"removal effects give it {percent(fair[top])}",
         "Conversions shared out in proportion to removal effects, or given to the first or the last state on the way.",
         replace(table, title=""),
         share_bars(

@@ -11,7 +11,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Bools, Floats, Ints, join_columns, run_starts, sort_order, sums_by
+from trailchain.engine.base.arrays import Bools, Floats, Ints, join_columns, pair_keys, run_starts, sort_order, sums_by
 from trailchain.engine.counts.counts import Counts
 from trailchain.engine.counts.rows import FOLDS, RESET, CountRows
 from trailchain.engine.counts.tree import ContextTree, Level, grow_tree
@@ -95,7 +95,7 @@ class Cells:
 
     @classmethod
     def of(cls, level: Level, transition: Ints, fold: Ints, n: Ints) -> "Cells":
-        key = transition.astype(np.int64, copy=False) * FOLDS + fold
+        key = pair_keys(transition, fold, FOLDS)
         if len(level.n) * FOLDS < 4 * len(key):  # few enough for a full table, which saves the sort
             table = np.bincount(key, n)
             key = np.flatnonzero(table > 0)
@@ -117,7 +117,7 @@ class Cells:
 
     def elsewhere(self, transition: Ints, fold: Ints) -> Floats:
         """How often each transition occurs outside its fold."""
-        key = transition.astype(np.int64, copy=False) * FOLDS + fold
+        key = pair_keys(transition, fold, FOLDS)
         cell = np.minimum(np.searchsorted(self.key, key), len(self.key) - 1)
         return np.asarray(self.level.n[transition] - np.where(self.key[cell] == key, self.n[cell], 0))
 
@@ -280,7 +280,7 @@ def _continuations(tree: ContextTree, held: HeldOutLevel, longer: Cells) -> list
 def _order_zero(rows: CountRows, tree: ContextTree, path: Sequence[HeldOutLevel]) -> _OrderZero:
     state, steps = tree.levels[0].next, tree.levels[0].n.astype(np.float64)
     if not path:  # with no order 1, nothing backs off
-        cell = rows.next.astype(np.int64) * FOLDS + rows.fold
+        cell = pair_keys(rows.next, rows.fold, FOLDS)
         return _OrderZero(state, [steps] * 3, cell, [rows.n.astype(np.float64)] * 3)
     cells = path[0].cells
     cell = state[cells.shorter] * FOLDS + cells.fold

@@ -8,7 +8,6 @@ from itertools import islice
 import numpy as np
 
 from trailchain.engine.base.arrays import Floats, Ints
-from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.ranges import check_whole
 from trailchain.engine.base.results import Result, Table
 from trailchain.engine.base.text import plural
@@ -167,8 +166,6 @@ def fit_budget(training: Training, *, budget: int) -> Fitted:
 
 def budget_curve(counts: Counts, evaluation: Evaluation | None = None) -> BudgetCurve:
     """Likelihood against fractional order and, with an `evaluation`, held-out loss too."""
-    if not counts.max_order:
-        raise TrailchainError("Per-state orders need counts of order 1 or more.")
     return StateFits.of(counts, evaluation).curve()
 
 

@@ -103,10 +103,11 @@ class _InPaths:
         number = np.cumsum(np.diff(self.clone[rows], prepend=MIXED) != 0)
         number -= np.repeat(number[first] - 1, in_paths)
         shown = np.sort(sort_order([most - visits[rows]])[:MOST_LISTED])
+        earlier = (self.tree.history_columns(self.order[row], self.context[row])[:-1] for row in rows[shown])
         paths = {
             "state": [labels[s] for s in state[rows[shown]]],
             "clone": number[shown],
-            "in_path": [[labels[s] for s in self._in_path(row)] for row in rows[shown]],
+            "in_path": [[labels[int(s)] for s in path] for path in earlier],
             "visits": visits[rows[shown]],
         }
         states = {
@@ -131,10 +132,6 @@ class _InPaths:
             rows = self.order == order
             state[rows], visits[rows] = current[self.context[rows]], self.tree.levels[order].support[self.context[rows]]
         return state, visits
-
-    def _in_path(self, row: int) -> list[Any]:
-        """The states before the current one, oldest first."""
-        return self.tree.history_columns(self.order[row], self.context[row])[:-1]
 
 
 def _by_clone(listed: Table) -> list[dict[str, Any]]:

@@ -10,18 +10,7 @@ from itertools import product
 
 import numpy as np
 
-from trailchain.engine.base.arrays import (
-    Bools,
-    Floats,
-    Groups,
-    Ints,
-    first_largest,
-    group,
-    numbered,
-    run_starts,
-    sort_order,
-    sums_by,
-)
+from trailchain.engine.base.arrays import Bools, Floats, Groups, Ints, first_largest, group, run_starts, sort_order
 
 ROUNDING = 1e-14  # 0.6 − 0.5 must be within 0.1
 MOST_SPLITS = 64
@@ -40,7 +29,7 @@ class Vectors:
 
     @cached_property
     def support(self) -> Floats:
-        return sums_by(self.member, self.n)
+        return np.asarray(np.bincount(self.member, self.n), np.float64)
 
     @cached_property
     def probability(self) -> Floats:
@@ -48,7 +37,7 @@ class Vectors:
 
     def of(self, chosen: Bools) -> "Vectors":
         rows = np.flatnonzero(chosen[self.member])
-        return Vectors(numbered(chosen)[self.member[rows]], self.next[rows], self.n[rows])
+        return Vectors((np.cumsum(chosen) - 1)[self.member[rows]], self.next[rows], self.n[rows])
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ the sides would give, so a side that never took a rare transition is not mistake
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtr, stdtr, stdtrit
 
 from trailchain.engine.base.arrays import Bools, Floats, Ints, group, sums_by
 from trailchain.engine.counts.tree import Level
@@ -56,8 +57,6 @@ class Tally:
 
     def differences(self, cohort: int, wanted: Bools) -> Differences:
         """Tests a cohort against all the others, in the contexts that `wanted` marks."""
-        from scipy.special import ndtr, stdtr, stdtrit
-
         inside = self.cohorts.cohort == cohort
         own, rest = _Side(self, inside), _Side(self, ~inside)
         context, difference = self.level.context, own.share - rest.share

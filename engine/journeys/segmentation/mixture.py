@@ -3,14 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from trailchain.engine.base.arrays import Floats, Ints, group, run_starts
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 SAMPLED_STEPS = 300_000  # nonzero counts in the sample that starts are tried on
 TRIAL_ROUNDS, MOST_ROUNDS = 15, 200
@@ -29,7 +26,7 @@ class Mixture:
     def without(self, segment: int) -> "Mixture":
         return Mixture(np.delete(self.shares, segment), np.delete(self.logs, segment, axis=1))
 
-    def explain(self, counts: "csr_array") -> tuple[Floats, Floats]:
+    def explain(self, counts: csr_array) -> tuple[Floats, Floats]:
         """For each row of counts, its log-likelihood and the chance that it comes from each segment."""
         joint = np.ascontiguousarray((counts @ self.logs).T)  # sums over segments are much faster along this axis
         joint += np.log(self.shares)[:, None]
@@ -45,12 +42,12 @@ class Mixture:
 class Population:
     """The users to fit: a row of `counts` for each distinct one, and its `copies`. `context` is each transition's."""
 
-    counts: "csr_array"
+    counts: csr_array
     copies: Floats
     context: Ints
 
     @classmethod
-    def of(cls, counts: "csr_array", copies: Ints, context: Ints) -> "Population":
+    def of(cls, counts: csr_array, copies: Ints, context: Ints) -> "Population":
         """Merges the users with equal counts into one row. Two random projections tell rows apart."""
         rows = np.flatnonzero(copies)
         marks = (counts @ np.random.default_rng(0).random((counts.shape[1], 2)))[rows].view(np.int64)

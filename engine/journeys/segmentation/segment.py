@@ -4,9 +4,10 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from trailchain.engine.base.arrays import Floats, Ints, totals
 from trailchain.engine.base.errors import TrailchainError
@@ -23,9 +24,6 @@ from trailchain.engine.journeys.segmentation.mixture import Mixture, Population
 from trailchain.engine.journeys.segmentation.result import Candidate, Memory, Segment, Segmentation, UserTable
 from trailchain.engine.journeys.segmentation.validation import UserLosses, Validation
 from trailchain.engine.models.chain import first_order_chain
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 DEFAULT_MOST, MOST_SEGMENTS = 8, 50
 FEWEST_USERS = 100
@@ -112,12 +110,10 @@ class _Steps:
     """Each member's winsorised steps. `counts[k]` is members by transitions of order k + 1."""
 
     tree: ContextTree
-    counts: list["csr_array"]
+    counts: list[csr_array]
 
     @classmethod
     def of(cls, rows: CountRows, scale: Floats) -> "_Steps":
-        from scipy.sparse import csr_array
-
         tree, counts = grow_tree(rows), []
         for level, transition in zip(tree.levels[1:], tree.transitions_by_order(), strict=True):
             cells = rows.fold.astype(np.int32), transition.astype(np.int32)

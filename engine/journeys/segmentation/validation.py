@@ -7,17 +7,14 @@ already remembers, and memory has to earn its place against one that already kno
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.sparse import csc_array, csr_array
 
 from trailchain.engine.base.arrays import Bools, Floats, Ints
 from trailchain.engine.counts.tree import ContextTree
 from trailchain.engine.journeys.segmentation.mixture import Mixture, context_sums
 from trailchain.engine.smoothing.formula import Discount, uniform
-
-if TYPE_CHECKING:
-    from scipy.sparse import csc_array, csr_array
 
 DISCOUNT = 0.75
 PRIOR_STRENGTHS = (
@@ -44,11 +41,11 @@ class UserLosses:
 
 
 @dataclass(frozen=True)
-class _Level:
+class _SplitLevel:
     """One order. Probabilities are only worked out for the transitions that held-out users take."""
 
-    training: "csc_array"  # [transition, training user]
-    held: "csr_array"  # [held-out user, asked transition]
+    training: csc_array  # [transition, training user]
+    held: csr_array  # [held-out user, asked transition]
     context: Ints
     asked: Ints
     shorter: Ints  # of each asked transition, among those asked at the order below
@@ -58,11 +55,11 @@ class _Level:
 class Validation:
     """One split of the users into `training` and `held` copies. `counts[k]` is users by transitions of order k + 1."""
 
-    def __init__(self, tree: ContextTree, counts: list["csr_array"], training: Ints, held: Ints, states: int) -> None:
+    def __init__(self, tree: ContextTree, counts: list[csr_array], training: Ints, held: Ints, states: int) -> None:
         self.copies, self.training_copies = held[held > 0], training[training > 0]
         self.training = counts[0][training > 0]
         self.steps = np.asarray(counts[0][held > 0].sum(axis=1))
-        self.levels: list[_Level] = []
+        self.levels: list[_SplitLevel] = []
         taken = [matrix[training > 0].T for matrix in counts]
         steps = [matrix @ self.training_copies for matrix in taken]
         below = np.arange(len(tree.levels[0].n))
@@ -70,7 +67,9 @@ class Validation:
             unseen = matrix[held > 0]
             asked = np.flatnonzero(np.bincount(unseen.indices))
             shorter, redundant = np.searchsorted(below, level.shorter[asked]), _redundant(tree, steps, order)[asked]
-            self.levels.append(_Level(taken[order - 1], unseen[:, asked], level.context, asked, shorter, redundant))
+            self.levels.append(
+                _SplitLevel(taken[order - 1], unseen[:, asked], level.context, asked, shorter, redundant)
+            )
             below = asked
         visits = np.bincount(tree.levels[1].shorter, steps[0])
         self.order_zero = ((visits + states * uniform(states)) / (visits.sum() + states))[:, None]
@@ -114,7 +113,7 @@ class Validation:
         level = replace(self.levels[0], redundant=np.zeros_like(self.levels[0].redundant))
         return self._smoothed(level, everyone, self.order_zero[level.shorter], np.ones(1))
 
-    def _smoothed(self, level: _Level, users: Floats, shorter: Floats, shares: Floats) -> tuple[Floats, Floats]:
+    def _smoothed(self, level: _SplitLevel, users: Floats, shorter: Floats, shares: Floats) -> tuple[Floats, Floats]:
         """Weakens the prior `shorter` for as long as that helps. Gives the probabilities and each user's loss."""
 
         def judged(probability: Floats) -> tuple[Floats, Floats]:
