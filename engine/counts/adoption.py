@@ -12,13 +12,13 @@ from trailchain.engine.base.progress import stage, warn
 from trailchain.engine.base.text import listing
 from trailchain.engine.counts.counts import Counts, state_columns
 from trailchain.engine.counts.counts_file import checked_totals
-from trailchain.engine.counts.rows import FOLDS, HIGHEST_ORDER
+from trailchain.engine.counts.rows import HIGHEST_ORDER
 from trailchain.engine.logs.kinds import Log, LogFiles, SparkLog, kind_of
 from trailchain.engine.logs.tables import open_frame
 from trailchain.engine.logs.text_files import exact_names
 from trailchain.engine.trails.account import Account
 from trailchain.engine.trails.plan import Plan
-from trailchain.engine.trails.tally import FoldBy, state_type
+from trailchain.engine.trails.tally import FOLDS, FoldBy, state_type
 
 
 def made_with(plan: Plan, fold_by: str) -> str:

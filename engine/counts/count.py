@@ -12,13 +12,13 @@ from trailchain.engine.base.ranges import check_whole
 from trailchain.engine.counts.adoption import adopt
 from trailchain.engine.counts.counts import Counts
 from trailchain.engine.counts.merge import read_counts, with_options
-from trailchain.engine.counts.rows import FOLDS, HIGHEST_ORDER, RESET, layout
+from trailchain.engine.counts.rows import HIGHEST_ORDER, RESET, layout
 from trailchain.engine.logs.kinds import Log, SavedFiles, SparkLog, kind_of
 from trailchain.engine.logs.portable import check_portable
 from trailchain.engine.logs.spark_log import read_on_spark
 from trailchain.engine.trails.on_spark import OnSpark
 from trailchain.engine.trails.plan import Plan
-from trailchain.engine.trails.tally import state_type
+from trailchain.engine.trails.tally import FOLDS, state_type
 from trailchain.engine.trails.trails import Trails, trails_of
 
 DEFAULT_MAX_ORDER = 5

@@ -13,7 +13,7 @@ from trailchain.engine.backends.container import save_file
 from trailchain.engine.backends.duck import Database
 from trailchain.engine.backends.stored import Stored
 from trailchain.engine.backends.templates import render
-from trailchain.engine.base.arrays import Ints
+from trailchain.engine.base.arrays import Ints, batch_numbers
 from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.files import PathLike
 from trailchain.engine.base.matrices import labelled, square_for
@@ -22,12 +22,12 @@ from trailchain.engine.base.threads import parallel_map
 from trailchain.engine.counts.provenance import Part, warn_of_open_edges
 from trailchain.engine.counts.rows import CountRows, Field, layout, unpack
 from trailchain.engine.counts.tree import ContextTree, grow_tree
+from trailchain.engine.trails.account import Account
 from trailchain.engine.trails.plan import Plan
+from trailchain.engine.trails.tally import FoldBy
 
 if TYPE_CHECKING:
     import pandas as pd
-from trailchain.engine.trails.account import Account
-from trailchain.engine.trails.tally import FoldBy
 
 T = TypeVar("T")
 
@@ -170,7 +170,7 @@ class Counts(Stored):
         if rows <= slab_rows or not self.max_order:
             return [None]
         state, size = self.db.arrays("counts/rows_by_state", counts=self.relation).values()
-        cuts = np.flatnonzero(np.diff(_batches(size, slab_rows))) + 1
+        cuts = np.flatnonzero(np.diff(batch_numbers(size, slab_rows))) + 1
         return [(int(part[0]), int(part[-1])) for part in np.split(state, cuts)]
 
     def __repr__(self) -> str:
@@ -181,15 +181,10 @@ def state_columns(order: int) -> list[str]:
     return [*(f"h{back}" for back in range(1, order + 1)), "next"]
 
 
-def _batches(sizes: Ints, target: int) -> Ints:
-    """Numbers neighbouring items so that those with one number add up to about `target`."""
-    return (np.cumsum(sizes) - sizes // 2) // target
-
-
 def _blocks(current_state: Ints) -> list[Ints]:
     """The rows of each block."""
     sizes = SIZING_STRIDE * np.bincount(current_state[::SIZING_STRIDE], minlength=int(current_state.max()) + 1)
-    block_of_state = _batches(sizes, BLOCK_ROWS)
+    block_of_state = batch_numbers(sizes, BLOCK_ROWS)
     block_of_state = block_of_state.astype(np.min_scalar_type(block_of_state[-1]))
     block = block_of_state[current_state]
     rows = np.argsort(block, kind="stable")

@@ -6,10 +6,10 @@ from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.progress import stage
 from trailchain.engine.counts.counts import Counts, state_columns
 from trailchain.engine.counts.provenance import Part
-from trailchain.engine.counts.rows import FOLDS, HIGHEST_ORDER
+from trailchain.engine.counts.rows import HIGHEST_ORDER
 from trailchain.engine.trails.account import Account
 from trailchain.engine.trails.plan import Plan
-from trailchain.engine.trails.tally import state_type
+from trailchain.engine.trails.tally import FOLDS, state_type
 
 
 def load_counts(saved: Saved, db: Database | None = None) -> Counts:

@@ -19,12 +19,11 @@ from trailchain.engine.base.times import instant
 from trailchain.engine.counts.counts import Counts, state_columns
 from trailchain.engine.counts.counts_file import load_counts
 from trailchain.engine.counts.provenance import check_distinct
-from trailchain.engine.counts.rows import FOLDS
 from trailchain.engine.logs.locations import find_files
 from trailchain.engine.trails.account import Account
 from trailchain.engine.trails.groups import OTHER
 from trailchain.engine.trails.plan import COLUMNS, OUT_OF_RANGE, ROW_FILTERS, Plan, grouped
-from trailchain.engine.trails.tally import FoldBy, state_type
+from trailchain.engine.trails.tally import FOLDS, FoldBy, state_type
 
 Addend = Counts | PathLike
 Labels = Sequence[str | None]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from trailchain.engine.base.arrays import Ints
-from trailchain.engine.trails.tally import FOLDS as FOLDS
+from trailchain.engine.trails.tally import FOLDS
 
 RESET = 0
 HIGHEST_ORDER = 32

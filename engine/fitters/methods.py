@@ -9,7 +9,7 @@ METHODS = {
     "best": "best:fit_best",
     "fixed": "fixed:fit_fixed",
     "budget": "budget.orders:fit_budget",
-    "tree": "tree.pruned_tree:fit_tree",
+    "tree": "pruned_tree:fit_tree",
     "clone": "clone.clones:fit_clone",
     "compress": "compress.compressed_chain:fit_compress",
 }

@@ -11,7 +11,6 @@ import numpy as np
 from trailchain.engine.backends.duck import Database
 from trailchain.engine.base.arrays import Floats, Ints, sort_order, totals
 from trailchain.engine.counts.rows import CountRows, Field, layout, unpack
-from trailchain.engine.counts.tree import ContextTree
 from trailchain.engine.trails.tally import state_type
 from trailchain.engine.trails.trails import Trails
 
@@ -67,16 +66,8 @@ class Members:
         return MemberSizes(**self.db.arrays("journeys/member_sizes", members=self.table))
 
 
-def transitions_by_order(tree: ContextTree) -> list[Ints]:
-    """For each order from 1, the transition of each count row."""
-    transitions = [tree.transition_of_row]
-    for level in tree.levels[:1:-1]:
-        transitions.insert(0, level.shorter[transitions[0]])
-    return transitions
-
-
-def restraint(pool: Ints, steps: Ints, copies: Ints) -> Floats:
-    """A factor for each user that caps their steps at three times the 99th percentile of their pool's users.
+def winsorised_weights(pool: Ints, steps: Ints, copies: Ints) -> Floats:
+    """A weight for each user that caps their steps at three times the 99th percentile of their pool's users.
 
     Pools are numbered from 0 with none empty. A pool's three heaviest users never set its cap.
     """

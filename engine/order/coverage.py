@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from trailchain.engine.base.arrays import Ints
-from trailchain.engine.counts.rows import FOLDS, CountRows
+from trailchain.engine.counts.rows import CountRows
 from trailchain.engine.counts.tree import ContextTree
+from trailchain.engine.trails.tally import FOLDS
 
 COMMON_TOGETHER = 0.8  # the common states are the most visited that make up this share of the steps
 COMMON_ALONE = 0.01  # and any other with this share

@@ -5,98 +5,86 @@ is tuned. So each context puts forward its commonest successor in the other fold
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Bools, Floats, Ints, group, run_starts
-from trailchain.engine.counts.rows import FOLDS
-from trailchain.engine.smoothing.folds import Visit, spans, transitions_of
-from trailchain.engine.smoothing.formula import Discount, Smoothing
-from trailchain.engine.smoothing.held_out import HeldOut, Known
+from trailchain.engine.base.arrays import Floats, Ints, find_all, first_largest, group, owners, run_starts, spans
+from trailchain.engine.smoothing.formula import Smoothing
+from trailchain.engine.smoothing.held_out import HeldOut, HeldOutLevel, Known
+from trailchain.engine.trails.tally import FOLDS
 
 
-@dataclass(frozen=True)
-class Favourites:
+class Modes(NamedTuple):
     """[order, row]: the commonest successor of a chosen row's context, its count, and its count one order down."""
 
     state: Ints
-    count: Floats
-    shorter_count: Floats
+    n: Floats
+    shorter_n: Floats
 
     @classmethod
-    def of(cls, path: Sequence[Visit], orders: int, rows: int) -> "Favourites":
+    def of(cls, path: Sequence[HeldOutLevel], orders: int, rows: int) -> "Modes":
         found = cls(np.zeros((orders, rows), np.int32), *np.zeros((2, orders, rows), np.float32))
-        for shorter, visit in zip([None, *path], path, strict=False):
-            known = np.flatnonzero(visit.t > 0)
+        for shorter, held in zip([None, *path], path, strict=False):
+            known = np.flatnonzero(held.t > 0)
             if len(known):
-                columns = _commonest(visit, shorter, visit.context[known], visit.fold[known])
-                for table, column in zip(vars(found).values(), columns, strict=True):
-                    table[visit.order, visit.rows[known]] = column
+                columns = _commonest(held, shorter, held.context[known], held.fold[known])
+                for table, column in zip(found, columns, strict=True):
+                    table[held.order, held.rows[known]] = column
         return found
 
 
-def _commonest(visit: Visit, shorter: Visit | None, context: Ints, fold: Ints) -> tuple[Ints, Floats, Floats]:
-    """Ties go to the state that is commoner one order down, and then to the first."""
-    cells, level = visit.cells, visit.cells.level
+def _commonest(
+    held: HeldOutLevel, shorter: HeldOutLevel | None, context: Ints, fold: Ints
+) -> tuple[Ints, Floats, Floats]:
+    """Each context's mode outside its fold. Ties go to the state that is commoner one order down, then the first."""
+    cells, level = held.cells, held.cells.level
     pairs = group(context * FOLDS + fold)
     context, fold = context[pairs.first_row], fold[pairs.first_row]
 
     # Only a transition as common as the overall leader is without its largest fold can lead in some fold.
-    owner, options = transitions_of(level, context[run_starts(context)])
-    leader = options[_first_largest(owner, level.n[options])]
-    of_pair = np.cumsum(run_starts(context)) - 1
-    bar = np.minimum.reduceat(cells.elsewhere(leader[of_pair], fold), np.flatnonzero(run_starts(context)))
+    new_context = run_starts(context)
+    owner, options = find_all(level.context, context[new_context])
+    leader = options[first_largest(owner, level.n[options])]
+    of_pair = np.cumsum(new_context) - 1
+    bar = np.minimum.reduceat(cells.elsewhere(leader[of_pair], fold), np.flatnonzero(new_context))
     close = level.n[options] >= bar[owner]
     options, sizes = options[close], np.bincount(owner[close])
 
-    pair, option = spans((np.cumsum(sizes) - sizes)[of_pair], sizes[of_pair])
-    option = options[option]
+    pair, option = owners(sizes[of_pair]), options[spans((np.cumsum(sizes) - sizes)[of_pair], sizes[of_pair])]
     count = cells.elsewhere(option, fold[pair])
-    tied = np.flatnonzero(count == count[_first_largest(pair, count)][pair])
+    tied = np.flatnonzero(count == count[first_largest(pair, count)][pair])
     pair, option, count = pair[tied], option[tied], count[tied]
     below = shorter.cells.elsewhere(level.shorter[option], fold[pair]) if shorter else np.zeros(len(pair))
-    best = _first_largest(pair, below)[pairs.of_row]
+    best = first_largest(pair, below)[pairs.of_row]
     return level.next[option[best]], count[best], below[best]
 
 
-def _first_largest(owner: Ints, values: Ints | Floats) -> Ints:
-    """The position of each owner's first largest value. Owners ascend from 0 with no gaps."""
-    largest = np.zeros(owner[-1] + 1, values.dtype)
-    np.maximum.at(largest, owner, values)
-    ties = np.flatnonzero(values == largest[owner])
-    return ties[run_starts(owner[ties])]
-
-
-def hits(held: HeldOut, blocks: Sequence[Favourites], smoothing: Smoothing) -> Iterator[Bools]:
-    """For each order from 0, the rows whose next state is guessed right."""
-    guess = held.successors.argmax(axis=0)[held.fold]
-    yield guess == held.next
-    share = held.successors.max(axis=0)[held.fold]
+def accuracies(held: HeldOut, blocks: Sequence[Modes], smoothing: Smoothing) -> Iterator[float]:
+    """For each order from 0, the share of steps whose next state is guessed right."""
+    guess = held.successors.argmax(axis=0)[held.rows.fold]
+    yield float(np.average(guess == held.rows.next, weights=held.rows.weight))
+    share = held.successors.max(axis=0)[held.rows.fold]
     chance = _split(held, 0, smoothing, share)[0]  # of the guess so far
     for order in range(1, len(held.known)):
         rows = held.origin[: held.known[order].shape[1]]
         state, count, below = (
-            np.concatenate([getattr(block, name)[order] for block in blocks])[rows]
-            for name in ("state", "count", "shorter_count")
+            np.concatenate([table[order] for table in tables])[rows] for tables in zip(*blocks, strict=True)
         )
         if order == 1:
-            below = held.successors[state, held.fold[: len(rows)]]
+            below = held.successors[state, held.rows.fold[: len(rows)]]
         own, weight = _split(held, order, smoothing, count)
         kept = weight * chance[: len(rows)] + own * (state == guess[: len(rows)])
         rival = own + weight * _split(held, order - 1, smoothing, below)[0]
         np.copyto(guess[: len(rows)], state, where=rival > kept)
         chance = np.maximum(rival, kept)
-        yield guess == held.next
+        yield float(np.average(guess == held.rows.next, weights=held.rows.weight))
 
 
 def _split(held: HeldOut, order: int, smoothing: Smoothing, count: Floats) -> tuple[Floats, Floats]:
     """What the raw counts of the first rows earn at an order, and the weight left for the order below."""
     n, t = held.known[order][[Known.N, Known.T], : len(count)]
-    inner = held.reaching(2 * order + 1)
-    parts: list[tuple[Discount, slice]] = [
-        (smoothing[order].top, slice(inner)),
-        (smoothing[order].start, slice(inner, None)),
-    ]
+    inner, level = held.inner[order], smoothing[order]
+    parts = (level.top, slice(0, inner)), (level.start, slice(inner, len(count)))
     own, weight, _ = np.hstack([discount.split(count[rows], n[rows], t[rows]) for discount, rows in parts])
     return own, weight

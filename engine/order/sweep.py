@@ -35,7 +35,7 @@ HELD_OUT = {"order": "d", "held_out_bits": ".4f", "held_out_gain": "+.2%", "held
 
 @dataclass(frozen=True)
 class OrderRow:
-    """The fields from `held_out_bits` on are None without held-out evaluation."""
+    """One order's figures. Those from `held_out_bits` on are None without held-out evaluation."""
 
     order: int
     log_likelihood: float
@@ -74,7 +74,10 @@ class Holdout:
 
 @dataclass(frozen=True, repr=False)
 class Sweep(Result):
-    """`evaluation` has the held-out losses by fold and by state. The last four fields are None without holdout."""
+    """Every order's figures, and the verdict on them.
+
+    `evaluation` has the held-out losses by fold and by state. The last four fields are None without holdout.
+    """
 
     input: Account
     orders: tuple[OrderRow, ...]
@@ -136,7 +139,7 @@ def _judged(counts: Counts) -> Sweep:
     found = survey(counts)
     evaluation, verdict = found.evaluation, judge(found, counts)
     likelihoods, bits = [fit.log_likelihood for fit in found.fits], evaluation.bits.tolist()
-    opinions, scores = second_opinions(
+    opinions, aic, bic = second_opinions(
         likelihoods, found.log_evidence, found.fluctuations, found.link_parameters, counts.states, counts.steps
     )
     orders = tuple(
@@ -144,13 +147,16 @@ def _judged(counts: Counts) -> Sweep:
             row,
             held_out_bits=bits[order],
             held_out_gain=1 - bits[order] / bits[1] if counts.max_order else None,
-            held_out_accuracy=evaluation.accuracy[order],
+            held_out_accuracy=found.accuracies[order],
             p_value=found.p_values[order] if order else None,
-            **vars(scores[order]),
+            aic=aic[order],
+            bic=bic[order],
+            log_evidence=found.log_evidence[order],
+            fluctuation=found.fluctuations[order] if order < counts.max_order else None,
         )
         for order, row in enumerate(_in_sample(found.fits, counts))
     )
     if evaluation.folds < 2:  # no other fold to learn from
         orders = tuple(replace(row, held_out_bits=None, held_out_gain=None, held_out_accuracy=None) for row in orders)
-    holdout = Holdout(evaluation.folds, counts.fold_by, evaluation.sampled, len(evaluation.weight))
+    holdout = Holdout(evaluation.folds, counts.fold_by, evaluation.threshold > 1, len(evaluation.rows.weight))
     return Sweep(counts.account, orders, verdict, opinions, holdout, evaluation)

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from trailchain.engine.base.options import ReadOptions
+from trailchain.engine.base.text import percent
 from trailchain.engine.base.times import Time
 from trailchain.engine.counts.count import count
 from trailchain.engine.counts.counts import Counts
 from trailchain.engine.fitters.fit import fit
 from trailchain.engine.logs.relations import Events, Paths
-from trailchain.engine.report.charts import percent
 from trailchain.engine.trails.plan import Plan
 from trailchain.engine.trails.trails import Trails, cut
 

@@ -14,10 +14,11 @@ from trailchain.engine.base.options import NONE, Reading, ReadOptions
 from trailchain.engine.base.progress import note
 from trailchain.engine.base.ranges import check_whole
 from trailchain.engine.counts.adoption import made_with
-from trailchain.engine.counts.rows import FOLDS, HIGHEST_ORDER
+from trailchain.engine.counts.rows import HIGHEST_ORDER
 from trailchain.engine.logs.portable import check_portable, quoted, with_earlier_columns
 from trailchain.engine.trails.as_script import AsScript
 from trailchain.engine.trails.plan import Plan
+from trailchain.engine.trails.tally import FOLDS
 from trailchain.engine.warehouse.dbt import Step, marker, write_project
 
 DEFAULT_COLUMNS = {"user": "user_id", "time": "ts", "state": "page"}

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Floats, Ints
+from trailchain.engine.base.arrays import Floats, Ints, join_columns
 
 TIE = 1e-11  # totals this close, relative to the values that differ, are equal
 
 
 @dataclass(frozen=True)
 class Knapsack:
-    """Each item takes one weight from 0 to K and earns `values[weight, item]`, which never falls as weight rises.
+    """Chooses a weight from 0 to K for each item, to earn `values[weight, item]`, which never falls as weight rises.
 
     The steps along the items' concave hulls are listed by falling value per weight. Every prefix of that list is
     the best choice for its own total weight, `spent`.
@@ -36,7 +36,7 @@ class Knapsack:
             rising = slope > 0
             steps.append((item[rising], weight[rising], after[rising], limit[rising]))
             item, _, weight, limit = steps[-1]
-        item, before, after, slope = map(np.concatenate, zip(*steps, strict=True))
+        item, before, after, slope = join_columns(steps)
         order = np.argsort(-slope, kind="stable")
         return cls(values, item[order], before[order], after[order], np.cumsum((after - before)[order]))
 

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
 from trailchain.engine.base.arrays import Floats, Ints
-from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.ranges import check_whole
 from trailchain.engine.base.results import Result, Table
 from trailchain.engine.base.text import plural
@@ -17,6 +17,7 @@ from trailchain.engine.counts.tree import ContextTree, grow_tree
 from trailchain.engine.fitters.budget.knapsack import Knapsack
 from trailchain.engine.fitters.fitter import Fitted, Training
 from trailchain.engine.models.assembly import ContextMap
+from trailchain.engine.order.evaluation import Evaluation
 
 MOST_POINTS = 120
 MOST_UPGRADES = 200
@@ -26,7 +27,7 @@ SHOWN_UPGRADES = 10
 
 
 @dataclass(frozen=True)
-class Point:
+class BudgetPoint:
     budget: int
     fractional_order: float
     log_likelihood: float
@@ -46,10 +47,10 @@ class Upgrade:
 
 @dataclass(frozen=True, repr=False)
 class BudgetCurve(Result):
-    """`curve` holds exact optima, `fixed_orders` the chain of each order from 0, and `upgrades` the first moves."""
+    """What each budget buys: exact optima, the chain of each fixed order from 0, and the first upgrades."""
 
-    curve: Sequence[Point]
-    fixed_orders: Sequence[Point]
+    curve: Sequence[BudgetPoint]
+    fixed_orders: Sequence[BudgetPoint]
     upgrades: Sequence[Upgrade]
 
     def parts(self) -> list[str | Table]:
@@ -76,9 +77,10 @@ class BudgetCurve(Result):
 
 @dataclass(frozen=True)
 class StateFits:
-    """`gains[order, state]` is the log-likelihood of the steps out of a state, less that at order 0.
+    """How well each order fits the steps out of each state.
 
-    `held_out[order, state]` is what those steps add to the held-out bits a step.
+    `gains[order, state]` is their log-likelihood less that at order 0, and `held_out[order, state]` what they add to
+    the held-out bits a step.
     """
 
     labels: Sequence[str | None]
@@ -87,8 +89,8 @@ class StateFits:
     held_out: Floats | None
 
     @classmethod
-    def of(cls, counts: Counts, held_out: Floats | None, tree: ContextTree | None = None) -> "StateFits":
-        """Without the counts' whole `tree`, they are read a block at a time."""
+    def of(cls, counts: Counts, evaluation: Evaluation | None, tree: ContextTree | None = None) -> "StateFits":
+        """Measures the counts, a block at a time unless their whole `tree` is at hand."""
         rows = counts.at_order(0).rows()
         n = np.bincount(rows.next, rows.n, counts.states + 1)
         shares = n / n.sum()
@@ -96,6 +98,7 @@ class StateFits:
         blocks = [_gains(shares, tree)] if tree else counts.map_blocks(lambda block: _gains(shares, grow_tree(block)))
         for states, block_gains in blocks:
             gains[1:, states] = block_gains
+        held_out = evaluation.state_parts[: len(gains)] if evaluation else None
         return cls(counts.labels, float(n[n > 0] @ np.log(shares[n > 0])), gains, held_out)
 
     @cached_property
@@ -106,10 +109,10 @@ class StateFits:
         """The best order of each state. The reset state's is 1, and free."""
         return np.concatenate([[1], self.knapsack.solve(budget)])
 
-    def point(self, budget: int, orders: Ints) -> Point:
+    def point(self, budget: int, orders: Ints) -> BudgetPoint:
         chosen = orders, np.arange(len(orders))
         bits = None if self.held_out is None else float(self.held_out[chosen].sum())
-        return Point(budget, budget / (len(orders) - 1), self.order_zero + float(self.gains[chosen].sum()), bits)
+        return BudgetPoint(budget, budget / (len(orders) - 1), self.order_zero + float(self.gains[chosen].sum()), bits)
 
     def curve(self) -> BudgetCurve:
         states = len(self.labels) - 1
@@ -118,7 +121,7 @@ class StateFits:
         return BudgetCurve([self.point(budget, self.orders(budget)) for budget in budgets], fixed, self._upgrades())
 
     def _telling_budgets(self) -> list[int]:
-        """Every budget if there are few. Otherwise hull solutions, which need no search, closer where it is steep."""
+        """The budgets to plot: all if they are few, or else hull solutions, which need no search, closer at first."""
         spent = self.knapsack.spent
         if self.knapsack.useful <= MOST_POINTS:
             return list(range(self.knapsack.useful + 1))
@@ -135,34 +138,9 @@ class StateFits:
         ]
 
 
-def budget_curve(counts: Counts, held_out: Floats | None = None) -> BudgetCurve:
-    """Likelihood against fractional order. `held_out[order, state]` is each state's part of the bits a step."""
-    if not counts.max_order:
-        raise TrailchainError("Per-state orders need counts of order 1 or more.")
-    return StateFits.of(counts, held_out).curve()
-
-
-def _gains(shares: Floats, tree: ContextTree) -> tuple[Ints, Floats]:
-    """The current states of a tree, and their gains at each order from 1.
-
-    Summing the logs of ratios makes a gain exactly 0 where a longer history changes no probability.
-    """
-    states = tree.levels[1].state
-    owner: Ints = np.arange(len(states))
-    shorter = shares[tree.levels[0].next]
-    gains = []
-    for order, level in enumerate(tree.levels[1:], 1):
-        owner = owner[level.parent] if order > 1 else owner
-        probability = level.n / level.support[level.context]
-        logs = level.n * np.log(probability / shorter[level.shorter])
-        gains.append(np.bincount(owner[level.context], logs, len(states)))
-        shorter = probability
-    return states, np.maximum(gains, 0).cumsum(axis=0)
-
-
 def fit_budget(training: Training, *, budget: int) -> Fitted:
     check_whole("budget", budget, 0)
-    fits = StateFits.of(training.counts, _held_out(training), training.tree)
+    fits = StateFits.of(training.counts, training.evaluation, training.tree)
     orders, curve = fits.orders(budget), fits.curve()
     total, states = int(orders[1:].sum()), training.counts.states
     point = fits.point(budget, orders)
@@ -186,22 +164,30 @@ def fit_budget(training: Training, *, budget: int) -> Fitted:
     return Fitted(_map_of(training.tree, orders), fields | curve.to_dict(), parts)
 
 
-def _held_out(training: Training) -> Floats | None:
-    if not training.sample_losses:
-        return None
-    sample = training.sample
-    share = sample.weight / sample.weight.sum()
-    orders = training.sample_losses
-    return np.stack([np.bincount(sample.current, share * bits, sample.states + 1) for bits in orders])
+def budget_curve(counts: Counts, evaluation: Evaluation | None = None) -> BudgetCurve:
+    """Likelihood against fractional order and, with an `evaluation`, held-out loss too."""
+    return StateFits.of(counts, evaluation).curve()
+
+
+def _gains(shares: Floats, tree: ContextTree) -> tuple[Ints, Floats]:
+    """The current states of a tree, and their gains at each order from 1.
+
+    Summing the logs of ratios makes a gain exactly 0 where a longer history changes no probability.
+    """
+    states = tree.levels[1].state
+    shorter = shares[tree.levels[0].next]
+    gains = []
+    for level, owner in zip(tree.levels[1:], tree.of_current_state(np.arange(len(states))), strict=True):
+        probability = level.n / level.support[level.context]
+        logs = level.n * np.log(probability / shorter[level.shorter])
+        gains.append(np.bincount(owner[level.context], logs, len(states)))
+        shorter = probability
+    return states, np.maximum(gains, 0).cumsum(axis=0)
 
 
 def _map_of(tree: ContextTree, orders: Ints) -> ContextMap:
-    allowed = orders[tree.levels[1].state]
-    kept = {1: allowed >= 1}
-    for order in range(2, int(orders.max()) + 1):
-        allowed = allowed[tree.levels[order].parent]
-        kept[order] = allowed >= order
-    return ContextMap(tree, kept)
+    allowed = islice(tree.of_current_state(orders[tree.levels[1].state]), int(orders.max()))
+    return ContextMap(tree, {order: highest >= order for order, highest in enumerate(allowed, 1)})
 
 
 def _orders_table(fits: StateFits, orders: Ints) -> Table:
