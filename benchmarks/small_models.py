@@ -13,7 +13,7 @@ from benchmarks.harness import TRAILCHAIN, Command, public_log, race, run, show,
 from benchmarks.logs import click_log
 from benchmarks.models import PUBLIC_LOGS, every_fifth
 from trailchain.engine.base.errors import flag
-from trailchain.engine.fitters.budget.orders import StateFits
+from trailchain.engine.fitters.budget import StateFits
 
 T = TypeVar("T")
 

@@ -83,7 +83,8 @@ def test_models_and_results_are_pickled_whole(fixtures, tmp_path):
 
 FORKING = """
 import gc, os, sys, duckdb, trailchain as tc
-log = duckdb.sql("select range // 9 as user_id, range as step, hash(range) % 50 as page, hash(range + 1) as noise from range(3000000)")
+columns = "range // 9 as user_id, range as step, hash(range) % 50 as page, hash(range + 1) as noise"
+log = duckdb.sql(f"select {columns} from range(3000000)")
 trails = tc.trails(log, memory_limit="150MB", carry="noise", threads=1)
 assert trails.db.execute("select count(*) from duckdb_temporary_files()") != [(0,)], "nothing spilled"
 before = trails.db.execute(total := f"select sum(hash(states, each_carried_1)) from {trails.relation}")

@@ -7,9 +7,10 @@ import secrets
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 from weakref import finalize
 
 import duckdb
@@ -186,3 +187,42 @@ def _drop_all(owner: str, scratch: Path, duck: duckdb.DuckDBPyConnection) -> Non
     for kind, name in duck.execute(render("store/owned", owner=owner)).fetchall():
         duck.execute(f"drop {kind} {name}")
     shutil.rmtree(scratch, ignore_errors=True)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Stored:
+    """Its tables go when it is closed, at the end of its `with` block, or when nothing refers to it any more."""
+
+    db: Database
+    relation: str
+
+    @property
+    def thread_limit(self) -> int | None:
+        """The `threads` that it was made with. Work on it keeps to them."""
+        return self.db.thread_limit
+
+    def borrowed(self, memory_limit: str | None = None) -> Self:
+        """The same data, for an analysis. Whatever that makes in the database goes with this copy."""
+        return replace(self, db=self.db.borrowed(memory_limit))
+
+    def close(self) -> None:
+        """Frees its memory and its temporary files. Results that were made from it stay whole."""
+        self.db.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _relations(self) -> list[str]:
+        """All that a copy needs."""
+        return [self.relation]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"db": (self.db.dump(self._relations()), self.db.memory_limit)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        content, memory_limit = state["db"]
+        vars(self).update(state, db=Database(memory_limit))
+        self.db.restore(content, self._relations())

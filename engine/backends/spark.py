@@ -54,7 +54,7 @@ class Cluster:
         return self.register(self.frame(template, **values), template.rpartition("/")[2])
 
     def cached(self, template: str, events: int, /, **values: Any) -> str:
-        """Spark does not merge the small partitions of a result that it caches. Dropping the view frees the cache."""
+        """A view that is cached until it is dropped. Spark would not merge its small partitions by itself."""
         partitions = max(self.session.sparkContext.defaultParallelism, events // EVENTS_PER_PARTITION)
         return self.register(self.frame(template, **values).coalesce(partitions).persist(), template.rpartition("/")[2])
 

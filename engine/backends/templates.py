@@ -1,4 +1,4 @@
-"""Renders the templates in sql/ for one dialect."""
+"""Renders the templates in sql/ for one dialect, alone or as a script."""
 
 from collections.abc import Callable
 from functools import cache, partial
@@ -11,6 +11,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from trailchain.engine.base.errors import TrailchainError
 
 SQL_FOLDER = Path(__file__).parents[2] / "sql"
+DIALECTS = ("duckdb", "spark", "postgres")
 
 
 def identifier(name: str) -> str:
@@ -57,3 +58,22 @@ def environment(dialect: str) -> Environment:
 
 def render(template: str, dialect: str = "duckdb", /, **values: Any) -> str:
     return environment(dialect).get_template(f"{template}.sql").render(values).strip()
+
+
+class Script:
+    """Named SELECTs that read as one."""
+
+    def __init__(self, dialect: str, *, indented: bool) -> None:
+        self.dialect, self._indented = dialect, indented
+        self._selects: dict[str, str] = {}
+
+    def view(self, template: str, /, **values: Any) -> str:
+        """Adds a SELECT. Its name starts with an underscore, so that it hides none of the user's tables."""
+        name = "_" + template.rpartition("/")[2]
+        if name in self._selects:
+            name += f"_{len(self._selects)}"
+        self._selects[name] = render(template, self.dialect, **values)
+        return name
+
+    def sql(self) -> str:
+        return render("warehouse/chained", self.dialect, selects=list(self._selects.items()), indented=self._indented)

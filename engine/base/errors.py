@@ -1,6 +1,8 @@
-"""The errors that a user can fix, and how they spell an option's name."""
+"""The errors that a user can fix, how they spell an option's name, and checks of the numbers that users give."""
 
+import math
 import re
+from numbers import Integral, Real
 
 _KEYWORDS = {"no-holdout": "holdout=False", "from": "start", "to": "end"}
 # Quoted text is a user's own, so it is matched first and left alone.
@@ -33,3 +35,15 @@ def with_keywords(message: str) -> str:
         return f"`{_KEYWORDS.get(match[1], match[1].replace('-', '_'))}`" if match[1] else match[0]
 
     return _QUOTED_OR_FLAG.sub(spelt, message)
+
+
+def check_whole(name: str, value: object, least: int, most: float = math.inf) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+        span = f"between {least} and {most}" if most < math.inf else f"of at least {least}"
+        raise TrailchainError(f"{flag(name)} must be a whole number {span}, not {value!r}.")
+
+
+def check_number(name: str, value: object, least: float, most: float = math.inf) -> None:
+    if isinstance(value, bool) or not isinstance(value, Real) or not least <= float(value) <= most or value == math.inf:
+        span = f"from {least:g} to {most:g}" if most < math.inf else f"of at least {least:g}"
+        raise TrailchainError(f"{flag(name)} must be a number {span}, not {value!r}.")

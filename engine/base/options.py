@@ -9,11 +9,10 @@ from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from typing import Annotated, Any, TypedDict, get_args
 
-from trailchain.engine.base.errors import TrailchainError, flag
+from trailchain.engine.base.errors import TrailchainError, check_whole, flag
 from trailchain.engine.base.files import PathLike
 from trailchain.engine.base.labels import State, labels_named
 from trailchain.engine.base.progress import warn
-from trailchain.engine.base.ranges import check_whole
 from trailchain.engine.base.times import Time, duration, instant
 
 Text = str | None

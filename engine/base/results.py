@@ -28,10 +28,10 @@ class Table:
     columns: Mapping[str, Any]
     formats: Mapping[str, str] = field(default_factory=dict)
     reset: str = END
-    name: str = ""  # by which a result gives it, which is its key in the JSON where it has one
+    name: str = "summary"  # by which a result gives it, which is its key in the JSON where it has one
 
     @classmethod
-    def of(cls, title: str, records: Sequence[Any], formats: Mapping[str, str], name: str = "") -> "Table":
+    def of(cls, title: str, records: Sequence[Any], formats: Mapping[str, str], name: str = "summary") -> "Table":
         """A table with a row for each dataclass instance."""
         names = [column.name for column in fields(records[0])] if records else list(formats)
         return cls(title, {key: [getattr(record, key) for record in records] for key in names}, formats, name=name)
@@ -40,9 +40,11 @@ class Table:
         return len(next(iter(self.columns.values()), ()))
 
     def records(self) -> list[dict[str, Any]]:
+        """A dict for each row, in JSON's types."""
         return [dict(zip(self.columns, row, strict=True)) for row in zip(*plain(self.columns).values(), strict=True)]
 
     def to_pandas(self) -> "pd.DataFrame":
+        """Every row and column, as a frame."""
         import pandas as pd
 
         return pd.DataFrame(dict(self.columns))

@@ -8,7 +8,7 @@ from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import TypeVar
 
-from trailchain.engine.base.ranges import check_whole
+from trailchain.engine.base.errors import check_whole
 
 Item = TypeVar("Item")
 T = TypeVar("T")

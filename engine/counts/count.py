@@ -6,9 +6,9 @@ from trailchain.engine.backends.duck import Database
 from trailchain.engine.backends.spark import session_of, working_on
 from trailchain.engine.backends.templates import render
 from trailchain.engine.base.api import public
+from trailchain.engine.base.errors import check_whole
 from trailchain.engine.base.options import Reading, ReadOptions
 from trailchain.engine.base.progress import stage
-from trailchain.engine.base.ranges import check_whole
 from trailchain.engine.counts.adoption import adopt
 from trailchain.engine.counts.counts import Counts
 from trailchain.engine.counts.merge import read_counts, with_options
@@ -66,7 +66,7 @@ def count_trails(trails: Trails, max_order: int, *, folded: bool = True, windows
     relation = work.view("trails/folded", trails=trails.relation, **values)
     about = max_order, trails.labels, trails.account, trails.plan, fold_by, trails.files
     if windows:
-        return Counts(db, db.table("counts/counts", trails=relation, order=max_order, reset=RESET), *about)
+        return Counts(db, db.table("counts/counts", trails=relation, order=max_order, reset=RESET, fields=None), *about)
     if fold_by != "trail" and db.size(trails.relation) < 2 * db.threads * ROW_GROUP:
         relation = work.view("trails/spread", trails=relation, branches=db.threads)
     states, weighted = trails.account.states, trails.weighted or fold_by == "trail"
@@ -91,7 +91,7 @@ def count_on_spark(log: SparkLog, order: int, plan: Plan, *, folded: bool) -> Co
         values: dict[str, Any] = {"fold_by": fold_by, "folds": FOLDS, "labels": labels, "names": None}
         relation = cluster.view("trails/folded", trails=backend.relation, **values)
         values = {"order": order, "fields": layout(order, account.states), "state_type": state_type(account.states)}
-        words = cluster.frame("spark/counts_packed", trails=relation, reset=RESET, **values).toArrow()
+        words = cluster.frame("counts/counts", trails=relation, reset=RESET, **values).toArrow()
     work = db.borrowed()
     packed = db.table("logs/copy", relation=work.register(words))
     about = order, [None, *backend.labels], account, plan, fold_by, log.files

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from trailchain.engine.backends.container import save_file
-from trailchain.engine.backends.duck import Database
-from trailchain.engine.backends.stored import Stored
+from trailchain.engine.backends.duck import Database, Stored
 from trailchain.engine.backends.templates import render
 from trailchain.engine.base.arrays import Ints, batch_numbers
 from trailchain.engine.base.errors import TrailchainError

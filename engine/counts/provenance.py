@@ -31,7 +31,7 @@ class Part:
 
     @classmethod
     def of(cls, content: int, account: Account, options: ReadOptions) -> "Part":
-        """`content` is a hash of the counts."""
+        """The part for counts whose hash is `content`."""
         since, until = microseconds(options.since), microseconds(options.until)
         open_start = open_end = False
         if account.first_time and account.last_time:

@@ -66,6 +66,6 @@ def layout(order: int, states: int) -> list[Field]:
 
 
 def unpack(fields: Sequence[Field], columns: Sequence[Ints]) -> CountRows:
-    """`columns` are the words, and then n."""
+    """The count rows in `columns`, which are the words and then n."""
     *history, following, fold = (field.read(columns) for field in fields)
     return CountRows(tuple(history), following, fold, columns[-1])

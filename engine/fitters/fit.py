@@ -6,10 +6,9 @@ from importlib import import_module
 from typing import Any, Unpack
 
 from trailchain.engine.base.api import public
-from trailchain.engine.base.errors import TrailchainError, flag
+from trailchain.engine.base.errors import TrailchainError, check_whole, flag
 from trailchain.engine.base.options import OPTIONS, ReadOptions
 from trailchain.engine.base.progress import stage
-from trailchain.engine.base.ranges import check_whole
 from trailchain.engine.counts.count import counts_of
 from trailchain.engine.fitters.fitter import Fitted, Training
 from trailchain.engine.fitters.methods import METHODS, MethodOptions

@@ -20,7 +20,7 @@ from trailchain.engine.models.estimates import UNSMOOTHED, Estimator
 from trailchain.engine.models.model_arrays import ModelTables
 from trailchain.engine.order.evaluation import Evaluation
 from trailchain.engine.smoothing.held_out import HeldOut, hold_out
-from trailchain.engine.smoothing.tuner import tune
+from trailchain.engine.smoothing.losses import tune
 
 TUNED_ROWS = 100_000
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trailchain.engine.base.ranges import check_whole
+from trailchain.engine.base.errors import check_whole
 from trailchain.engine.counts.tree import ContextTree
 from trailchain.engine.fitters.fitter import Fitted, Training
 from trailchain.engine.models.assembly import ContextMap

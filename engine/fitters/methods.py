@@ -8,9 +8,9 @@ from trailchain.engine.base.options import Reading, Whole
 METHODS = {
     "best": "best:fit_best",
     "fixed": "fixed:fit_fixed",
-    "budget": "budget.orders:fit_budget",
+    "budget": "budget:fit_budget",
     "tree": "pruned_tree:fit_tree",
-    "clone": "clone.clones:fit_clone",
+    "clone": "clone:fit_clone",
     "compress": "compress.compressed_chain:fit_compress",
 }
 

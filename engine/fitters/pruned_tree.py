@@ -7,8 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from trailchain.engine.base.arrays import Bools, Floats, Ints, numbered, run_starts, sort_order, sums_by, x_log_x
-from trailchain.engine.base.errors import TrailchainError
-from trailchain.engine.base.ranges import check_number, check_whole
+from trailchain.engine.base.errors import TrailchainError, check_number, check_whole
 from trailchain.engine.base.results import Table
 from trailchain.engine.counts.rows import RESET
 from trailchain.engine.counts.tree import ContextTree, Level
@@ -109,7 +108,8 @@ def fit_tree(
     parts: list[str | Table] = [f"A context must gain more than {round(min_gain, 2):,g} in log-likelihood, {reason}."]
     parts.append(_sizes(kept, training.tree))
     if trials:
-        parts.append(Table.of("Thresholds tried", trials, {"min_gain": "g", "contexts": ",d", "held_out_bits": ".4f"}))
+        formats = {"min_gain": "g", "contexts": ",d", "held_out_bits": ".4f"}
+        parts.append(Table.of("Thresholds tried", trials, formats, "thresholds"))
     fields = {"min_gain": min_gain, "min_support": min_support, "thresholds": trials}
     return Fitted(_map_of(kept, training.tree), fields, parts)
 
@@ -186,7 +186,7 @@ def _map_of(kept: Subtree, tree: ContextTree) -> ContextMap:
 def _sizes(kept: Subtree, tree: ContextTree) -> Table:
     seen = [1, *(int((~tree.padded(order)).sum()) for order in range(1, len(tree.levels)))]
     columns = {"length": list(range(len(seen))), "kept": [len(nodes.context) for nodes in kept.levels], "seen": seen}
-    return Table("Contexts of each length", columns, dict.fromkeys(columns, ",d"))
+    return Table("Contexts of each length", columns, dict.fromkeys(columns, ",d"), name="lengths")
 
 
 def _context_gains(tree: ContextTree, smoothing: Smoothing, states: int) -> Iterator[Floats]:

@@ -1,16 +1,23 @@
-"""The next-state distributions of a model: sparse probabilities, a back-off weight and a parent."""
+"""The next-state distributions of a model: sparse probabilities, a back-off weight and a parent.
+
+A state's rank is its place, from 0, in a distribution's list of all states, likeliest first. Of equally likely states,
+those that the distribution lists come first, by number, and the others keep their order under the parent. The others
+are never looked at one by one, so ranking does not cost more with more states.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Floats, Ints, find, pair_keys
+from trailchain.engine.base.arrays import Floats, Ints, find, pair_keys, search, sort_order, spans
+from trailchain.engine.base.threads import in_chunks
 from trailchain.engine.models.contexts import NONE
 
 MOST_GENERATIONS = 64
+RANKED_TOGETHER = 2**14
 
 
 class BackOff(NamedTuple):
@@ -90,3 +97,111 @@ class Distributions:
             probability[step.listed] = self.probability[step.transition]
             probability[step.unlisted] *= self.backoff[step.lacking]
         return probability
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Gives the rank of any state under any distribution, from the ranks of the listed transitions."""
+
+    table: Distributions
+    rank: Ints  # of each transition
+
+    @cached_property
+    def _keys(self) -> tuple[Ints, Ints]:
+        """Sorted keys of (distribution, rank under the parent) and of (distribution, unlisted states ahead)."""
+        table, starts = self.table, self.table.starts
+        by_parent_rank, by_unlisted_ahead = np.empty((2, len(self.rank)), np.int64)
+
+        def fill(some: slice) -> None:
+            rows = slice(starts[some.start], starts[some.stop])
+            by_parent_rank[rows] = _parent_rank_keys(table, self.rank, rows)
+            listed_ahead = np.arange(rows.start, rows.stop) - starts.take(table.distribution[rows])
+            by_rank = np.sort(pair_keys(table.distribution[rows], self.rank[rows], table.width))
+            by_unlisted_ahead[rows] = by_rank - listed_ahead
+
+        in_chunks(fill, len(table), RANKED_TOGETHER)
+        return by_parent_rank, by_unlisted_ahead
+
+    def judge(self, distribution: Ints, following: Ints) -> tuple[Floats, Ints]:
+        """The probability and the rank of each next state under the distribution beside it."""
+        table = self.table
+        probability, rank = np.full(len(following), 1 / table.width), following.astype(np.int64)
+        for step in reversed(list(table.back_off(distribution, following))):
+            probability[step.listed], rank[step.listed] = table.probability[step.transition], self.rank[step.transition]
+            if len(step.unlisted):
+                by_parent_rank, by_unlisted_ahead = self._keys
+                probability[step.unlisted] *= table.backoff[step.lacking]
+                ahead = _unlisted_below(table, by_parent_rank, step.lacking, rank[step.unlisted])
+                rank[step.unlisted] = ahead + _below(table, by_unlisted_ahead, step.lacking, ahead + 1)
+        return probability, rank
+
+
+def rank_transitions(table: Distributions) -> Ints:
+    """The rank of each transition's state under its own distribution."""
+    ranker = _Ranker(table)
+    for generation in table.generations:
+        in_chunks(partial(ranker.rank_some, generation), len(generation), RANKED_TOGETHER)
+    return ranker.rank
+
+
+class _Ranker:
+    """Ranks distributions whose parents are already ranked."""
+
+    def __init__(self, table: Distributions) -> None:
+        self.table = table
+        self.rank = np.empty(len(table.keys), np.int32)
+        self.descending = np.empty(len(table.keys))  # each distribution's probabilities, the largest first
+        self.by_parent_rank = table.keys.copy()  # sorted all along, as a distribution's keys stay in its own range
+        self.highest = np.full(len(table) + 1, 1 / table.width)  # the spare place is NONE's
+
+    def rank_some(self, generation: Ints, some: slice) -> None:
+        table, chosen = self.table, generation[some]
+        rows = spans(table.starts[chosen], table.starts[chosen + 1] - table.starts[chosen])
+        distribution, probability = table.distribution[rows], table.probability[rows]
+        order = sort_order([distribution, np.unique(-probability, return_inverse=True)[1]])
+        self.descending[rows] = probability[order]
+        self.by_parent_rank[rows] = _parent_rank_keys(table, self.rank, rows)
+        self.highest[chosen] = table.backoff[chosen] * self.highest[table.parent[chosen]]
+        np.maximum.at(self.highest, distribution, probability)
+        listed_ahead = rows - table.starts[distribution]
+        self.rank[rows[order]] = listed_ahead + self._unlisted_above(distribution, probability[order])
+
+    def _listed_above(self, distribution: Ints, bar: Floats) -> Ints:
+        """How many of the states that a distribution lists are likelier than `bar`, by bisection. It must list some."""
+        first = self.table.starts[distribution]
+        low, size = first.copy(), self.table.starts[distribution + 1] - first
+        while size.max() > 1:
+            half = size // 2
+            low += half * (self.descending.take(low + half) > bar)
+            size -= half
+        return low - first + (self.descending.take(low) > bar)
+
+    def _unlisted_above(self, distribution: Ints, bar: Floats) -> Ints:
+        """How many of the states that a distribution does not list are likelier than `bar`."""
+        table = self.table
+        parent, count = table.parent[distribution], np.zeros(len(bar), np.int64)
+        rows = np.flatnonzero((parent != NONE) & (table.backoff[distribution] * self.highest[parent] > bar))
+        if len(rows):
+            distribution, parent = distribution[rows], parent[rows]
+            bar = bar[rows] / table.backoff[distribution]
+            ahead = self._listed_above(parent, bar) + self._unlisted_above(parent, bar)
+            count[rows] = _unlisted_below(table, self.by_parent_rank, distribution, ahead)
+        return count
+
+
+def _parent_rank_keys(table: Distributions, rank: Ints, rows: Ints | slice) -> Ints:
+    """Sorted keys of (distribution, the state's rank under the parent). Uniform ranks states by number."""
+    shorter = table.shorter[rows]
+    keys = pair_keys(table.distribution[rows], np.where(shorter == NONE, table.next[rows], rank[shorter]), table.width)
+    keys.sort()
+    return keys
+
+
+def _below(table: Distributions, keys: Ints, distribution: Ints, limit: Ints) -> Ints:
+    """How many of each distribution's keys are below the limit."""
+    return search(keys, pair_keys(distribution, limit, table.width)) - table.starts[distribution]
+
+
+def _unlisted_below(table: Distributions, by_parent_rank: Ints, distribution: Ints, parent_rank: Ints) -> Ints:
+    """How many of the parent's first `parent_rank` states each distribution does not list."""
+    return parent_rank - _below(table, by_parent_rank, distribution, parent_rank)

@@ -9,9 +9,8 @@ import numpy as np
 from trailchain.engine.base.arrays import Floats, Ints, totals
 from trailchain.engine.counts.tree import Links
 from trailchain.engine.models.contexts import Contexts
-from trailchain.engine.models.distributions import Distributions
+from trailchain.engine.models.distributions import Distributions, Ranking, rank_transitions
 from trailchain.engine.models.estimates import Estimator
-from trailchain.engine.models.ranks import Ranking, rank_transitions
 from trailchain.engine.trails.plan import Plan
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from trailchain.engine.base.arrays import Floats, Ints, spans
-from trailchain.engine.base.ranges import check_whole
+from trailchain.engine.base.errors import check_whole
 from trailchain.engine.base.results import Result, Table
 from trailchain.engine.base.text import listing, path_text, plural
 from trailchain.engine.counts.rows import RESET
@@ -33,7 +33,7 @@ _PROBABILITY = itemgetter(0)
 
 @dataclass(frozen=True, slots=True)
 class NextState:
-    """`count` is how often it followed the context. `low` and `high` are a 95% interval."""
+    """One prediction. `count` is how often it followed the context, and `low` and `high` are a 95% interval."""
 
     state: str | None
     probability: float
@@ -58,7 +58,7 @@ class Prediction(Result):
         text = f"After {path_text(self.context)}" if self.context else "With no history"
         text += f" ({plural(self.support, 'step')} in the training log):"
         unknown = f"The model has never seen {listing(self.unknown_states)}, so it uses only what came after. "
-        return [unknown * bool(self.unknown_states) + text, Table.of("", self.predictions, FORMATS)]
+        return [unknown * bool(self.unknown_states) + text, Table.of("", self.predictions, FORMATS, "predictions")]
 
 
 class Predictor:
@@ -133,7 +133,7 @@ class Predictor:
         return self._merged(distribution, rows, self._probability[rows], self._backoff[distribution], top)
 
     def _likeliest_of_counts(self, distribution: int, order: int, top: int) -> list[Entry]:
-        """A distribution that longer contexts back off to suits histories that are new, not those that are short."""
+        """The likeliest states for a short history, from raw counts. Continuation counts suit only new ones."""
         table, rows = self._table, slice(self._starts[distribution], self._starts[distribution + 1])
         n = table.n[rows]
         if n.sum() < table.support[distribution]:
@@ -142,7 +142,7 @@ class Predictor:
         return self._merged(distribution, rows, (own + backoff * table.inherited(rows)).tolist(), float(backoff), top)
 
     def _merged(self, distribution: int, rows: slice, listed: Iterable[float], backoff: float, top: int) -> list[Entry]:
-        """A listed state is at least as likely as its back-off share, so the parent's `top` are the only rivals."""
+        """The `top` listed or inherited states. None is below its back-off share, so only the parent's top compete."""
         entries = sorted(zip(listed, self._next[rows], self._n[rows], strict=True), key=_PROBABILITY, reverse=True)[
             :top
         ]
@@ -154,7 +154,7 @@ class Predictor:
         return entries[:top]
 
     def _next_states(self, entries: list[Entry], support: int) -> list[NextState]:
-        """With Wilson's interval for a share of `support` steps."""
+        """The entries as predictions, with Wilson's interval for a share of `support` steps."""
         pull = Z_95 * Z_95 / support
         next_states = []
         for p, state, count in entries:

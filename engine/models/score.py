@@ -53,7 +53,7 @@ TRAIL_FORMATS = {
 
 @dataclass(frozen=True)
 class Judged:
-    """`of_step` gives each step's place in the other arrays, where equal steps appear once."""
+    """The loss and rank of some steps. Equal ones appear once, and `of_step` gives each step's place."""
 
     of_step: Ints
     next: Ints
@@ -62,7 +62,7 @@ class Judged:
 
 
 def judge_steps(arrays: ModelTables, history: Sequence[Ints], following: Ints) -> Judged:
-    """Sorted, the steps visit the model's arrays in order, which keeps the searches in the cache."""
+    """Judges each step. Sorted, they visit the model's arrays in order, which keeps the searches in the cache."""
     history = history[: arrays.contexts.order]
     steps = group(*history, following)
     following = following[steps.first_row]
@@ -73,7 +73,7 @@ def judge_steps(arrays: ModelTables, history: Sequence[Ints], following: Ints) -
 
 
 def judge_trails(arrays: ModelTables, states: Ints, work: Callable[[Ints, Judged], T]) -> list[T]:
-    """`states` holds trails end to end, each closed by the reset state. `work` gets places in it, a chunk at a time.
+    """Judges trails that lie end to end, each closed by the reset state. `work` gets their places, in chunks.
 
     A chunk holds steps out of a few states, so it needs little of the model, and its steps repeat. No context goes
     on past a reset, so a history may run into the trail before.
@@ -209,7 +209,7 @@ def _prepared_like(counts: Counts, wanted: Plan, given: ReadOptions) -> Counts:
 
 
 def _sums(judged: Judged, weight: Ints | None, unknown: int) -> Floats:
-    """What `_result` unpacks. A state that `predict` would never list is never a hit."""
+    """The totals that `_result` unpacks. A state that `predict` would never list is never a hit."""
     n = np.bincount(judged.of_step, weight).astype(np.float64)
     possible, known = np.isfinite(judged.bits), judged.next != unknown
     listed = possible & known
@@ -242,7 +242,7 @@ def _result(
 
 
 def surprise_table(trails: Trails, states: Ints, bits: Floats) -> Table:
-    """`states` and `bits` have an entry for each step of the trails, in the order of their relation."""
+    """Each trail's surprise, strangest first. `states` and `bits` are by step, in the order of the relation."""
     ends = np.flatnonzero(states == RESET)
     starts = np.concatenate([[0], ends[:-1] + 1])
     total, steps = np.add.reduceat(bits, starts), ends - starts + 1
@@ -257,4 +257,4 @@ def surprise_table(trails: Trails, states: Ints, bits: Floats) -> Table:
         "trail": [labels[start:end] for start, end in zip(starts[order].tolist(), ends[order].tolist(), strict=True)],
     }
     shown = {name: TRAIL_FORMATS[name] for name in columns if name != "copies" or trails.weighted}
-    return Table("Trails, strangest first", columns, shown, reset="-")
+    return Table("Trails, strangest first", columns, shown, reset="-", name="trails")

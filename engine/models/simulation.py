@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from trailchain.engine.base.arrays import Ints, spans
-from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.errors import TrailchainError, check_whole
 from trailchain.engine.base.progress import warn
-from trailchain.engine.base.ranges import check_whole
 from trailchain.engine.base.results import Result, Table
 from trailchain.engine.base.text import plural
 from trailchain.engine.counts.rows import RESET
@@ -22,7 +21,7 @@ LONGEST_TRAIL = 100_000
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Simulation(Result):
-    """`states` holds the trails end to end, as numbers that index `labels`."""
+    """A synthetic log. `states` holds its `trails` end to end, as numbers that index `labels`."""
 
     seed: int
     lengths: Ints
@@ -52,7 +51,7 @@ class Simulation(Result):
         """A log that any command reads, with a user for each trail."""
         user = np.repeat(np.arange(1, len(self.lengths) + 1), self.lengths)
         columns = {"user_id": user, "step": spans(np.ones_like(self.lengths), self.lengths), "state": self._names()}
-        return Table("", columns, {"user_id": "d", "step": "d", "state": ""})
+        return Table("", columns, {"user_id": "d", "step": "d", "state": ""}, name="events")
 
 
 def draw(chain: Chain, trails: int, seed: int, max_length: int) -> tuple[Ints, Ints]:

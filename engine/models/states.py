@@ -31,6 +31,8 @@ FORMATS = {
 
 @dataclass(frozen=True, repr=False)
 class States(Result):
+    """A row for each state of a model, the most visited first."""
+
     states: Table
 
     def parts(self) -> list[str | Table]:
@@ -61,7 +63,7 @@ def describe_states(arrays: ModelTables, chain: Chain, *, whole_order: bool) -> 
         "pagerank_with_memory": _pagerank(chain.matrix(), chain.entry, chain.state),
     }
     order = 1 + np.argsort(-visits[1:], kind="stable")
-    return States(Table("", {name: column[order] for name, column in columns.items()}, FORMATS))
+    return States(Table("", {name: column[order] for name, column in columns.items()}, FORMATS, name="states"))
 
 
 def _pagerank(matrix: "csr_array", entry: Ints, state: Ints) -> Floats:

@@ -1,26 +1,124 @@
-"""One pass over the count table that collects all that the full sweep reports."""
+"""One pass over the count table that collects all that the sweep reports."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import astuple, dataclass
 from itertools import pairwise
 
-from trailchain.engine.base.arrays import join_columns, totals
+import numpy as np
+
+from trailchain.engine.base.arrays import Ints, join_columns, sum_n_log_n, totals
 from trailchain.engine.base.progress import stage
 from trailchain.engine.counts.counts import Counts
+from trailchain.engine.counts.roll_up import RolledUpLevel, RollUp
 from trailchain.engine.counts.rows import CountRows
-from trailchain.engine.counts.tree import Links, grow_tree
-from trailchain.engine.order.coverage import Coverage, tested_through
+from trailchain.engine.counts.tree import ContextTree, Level, Links, grow_tree
 from trailchain.engine.order.criteria import Fluctuations, link_parameters, log_evidence
 from trailchain.engine.order.evaluation import Evaluation
 from trailchain.engine.order.guesses import Modes, accuracies
-from trailchain.engine.order.in_sample import BlockFits, Fit, total_fits
 from trailchain.engine.order.significance import Agreement, first_order_agreement, level_agreement
 from trailchain.engine.smoothing.held_out import HeldOutBlock, gather, hold_out_block
+from trailchain.engine.smoothing.losses import tune
 from trailchain.engine.smoothing.sample import table_threshold
-from trailchain.engine.smoothing.tuner import tune
+from trailchain.engine.trails.tally import FOLDS
 
+COMMON_TOGETHER = 0.8  # the common states are the most visited that make up this share of the steps
+COMMON_ALONE = 0.01  # and any other with this share
+ENOUGH_STEPS = 20
+ENOUGH_SHARE = 0.2
+SEVERAL = FOLDS
 SCORED_ROWS = 250_000
 TUNED_ROWS = 20_000
+
+
+@dataclass(frozen=True)
+class Fit:
+    """One order's in-sample figures. They are sums over contexts, so the fits of separate blocks add up."""
+
+    log_likelihood: float
+    contexts: int
+    transitions: int
+    hits: int
+
+    @classmethod
+    def of(cls, level: Level | RolledUpLevel) -> "Fit":
+        likeliest = np.ones(len(level.support), np.int64)
+        repeated = np.flatnonzero(level.n > 1)
+        n = level.n.take(repeated)
+        np.maximum.at(likeliest, level.context.take(repeated), n)
+        return cls(sum_n_log_n(n) - sum_n_log_n(level.support), len(level.support), len(level.n), int(likeliest.sum()))
+
+    def __add__(self, other: "Fit") -> "Fit":
+        return Fit(*(mine + theirs for mine, theirs in zip(astuple(self), astuple(other), strict=True)))
+
+
+@dataclass(frozen=True)
+class BlockFits:
+    """One block's fits from order 1 up, and its part of order 0: `n` steps to each `next` state."""
+
+    fits: list[Fit]
+    next: Ints
+    n: Ints
+
+    @classmethod
+    def of(cls, from_top: Iterable[Level | RolledUpLevel]) -> "BlockFits":
+        fits: list[Fit] = []
+        for level in from_top:
+            fits.insert(0, Fit.of(level))
+        return cls(fits[1:], level.next, level.n)
+
+    @classmethod
+    def of_rows(cls, rows: CountRows) -> "BlockFits":
+        """Fits the rows without growing their tree, which is quicker when nothing else needs it."""
+        return cls.of(RollUp(rows).orders())
+
+
+def total_fits(blocks: Sequence[BlockFits], states: int) -> list[Fit]:
+    """The fit of each order from 0."""
+    n = totals(np.concatenate([b.next for b in blocks]), np.concatenate([b.n for b in blocks]), states + 1)
+    order_zero = Fit(sum_n_log_n(n) - sum_n_log_n(n.sum(keepdims=True)), 1, int(np.count_nonzero(n)), int(n.max()))
+    return [order_zero, *(sum(fits[1:], fits[0]) for fits in zip(*(b.fits for b in blocks), strict=True))]
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """For each current state, its steps and the highest order at which enough of them have a repeated context.
+
+    A context repeats when it occurs in two folds, so one user who goes round in circles does not count.
+    """
+
+    steps: Ints
+    through: Ints
+
+    @classmethod
+    def of(cls, rows: CountRows, tree: ContextTree) -> "Coverage":
+        levels = tree.levels[1:] or tree.levels
+        steps = levels[0].support
+        firsts = [np.arange(len(steps))]  # each state's first context, at each order
+        for level in levels[1:]:
+            firsts.append(np.searchsorted(level.parent, firsts[-1]))
+        through = np.zeros(len(steps), np.int64)
+        fold: Ints = rows.fold.astype(np.uint8)
+        context = levels[-1].context.take(tree.transition_of_row)
+        for level, first in zip(tree.levels[:0:-1], reversed(firsts), strict=False):
+            fold, context = _only_fold(context, fold, level.contexts), level.parent
+            repeated = np.add.reduceat(level.support * (fold == SEVERAL), first)
+            through += repeated >= np.maximum(ENOUGH_STEPS, ENOUGH_SHARE * steps)
+        return cls(steps, through)
+
+
+def _only_fold(index: Ints, fold: Ints, size: int) -> Ints:
+    """The one fold that each index occurs in, or SEVERAL."""
+    only = np.empty(size, np.uint8)
+    only[index] = fold
+    only[index.compress(only.take(index) != fold)] = SEVERAL
+    return only
+
+
+def tested_through(blocks: Sequence[Coverage]) -> int:
+    steps, through = np.concatenate([b.steps for b in blocks]), np.concatenate([b.through for b in blocks])
+    ranked = np.sort(steps)[::-1]
+    least = ranked[np.searchsorted(np.cumsum(ranked), COMMON_TOGETHER * steps.sum())]
+    return int(through[steps >= min(least, COMMON_ALONE * steps.sum())].min())
 
 
 @dataclass(frozen=True)

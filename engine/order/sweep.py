@@ -15,8 +15,7 @@ from trailchain.engine.counts.counts import Counts
 from trailchain.engine.logs.kinds import Log
 from trailchain.engine.order.criteria import SecondOpinions, second_opinions
 from trailchain.engine.order.evaluation import Evaluation
-from trailchain.engine.order.in_sample import BlockFits, Fit, total_fits
-from trailchain.engine.order.survey import survey
+from trailchain.engine.order.survey import BlockFits, Fit, survey, total_fits
 from trailchain.engine.order.verdict import Verdict, judge
 from trailchain.engine.trails.account import Account
 from trailchain.engine.trails.tally import FoldBy
@@ -76,7 +75,7 @@ class Holdout:
 class Sweep(Result):
     """Every order's figures, and the verdict on them.
 
-    `evaluation` has the held-out losses by fold and by state. The last four fields are None without holdout.
+    `evaluation` has the held-out losses by fold and by state. Without `holdout`, it and the verdict are None.
     """
 
     input: Account
@@ -91,15 +90,15 @@ class Sweep(Result):
 
     def parts(self) -> list[str | Table]:
         if not (self.verdict and self.second_opinions and self.holdout):
-            table = Table.of("", self.orders, IN_SAMPLE)
+            table = Table.of("", self.orders, IN_SAMPLE, "orders")
             return [self.input.sentences(), replace(table, columns={name: table.columns[name] for name in IN_SAMPLE})]
         held_out: list[str | Table] = [
-            Table.of("On data that each order did not see", self.orders, HELD_OUT),
+            Table.of("On data that each order did not see", self.orders, HELD_OUT, "held_out"),
             f"{self.holdout.sentence()} {self.second_opinions.sentence()}",
         ]
         return [
             self.input.sentences(),
-            Table.of("On the data that was counted", self.orders, IN_SAMPLE),
+            Table.of("On the data that was counted", self.orders, IN_SAMPLE, "orders"),
             *(held_out if self.holdout.folds > 1 else []),
             self.verdict.text,
         ]

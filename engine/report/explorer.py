@@ -21,7 +21,7 @@ ESCAPED_BYTES = 5  # what a page adds to each <, >, & and ' in its data
 
 @dataclass(frozen=True)
 class History:
-    """`states` are numbers, oldest first; a leading 0 is the trail's start. `next` and `n` are what followed."""
+    """A context and what followed it. `states` are numbers, oldest first; a leading 0 is the trail's start."""
 
     states: tuple[int, ...]
     support: int

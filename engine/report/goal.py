@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from trailchain.engine.base.text import percent
-from trailchain.engine.journeys.attribution.result import Attribution
+from trailchain.engine.journeys.attribution.attribute import Attribution
 from trailchain.engine.report.charts import Chart, clipped, share_bars
 
 SHOWN_STATES = 10

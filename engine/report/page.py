@@ -14,7 +14,7 @@ from trailchain.engine.base.errors import flag
 from trailchain.engine.base.options import OPTIONS
 from trailchain.engine.base.results import plain
 from trailchain.engine.base.text import percent, plural
-from trailchain.engine.journeys.attribution.result import FEW_CONVERSIONS
+from trailchain.engine.journeys.attribution.attribute import FEW_CONVERSIONS
 from trailchain.engine.order.sweep import Sweep
 from trailchain.engine.report.answer import answer
 from trailchain.engine.report.charts import Chart, clipped
@@ -77,7 +77,7 @@ def _shown(name: str, value: str) -> str:
 
 
 def log_name(trails: Trails) -> str:
-    """A lone file's name. Several files may be one to a user, as may one whose name is read as a column."""
+    """What to call the log. A file's name may be a user's if there are several, or if it is read as a column."""
     files: Sequence[Path] = trails.files
     if not files:
         return "LOG"

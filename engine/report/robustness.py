@@ -1,22 +1,30 @@
 """Whether the verdict survives the usual ways of cleaning a log, beside what each does to a log with no memory."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
+
+import numpy as np
 
 from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.options import ReadOptions
 from trailchain.engine.base.results import Table
 from trailchain.engine.base.text import percent
 from trailchain.engine.base.times import Time, duration
 from trailchain.engine.counts.count import count
-from trailchain.engine.logs.relations import Events
+from trailchain.engine.counts.counts import Counts
+from trailchain.engine.fitters.fit import fit
+from trailchain.engine.logs.relations import Events, Paths
 from trailchain.engine.order.sweep import Sweep, sweep
 from trailchain.engine.report import charts
 from trailchain.engine.report.answer import column, verdict_of
 from trailchain.engine.report.charts import BESIDE, CONTROL, MAIN, Chart, line, lines
-from trailchain.engine.report.variants import Sample, Twin, filtered
-from trailchain.engine.trails.trails import Trails
+from trailchain.engine.trails.plan import Plan
+from trailchain.engine.trails.trails import Trails, cut
 
+SAMPLED_EVENTS = 400_000
+SEED = 0
 MIN_LENGTH = 6
 GAP = Time(duration("30m"), "30m")
 NEGLIGIBLE = 0.001
@@ -26,6 +34,80 @@ CURVES = {
     "as_read": ("This log, before", BESIDE),
     "first_order_filtered": ("A log with no memory, filtered", CONTROL),
 }
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A part of a log: `share` of the `whole` log's users, or of its trails if it has too few users."""
+
+    whole: Trails
+    trails: Trails
+    share: float
+    counts: Counts
+
+    @classmethod
+    def of(cls, whole: Trails, counts: Counts) -> "Sample":
+        trails, share = _sampled(whole)
+        return cls(whole, trails, share, counts if share == 1 else count(trails, max_order=counts.max_order))
+
+    def sentence(self) -> str:
+        if self.share == 1:
+            return ""
+        account = self.trails.account
+        return (
+            f"This uses a random sample of the {self.whole.fold_by}s: {account.events:,} events "
+            f"({percent(account.events / self.whole.account.events)} of the log) in {account.trails:,} trails."
+        )
+
+    def cut_at(self, gap: Time) -> Trails | None:
+        """The same users' events, from the log that is already open, cut at pauses. None if there are none."""
+        whole, source = self.whole, self.whole.source
+        assert isinstance(source, Events)
+        by_user = self.share < 1 and whole.fold_by == "user"
+        if by_user:
+            events = whole.db.table("report/sampled_users", relation=source.relation, share=self.share)
+            source = replace(source, relation=events)
+        trails = cut(whole.db, source, whole.plan.with_options(gap=gap))
+        if trails.account.trails == (self.trails if by_user else whole).account.trails:
+            return None
+        return trails if by_user or self.share == 1 else _sampled(trails)[0]
+
+
+def _sampled(whole: Trails) -> tuple[Trails, float]:
+    db, share = whole.db, SAMPLED_EVENTS / whole.account.events
+    if share > 0.5:
+        return whole, 1
+    table = db.table(f"report/sampled_{whole.fold_by}s", relation=whole.relation, share=share)
+    return (_read_again(whole, table), share) if db.execute(f"select 1 from {table} limit 1") else (whole, 1)
+
+
+def filtered(trails: Trails, **filters: Any) -> Trails:
+    return _read_again(trails, trails.relation, **filters)
+
+
+def _read_again(like: Trails, table: str, **filters: Any) -> Trails:
+    """The trails in `table`, whose states are numbered as those of `like` are."""
+    db = like.db
+    paths = db.view("report/paths", trails=table, labels=db.constants(like.labels[1:], "varchar"))
+    return cut(db, Paths(relation=paths, has_users=like.fold_by == "user"), Plan(ReadOptions(**filters)))
+
+
+class Twin:
+    """A log with no memory: as many trails, drawn from the first-order chain of a real one."""
+
+    def __init__(self, real: Trails, counts: Counts) -> None:
+        self._like = replace(real, fold_by="trail")
+        chain = fit(counts, method="fixed", order=1, smoothing="none")
+        simulation = chain.simulate(real.account.trails, seed=SEED)
+        self._states, self._ends = simulation.states, np.cumsum(simulation.lengths)
+
+    def trails(self, pause_share: float = 0) -> Trails:
+        """The twin's trails, cut at random after `pause_share` of their steps."""
+        pauses = np.flatnonzero(np.random.default_rng(SEED).random(len(self._states)) < pause_share) + 1
+        states, ends = self._states.tolist(), np.union1d(self._ends, pauses).tolist()
+        lists = [states[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+        db = self._like.db
+        return _read_again(self._like, db.view("report/simulated", lists=db.constants(lists, "integer[]")))
 
 
 @dataclass(frozen=True)
@@ -40,7 +122,7 @@ class Check:
 
 
 class Robustness:
-    """`charts` holds the checks that the log allows, and `skipped` says why it does not allow the others."""
+    """Runs the checks. `charts` holds those that the log allows, and `skipped` says why it allows no others."""
 
     def __init__(self, sample: Sample, as_read: Sweep) -> None:
         self._sample = sample

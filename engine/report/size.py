@@ -3,7 +3,7 @@
 from trailchain.engine.base.results import Table
 from trailchain.engine.base.text import percent
 from trailchain.engine.counts.counts import Counts
-from trailchain.engine.fitters.budget.orders import BudgetPoint, budget_curve
+from trailchain.engine.fitters.budget import BudgetPoint, budget_curve
 from trailchain.engine.fitters.fitter import Training
 from trailchain.engine.fitters.fixed import pruned_map
 from trailchain.engine.order.evaluation import Evaluation
@@ -11,7 +11,7 @@ from trailchain.engine.order.sweep import OrderRow
 from trailchain.engine.order.verdict import Verdict
 from trailchain.engine.report import charts
 from trailchain.engine.report.charts import BESIDE, MAIN, Chart, line, lines
-from trailchain.engine.report.variants import Sample
+from trailchain.engine.report.robustness import Sample
 from trailchain.engine.trails.tally import FOLDS
 
 MOST_OF_THE_GAIN = 0.9

@@ -15,9 +15,8 @@ from trailchain.engine.base.progress import stage
 from trailchain.engine.base.results import Result, Table, plain
 from trailchain.engine.counts.count import count
 from trailchain.engine.fitters.fit import fit
-from trailchain.engine.journeys.attribution.attribute import attribute
+from trailchain.engine.journeys.attribution.attribute import Attribution, attribute
 from trailchain.engine.journeys.attribution.goals import Goal
-from trailchain.engine.journeys.attribution.result import Attribution
 from trailchain.engine.logs.kinds import Log
 from trailchain.engine.models.model import Model
 from trailchain.engine.order.sweep import Sweep, sweep
@@ -27,8 +26,7 @@ from trailchain.engine.report.explorer import common_histories, explorer
 from trailchain.engine.report.flow import flow_chart
 from trailchain.engine.report.goal import credit_chart, removal_chart
 from trailchain.engine.report.page import command, log_name, render_page
-from trailchain.engine.report.robustness import Robustness
-from trailchain.engine.report.variants import Sample
+from trailchain.engine.report.robustness import Robustness, Sample
 from trailchain.engine.trails.trails import Trails, trails_of
 
 FORMATS = {"order": "d", "gain": "+.2%", "held_out_gain": "+.2%", "held_out_bits": ".4f", "held_out_accuracy": ".2%"}

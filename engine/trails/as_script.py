@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from trailchain.engine.backends.script import Script
+from trailchain.engine.backends.templates import Script
 from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.logs.portable import event_columns
 from trailchain.engine.trails.groups import OTHER, Grouping, GroupRules, GroupTable, TopStates, as_like
@@ -11,7 +11,7 @@ from trailchain.engine.trails.plan import Filter, Plan, microseconds
 
 
 class AsScript:
-    """`relation` names the last of the script's SELECTs, and states stay text.
+    """A backend that adds each step to a script. `relation` names the last SELECT, and states stay text.
 
     `aliases` has the rows (label, state) of each table that the script expects to find. `made` gives its full name.
     """

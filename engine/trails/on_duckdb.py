@@ -18,7 +18,7 @@ EVENTS_SAMPLED_FOR_TIES = 250_000
 
 
 class OnDuckDB(Tally):
-    """With `windows`, it uses the portable window functions even where the packed spelling would do."""
+    """The local backend. With `windows`, it cuts by the portable SQL even where the packed spelling would do."""
 
     def __init__(self, db: Database, source: Events | Paths, *, windows: bool = False) -> None:
         super().__init__(db, source)

@@ -12,6 +12,8 @@ from trailchain.engine.trails.tally import Tally, check_states, nothing_left
 
 
 class OnSpark(Tally):
+    """The backend for Spark. It caches the cut trails, and each later step is a view of them."""
+
     def __init__(self, cluster: Cluster, events: Events) -> None:
         super().__init__(cluster, events)
         self.cluster, self.events = cluster, events

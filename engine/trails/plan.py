@@ -11,8 +11,7 @@ from trailchain.engine.base.labels import State, labels_of
 from trailchain.engine.base.options import NONE, ColumnOptions, FileOptions, ReadOptions, ShapeOptions
 from trailchain.engine.base.times import Time
 from trailchain.engine.logs.relations import CONVERSION
-from trailchain.engine.trails.groups import Grouping, TopStates, grouping_from_json
-from trailchain.engine.trails.map_file import read_map
+from trailchain.engine.trails.groups import Grouping, TopStates, grouping_from_json, read_map
 from trailchain.engine.trails.records import digest, digests_of, is_harmless, may_name_users
 
 OUT_OF_RANGE = "outside --since and --until"
@@ -47,8 +46,9 @@ class Backend(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """`options` are those in force, with the columns that were used. `groupings` are what --map and --top-states did.
+    """How a log becomes trails.
 
+    `options` are those in force, with the columns that were used. `groupings` are what --map and --top-states did.
     A plan from a file knows some options only by their `digests`. It will not repeat its `withheld` ones unasked.
     """
 

@@ -42,7 +42,7 @@ class Tally(ABC):
 
     @abstractmethod
     def cut(self, plan: Plan) -> None:
-        """Ends by calling `_begin`."""
+        """Cuts the log into trails, and hands them to `_begin`."""
 
     @abstractmethod
     def _derive(self, template: str, /, **values: Any) -> str:
@@ -56,10 +56,12 @@ class Tally(ABC):
         self.relation, self.labels = relation, labels
         self.totals = self.as_cut = self._totals(has_ties=True)
         self._all_visited = True
-        # The first rows nearly always settle whether the users fill the folds.
-        filled = (self.engine.rows("trails/filled_folds", trails=relation, folds=FOLDS, limit=n) for n in (2000, None))
-        by_user = self.source.has_users and not self.source.weighted and [(FOLDS,)] in filled
+        # The first rows nearly always settle it.
+        by_user = self.source.has_users and not self.source.weighted and any(map(self._users_fill_folds, (2000, None)))
         self.fold_by: FoldBy = "user" if by_user else "trail"
+
+    def _users_fill_folds(self, rows: int | None) -> bool:
+        return self.engine.rows("trails/filled_folds", trails=self.relation, folds=FOLDS, limit=rows) == [(FOLDS,)]
 
     def filter(self, step: Filter) -> None:
         source, before = self.source, self.totals

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from trailchain.engine.backends.container import open_file
-from trailchain.engine.backends.duck import Database
-from trailchain.engine.backends.stored import Stored
+from trailchain.engine.backends.duck import Database, Stored
 from trailchain.engine.backends.templates import render
 from trailchain.engine.base.api import public
 from trailchain.engine.base.errors import TrailchainError

@@ -5,14 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Unpack
 
-from trailchain.engine.backends.script import DIALECTS, Script
-from trailchain.engine.backends.templates import environment, render
+from trailchain.engine.backends.templates import DIALECTS, Script, environment, render
 from trailchain.engine.base.api import public
-from trailchain.engine.base.errors import TrailchainError, flag
+from trailchain.engine.base.errors import TrailchainError, check_whole, flag
 from trailchain.engine.base.files import PathLike
 from trailchain.engine.base.options import NONE, Reading, ReadOptions
 from trailchain.engine.base.progress import note
-from trailchain.engine.base.ranges import check_whole
 from trailchain.engine.counts.adoption import made_with
 from trailchain.engine.counts.rows import HIGHEST_ORDER
 from trailchain.engine.logs.portable import check_portable, quoted, with_earlier_columns
@@ -85,7 +83,7 @@ def compile(
         folded = counts.view(
             "trails/folded", trails=made("trails"), fold_by=fold_by, folds=FOLDS, labels="states", names=None
         )
-        counted = counts.view("counts/counts", trails=folded, order=max_order, reset=null_text(dialect))
+        counted = counts.view("counts/counts", trails=folded, order=max_order, reset=null_text(dialect), fields=None)
         counts.view("warehouse/adoptable", counts=counted, made_with=made_with(plan, fold_by))
         selects = {
             "trails": trails.sql(),

@@ -9,9 +9,9 @@ from trailchain.engine.backends.duck import Database
 from trailchain.engine.backends.table_files import write_relation
 from trailchain.engine.backends.templates import render
 from trailchain.engine.base.api import public
+from trailchain.engine.base.errors import check_whole
 from trailchain.engine.base.files import PathLike, made_folder, writing
 from trailchain.engine.base.options import Reading, ReadOptions
-from trailchain.engine.base.ranges import check_whole
 from trailchain.engine.models.model import Model, open_model
 from trailchain.engine.models.model_file import COLUMNS, sql_shape, table_queries
 from trailchain.engine.trails.as_script import AsScript

@@ -1,9 +1,9 @@
-{# The count table, from histories built with LAG. counts/counts_packed.sql is DuckDB's faster spelling. #}
-{% set key %}{% for back in range(1, order + 1) %}h{{ back }}, {% endfor %}next, fold{% endset %}
+{# The count table. With `fields`, its columns are packed into words, which are quicker to group and to send back.
+   counts/counts_packed.sql is DuckDB's faster spelling of that. #}
 with steps as (
     {{ d.steps(trails, order, reset) | trim | indent }}
 )
 
-select {{ key }}, cast(sum(weight) as bigint) as n
+select {{ d.packed(fields) if fields else d.history(order) ~ "next, fold," }} cast(sum(weight) as bigint) as n
 from steps
-group by {{ key }}
+group by {{ "all" if fields else d.history(order) ~ "next, fold" }}

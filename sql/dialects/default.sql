@@ -39,3 +39,6 @@ window trail as (partition by user_id, session_id, part, fold order by place)
 
 {# A column type, from DuckDB's name for it. #}
 {% macro type_name(name) %}{{ name }}{% endmacro %}
+
+{# The columns h1 … hK of a history, each written as `pattern` says. #}
+{% macro history(order, pattern="h%d, ") %}{% for back in range(1, order + 1) %}{{ pattern | replace("%d", back | string) }}{% endfor %}{% endmacro %}

@@ -23,7 +23,7 @@
 
 {# Histories are shifted slices of the padded trail, which needs no second shuffle and no window. #}
 {% macro steps(trails, order, reset) %}
-select {% for back in range(1, order + 1) %}h{{ back }}, {% endfor %}next, fold, weight
+select {{ d.history(order) }}next, fold, weight
 from (
     select concat(array_repeat({{ reset }}, {{ order }}), states, array({{ reset }})) as padded, size(states) + 1 as steps, fold, weight
     from {{ trails }}
@@ -33,7 +33,7 @@ lateral view inline(arrays_zip(
     slice(padded, {{ order + 1 - back }}, steps),
 {% endfor %}
     slice(padded, {{ order + 1 }}, steps)
-)) slices as {% for back in range(1, order + 1) %}h{{ back }}, {% endfor %}next
+)) slices as {{ d.history(order) }}next
 {% endmacro %}
 
 {# The session's time zone plays no part. Spark settles `typeof` once, when it plans the query. #}

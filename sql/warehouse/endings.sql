@@ -1,5 +1,4 @@
 {# The history that each trail has reached. -1 is a state that the model does not know. #}
-select user_id, session_id, part{% for back in range(1, order + 1) %}, coalesce(h{{ back }}, -1) as h{{ back }}{% endfor %}
-
+select user_id, session_id, part{{ d.history(order, ", coalesce(h%d, -1) as h%d") }}
 from {{ steps }}
 where next = 0

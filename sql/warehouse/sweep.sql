@@ -1,8 +1,7 @@
 with contexts as (
     select k, count(*) as transitions, sum(n) as steps, max(n) as hits, sum(n * ln(probability)) as log_likelihood
     from {{ transitions }}
-    group by k{% for back in range(1, order + 1) %}, h{{ back }}{% endfor %}
-
+    group by k{{ d.history(order, ", h%d") }}
 ),
 
 orders as (

@@ -1,5 +1,4 @@
 select k
 from {{ transitions }}
-group by k{% for back in range(1, order + 1) %}, h{{ back }}{% endfor %}
-
+group by k{{ d.history(order, ", h%d") }}
 having abs(sum(probability) - 1) > 1e-9

@@ -13,13 +13,10 @@ _MODULES = {
     "counts.counts": "Counts",
     "counts.merge": "merge",
     "fitters.fit": "fit",
-    "journeys.attribution.attribute": "attribute",
-    "journeys.attribution.result": "Attribution Outlook",
-    "journeys.comparison.compare": "compare",
-    "journeys.comparison.result": "Comparison",
+    "journeys.attribution.attribute": "Attribution Outlook attribute",
+    "journeys.comparison.compare": "Comparison compare",
     "journeys.likeliest_trails.mine": "Mined mine trail_probability",
-    "journeys.segmentation.result": "Segmentation",
-    "journeys.segmentation.segment": "segment",
+    "journeys.segmentation.segment": "Segmentation segment",
     "models.model": "Model",
     "models.prediction": "Prediction NextState",
     "models.score": "Score",
@@ -45,15 +42,15 @@ if TYPE_CHECKING:
     from trailchain.engine.counts.counts import Counts as Counts
     from trailchain.engine.counts.merge import merge as merge
     from trailchain.engine.fitters.fit import fit as fit
+    from trailchain.engine.journeys.attribution.attribute import Attribution as Attribution
+    from trailchain.engine.journeys.attribution.attribute import Outlook as Outlook
     from trailchain.engine.journeys.attribution.attribute import attribute as attribute
-    from trailchain.engine.journeys.attribution.result import Attribution as Attribution
-    from trailchain.engine.journeys.attribution.result import Outlook as Outlook
+    from trailchain.engine.journeys.comparison.compare import Comparison as Comparison
     from trailchain.engine.journeys.comparison.compare import compare as compare
-    from trailchain.engine.journeys.comparison.result import Comparison as Comparison
     from trailchain.engine.journeys.likeliest_trails.mine import Mined as Mined
     from trailchain.engine.journeys.likeliest_trails.mine import mine as mine
     from trailchain.engine.journeys.likeliest_trails.mine import trail_probability as trail_probability
-    from trailchain.engine.journeys.segmentation.result import Segmentation as Segmentation
+    from trailchain.engine.journeys.segmentation.segment import Segmentation as Segmentation
     from trailchain.engine.journeys.segmentation.segment import segment as segment
     from trailchain.engine.models.model import Model as Model
     from trailchain.engine.models.prediction import NextState as NextState

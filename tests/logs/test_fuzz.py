@@ -1,5 +1,6 @@
 """Seeded fuzzing of the project's own readers: any input gives a result that adds up, or a TrailchainError.
 
+Refusing everything is no way to pass: each sample must be read right as it stands, and so must be some damaged ones.
 TRAILCHAIN_FUZZ=20 runs twenty times as many cases.
 """
 
@@ -38,8 +39,18 @@ SAMPLES = {
     "spmf": ("@ITEM=1=a\n1 -1 2 -1 -2\n3 -1\n", {"format": "spmf"}),
     "access log": (REQUEST * 2, {"format": "access-log", "referrer": "referrer"}),
     "table": ('Title\nuser,page\nu,"a"\nv,b\n', {}),
-    "attribution": ("path,total_conversions\na > b,1\nc,2\n", {}),
-    "json": ('{"user":1,"page":"a"}\n{"user":2,"page":["b"]}\n', {"user": "user", "state": "page"}),
+    "attribution": ("path,total_conversions,total_null\na > b,1,0\nc,0,2\n", {}),
+    "json": ('{"user":1,"page":"a"}\n{"user":2,"page":"b","tags":["c"]}\n', {"user": "user", "state": "page"}),
+}
+TRAILS = {
+    "lines": ["a b", "c"],
+    "counted lines": ["a b", "a b", "c"],
+    "legend": ["x y"],
+    "spmf": ["3", "a 2"],
+    "access log": ["/a /a /a"],  # the first referrer is a state too
+    "table": ["a", "b"],
+    "attribution": ["a b (conversion)", "c", "c"],
+    "json": ["a", "b"],
 }
 TIMES = ["2024-03-01T10:00:00.5+01:00", "3/13/24 1:00 PM", "01/Mar/2024:10:00:00 +0100", "1709287200.5", "7", "10:00"]
 
@@ -51,43 +62,60 @@ def damaged(rng, text):
     return text
 
 
-def survives(log, **options):
-    with suppress(tc.TrailchainError):
+def is_read(log, **options):
+    """False if the log is refused. If it is not, its account must add up."""
+    try:
         trails = tc.trails(log, threads=1, **options)
-        account = trails.account
-        assert account.rows == account.kept + sum(account.dropped.values())
-        assert account.events >= account.trails > 0
-        assert all(trails.labels[1:])
+    except tc.TrailchainError:
+        return False
+    account = trails.account
+    assert account.rows == account.kept + sum(account.dropped.values())
+    assert account.events >= account.trails > 0
+    assert all(trails.labels[1:])
+    return True
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("kind", SAMPLES)
-def test_damaged_files(write, kind, seed):
+def test_damaged_files(read, write, kind, seed):
     rng, (text, options) = random.Random(f"{kind}{seed}"), SAMPLES[kind]
-    for case in range(CASES):
-        survives(write(damaged(rng, text)), skip_bad_rows=case % 2 == 0, **options)
+    for ordinary in (text, text.rstrip("\n"), "\ufeff" + text.replace("\n", "\r\n") + "\r\n"):
+        assert read(write(ordinary), **options).trails == TRAILS[kind]
+    outcomes = [is_read(write(damaged(rng, text)), skip_bad_rows=case % 2 == 0, **options) for case in range(CASES)]
+    assert any(outcomes)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_damaged_times(seed):
-    rng = random.Random(seed)
+    rng, outcomes = random.Random(seed), []
+    for time in TIMES:
+        assert is_read(pd.DataFrame({"user": 1, "page": "a", "time": [time]}))
     for time in TIMES * 3:
         frame = pd.DataFrame({"user": 1, "page": "a", "time": [time] * rng.randrange(3) + [damaged(rng, time)]})
         unit = rng.choice([None, None, None, "d", "ns", "day-first", damaged(rng, "%d/%m/%Y")])
-        survives(frame, time_format=unit, gap=rng.choice([None, "1m"]), skip_bad_rows=rng.random() < 0.5)
+        outcomes.append(
+            is_read(frame, time_format=unit, gap=rng.choice([None, "1m"]), skip_bad_rows=rng.random() < 0.5)
+        )
+    assert any(outcomes)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_damaged_maps(write, seed):
-    rng = random.Random(seed)
-    for kind in ["state", "pattern", "glob", "prefix"] * 3:
-        survives([["a", "b"]], map=write(kind + ",group\n" + damaged(rng, 'a.*,A\n"(b|c)",B\n')))
+def test_damaged_maps(read, write, seed):
+    rng, rules = random.Random(seed), 'a.*,A\n"(b|c)",B\n'
+    kinds = ["state", "pattern", "glob", "prefix"]
+    for kind in kinds:
+        assert read([["a.*", "(b|c)"]], map=write(f"{kind},group\n{rules}")).trails == ["A B"]
+    outcomes = [is_read([["a", "b"]], map=write(f"{kind},group\n{damaged(rng, rules)}")) for kind in kinds * 3]
+    assert any(outcomes)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_damaged_durations_and_instants(seed):
     rng = random.Random(seed)
     for _ in range(3000):
+        seconds = rng.randrange(10 ** rng.randint(1, 9))
+        assert duration(f"{seconds * 1000}ms") == duration(f"{seconds // 60}m {seconds % 60}s") == seconds * 10**6
+        assert instant(datetime.fromtimestamp(seconds, UTC).isoformat()) == seconds * 10**6
         with suppress(tc.TrailchainError):
             assert 0 <= duration(damaged(rng, rng.choice(["30m", "1h 5.5s", "999999w"])), "--gap") < 2**63
         with suppress(tc.TrailchainError):

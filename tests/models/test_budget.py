@@ -7,8 +7,7 @@ import oracle
 import pytest
 
 import trailchain as tc
-from trailchain.engine.fitters.budget.knapsack import Knapsack
-from trailchain.engine.fitters.budget.orders import MOST_POINTS, budget_curve
+from trailchain.engine.fitters.budget import MOST_POINTS, Knapsack, budget_curve
 
 
 def best_by_total(values):

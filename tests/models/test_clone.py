@@ -6,7 +6,7 @@ import oracle
 import pytest
 
 import trailchain as tc
-from trailchain.engine.fitters.clone import clones, clusters
+from trailchain.engine.fitters import clone
 
 WORKED = [list(t) for t, n in {"ADE": 6, "ADF": 4, "BDE": 7, "BDF": 3, "CDE": 2, "CDF": 8}.items() for _ in range(n)]
 
@@ -44,7 +44,7 @@ def test_the_worked_table(gamma, clones, to_e, out_of_d, trail):
 @pytest.mark.parametrize("seed", range(16))
 def test_every_clone_is_within_gamma_of_its_in_paths(seed, monkeypatch):
     if seed % 4 == 0:
-        monkeypatch.setattr(clusters, "MOST_SPLITS", 1)
+        monkeypatch.setattr(clone, "MOST_SPLITS", 1)
     rng = random.Random(seed)
     trails, order = oracle.random_trails(rng, rng.randint(2, 7), rng.randint(5, 200)), rng.randint(2, 4)
     gamma, min_visits = rng.choice([0.02, 0.1, 0.25, 0.5, 0.7]), rng.choice([0, 0, 100])
@@ -88,7 +88,7 @@ def test_the_order_of_the_trails_does_not_matter():
 
 
 def test_a_long_listing_is_cut_and_says_so(monkeypatch):
-    monkeypatch.setattr(clones, "MOST_LISTED", 2)
+    monkeypatch.setattr(clone, "MOST_LISTED", 2)
     model = fit(WORKED, 0.01, order=2)
     assert (len(model.details["clones"]), model.details["all_listed"]) == (2, False)
     assert "2 commonest in-paths are listed" in repr(model)

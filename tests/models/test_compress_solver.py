@@ -7,7 +7,7 @@ import pytest
 from scipy.sparse import csr_array
 from scipy.special import xlogy
 
-from trailchain.engine.fitters.compress import bounds, heuristic, sets, solver, subproblem
+from trailchain.engine.fitters.compress import bounds, compressed_chain, heuristic, sets, subproblem
 from trailchain.engine.fitters.compress.deadline import Deadline
 from trailchain.engine.fitters.compress.exact import improve_and_bound
 from trailchain.engine.fitters.compress.heuristic import LocalSearch
@@ -47,7 +47,7 @@ def brute_force(counts, size):
 
 def compress(counts, size, time_limit=60, seed=0):
     rows, columns = counts.nonzero()
-    return solver.compress(rows, columns, counts[rows, columns], size, time_limit, seed)
+    return compressed_chain.compress(rows, columns, counts[rows, columns], size, time_limit, seed)
 
 
 def close_to(value, counts):

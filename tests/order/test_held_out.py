@@ -14,10 +14,9 @@ from benchmarks.chains import Source
 from trailchain.engine.counts import counts as counts_module
 from trailchain.engine.models.estimates import smooth_level
 from trailchain.engine.order import survey
-from trailchain.engine.smoothing import tuner
 from trailchain.engine.smoothing.formula import uniform
 from trailchain.engine.smoothing.held_out import hold_out
-from trailchain.engine.smoothing.losses import losses
+from trailchain.engine.smoothing.losses import losses, tune
 
 
 class Predictor:
@@ -102,7 +101,7 @@ def test_a_guess_never_uses_the_held_out_fold():
 
 def test_smoothed_levels_give_the_plain_predictors_distributions():
     counts = tc.count(log(1, 500), max_order=3)
-    smoothing, tree = tuner.tune(hold_out(counts, 10_000)), counts.tree()
+    smoothing, tree = tune(hold_out(counts, 10_000)), counts.tree()
     predictor = Predictor(oracle.labelled(counts), 3, smoothing, counts.labels)
     p, histories = np.full((1, counts.states + 2), uniform(counts.states)), [()]
     for order, level in enumerate(tree.levels):
@@ -118,7 +117,7 @@ def test_smoothed_levels_give_the_plain_predictors_distributions():
 
 def test_no_single_change_improves_on_the_tuned_parameters():
     held = hold_out(tc.count(log(2, 5000), max_order=3), 10_000)
-    tuned = tuner.tune(held)
+    tuned = tune(held)
 
     def loss(smoothing):
         return sum(np.average(bits, weights=held.rows.weight) for bits in losses(held, smoothing))

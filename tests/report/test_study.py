@@ -10,7 +10,7 @@ import duckdb
 import pytest
 
 import trailchain as tc
-from trailchain.engine.report import robustness, variants
+from trailchain.engine.report import robustness
 from trailchain.engine.report.page import command
 from trailchain.engine.trails import trails as trails_module
 
@@ -108,9 +108,9 @@ def test_a_first_order_log_shows_the_memory_that_a_filter_makes(fixtures):
 
 
 def test_a_large_log_is_sampled_by_whole_users_and_says_so(fixtures, monkeypatch):
-    monkeypatch.setattr(variants, "SAMPLED_EVENTS", 4000)
+    monkeypatch.setattr(robustness, "SAMPLED_EVENTS", 4000)
     whole = tc.trails(fixtures / "shop.csv", session="null")
-    sample = variants.Sample.of(whole, tc.count(whole))
+    sample = robustness.Sample.of(whole, tc.count(whole))
 
     def events_by_user(trails):
         return dict(whole.db.execute(f"select user_id, sum(len(states)) from {trails.relation} group by user_id"))
@@ -122,9 +122,9 @@ def test_a_large_log_is_sampled_by_whole_users_and_says_so(fixtures, monkeypatch
 
 
 def test_a_sample_thins_the_copies_of_a_trail(monkeypatch):
-    monkeypatch.setattr(variants, "SAMPLED_EVENTS", 4000)
+    monkeypatch.setattr(robustness, "SAMPLED_EVENTS", 4000)
     log = [["a", "b"]] * 5000 + [[str(number), "b"] for number in range(5000)]
-    sample = variants.Sample.of(tc.trails(log), tc.count(log)).trails
+    sample = robustness.Sample.of(tc.trails(log), tc.count(log)).trails
     assert sample.account.trails == pytest.approx(2000, rel=0.06)
     assert sample.account.states == pytest.approx(1000, rel=0.12)
 

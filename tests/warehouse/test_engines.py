@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import groupby
 
 import oracle
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -120,9 +121,15 @@ def test_a_fractional_weight_stops_the_sql(warehouse, events):
         warehouse.run(tc.compile(warehouse.dialect, table="web log", **options))
 
 
-def test_an_exported_model_scores_and_predicts_as_the_model_does(warehouse, events, tmp_path):
-    """The model keeps five states, so the queries must group the others before they drop self-loops."""
+@pytest.mark.parametrize(
+    "rules", [None, [("*7", "7"), ("\\", "%"), ("é*%s", "far"), ("_", "no"), ("*,*", "!"), ("*", "a")]]
+)
+def test_an_exported_model_scores_and_predicts_as_the_model_does(warehouse, events, tmp_path, rules):
+    """The model groups its states, so the queries must do so before they drop self-loops."""
     prepared = {"gap": "30m", "drop_self_loops": True, "top_states": 5}
+    if rules:
+        pd.DataFrame(rules, columns=["glob", "group"]).to_csv(tmp_path / "map.csv", index=False)
+        prepared |= {"map": tmp_path / "map.csv", "outside": "far", "top_states": 3}
     model = tc.fit(events, max_order=2, method="fixed", order=2, **COLUMNS | prepared)
     warehouse.load("web log", events)
     tc.export(model, tmp_path, warehouse.dialect, table="web log", top=2, **columns(warehouse.dialect))
@@ -146,6 +153,12 @@ def test_an_exported_model_scores_and_predicts_as_the_model_does(warehouse, even
         expected = after(trails[row["user_id"], row["session_id"], row["part"]])
         assert row["probability"] == pytest.approx(expected[row["state"]])
         assert row["probability"] == pytest.approx(sorted(expected.values())[-row["choice"]])
+
+
+def test_spark_scores_with_the_columns_and_groups_of_the_model(on_spark, events):
+    model = tc.fit(events, method="fixed", order=2, top_states=4, gap="30m", **COLUMNS)
+    remote = model.score(on_spark.frame(events), state="the`page")
+    assert remote.bits_per_step == pytest.approx(model.score(events).bits_per_step)
 
 
 @pytest.mark.parametrize("suffix", ["parquet", "csv"])

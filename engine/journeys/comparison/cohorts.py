@@ -129,7 +129,7 @@ def _of_members(read: Trails, members: Members, names: Sequence[str], order: int
 
 
 def _joined(parts: Sequence[Cohorts]) -> Cohorts:
-    """Users and folds keep their numbers, which pairs them. Trails of different logs have nothing in common."""
+    """The cohorts of several logs as one. Users and folds keep their numbers, which pairs them; trails do not."""
     labels = [None, *sorted({label for part in parts for label in part.labels if label is not None})]
     number = {label: state for state, label in enumerate(labels)}
     columns = []

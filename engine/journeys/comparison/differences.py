@@ -42,7 +42,7 @@ class _Residuals:
     n: Floats
 
 
-class Tally:
+class LevelSteps:
     """One level's steps by visit, which is a (context, unit), and by cell, which is a (transition, unit)."""
 
     def __init__(self, cohorts: Cohorts, level: Level, transition: Ints, unit: Ints) -> None:
@@ -115,7 +115,7 @@ class _Side:
     `c` is by cell and `n` by visit, for one copy. `steps` is by context, and `taken` and `share` by transition.
     """
 
-    def __init__(self, tally: Tally, rows: Bools) -> None:
+    def __init__(self, tally: LevelSteps, rows: Bools) -> None:
         c = np.bincount(tally.cells.of_row, tally.cohorts.rows.n * rows)
         n = sums_by(tally.visit, c)
         self.raw_steps = tally.by_context(n)

@@ -10,11 +10,10 @@ import numpy as np
 
 from trailchain.engine.base.api import public
 from trailchain.engine.base.arrays import Floats
-from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.errors import TrailchainError, check_whole
 from trailchain.engine.base.labels import State
 from trailchain.engine.base.options import Reading, ReadOptions
 from trailchain.engine.base.progress import stage
-from trailchain.engine.base.ranges import check_whole
 from trailchain.engine.base.results import Result, Table
 from trailchain.engine.base.text import listing, plural
 from trailchain.engine.counts.rows import RESET
@@ -82,7 +81,7 @@ class NGram:
 
 @dataclass(frozen=True)
 class Summarisation:
-    """Both measures are 1 when the two lists of `top` trails are the same, and 0 when they share none."""
+    """How far the model's `top` trails agree with the log's: 1 if they are the same, and 0 if they share none."""
 
     top: int
     overlap: float
@@ -106,7 +105,7 @@ def _ranks(trails: Sequence[Hashable]) -> dict[Hashable, int]:
 
 
 def _commonest(log: Trails, query: Query, top: int) -> list[tuple[tuple[str, ...], int]]:
-    """Equals come in the order of their states, as mined trails do."""
+    """The log's commonest n-grams, with their counts. Equals come in the order of their states, as mined ones do."""
     if not {query.start, query.end} <= set(log.labels):
         return []
     start, end = (log.labels.index(state) for state in (query.start, query.end))
@@ -123,7 +122,7 @@ def _commonest(log: Trails, query: Query, top: int) -> list[tuple[tuple[str, ...
 
 @dataclass(frozen=True)
 class MinedTrail:
-    """`expected_count` is how often the model expects it in a log the size of the training log."""
+    """A likely trail. `expected_count` is how often the model expects it in a log the size of the training log."""
 
     trail: list[str]
     probability: float

@@ -1,1 +1,0 @@
-"""An order for each state, within a budget."""
