@@ -56,7 +56,7 @@ def read_counts(addends: Sequence[Counts | Path], options: ReadOptions, allow: S
     if len(named) == 1:
         return named[0][1]
     # Format 1 did not record every column, so all are held to one that records the most.
-    name, model = max(named, key=lambda item: len(item[1].plan.options.given().keys() | item[1].plan.digests.keys()))
+    name, model = max(named, key=lambda item: sum(item[1].plan.shown(column) != "not given" for column in COLUMNS))
     compared = [option for option in (*COLUMNS, *ROW_FILTERS) if option not in allow]
     for other_name, other in named:
         for option, difference in model.plan.differences(other.plan, compared).items():

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from trailchain.engine.backends.templates import environment
+from trailchain.engine.backends.templates import environment, identifier
 from trailchain.engine.base.errors import TrailchainError, flag
 from trailchain.engine.base.options import NONE, ReadOptions
 from trailchain.engine.base.progress import warn
@@ -17,6 +17,7 @@ PORTABLE = frozenset(
 )
 
 _NAME = re.compile(r"(?!\d+$|case\s.*\send$)\w+(?:[ :-]\w+)*", re.IGNORECASE | re.DOTALL)
+_QUOTED_NAME = re.compile(r'"(?:[^"]|"")+"')
 _TOKEN = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|.""", re.DOTALL)
 
 
@@ -45,9 +46,9 @@ def with_earlier_columns(options: ReadOptions, dialect: str, columns: Sequence[s
                 f"The earlier log's {flag(name)} is {text!r} in DuckDB's SQL. Give it in this engine's."
             )
     if columns is not None:
-        known = {NONE, *map(str.lower, columns)}
+        known = [NONE, *columns]
         earlier = {
-            name: text for name, text in earlier.items() if {key.strip().lower() for key in _split(text)} <= known
+            role: text for role, text in earlier.items() if all(column_named(key, known) for key in _split(text))
         }
     if "time" in earlier and options.earlier.get("time_format") in UNITS:
         earlier["time_format"] = options.earlier["time_format"]
@@ -58,7 +59,12 @@ def with_earlier_columns(options: ReadOptions, dialect: str, columns: Sequence[s
 
 def is_name(text: str) -> bool:
     """Whether an option's text is taken for a column's name where there is no table to look in."""
-    return bool(_NAME.fullmatch(text.strip()))
+    return bool(_NAME.fullmatch(text.strip()) or _QUOTED_NAME.fullmatch(text.strip()))
+
+
+def as_recorded(name: str) -> str:
+    """A column's name in the form that saved files keep, and every engine's reader takes."""
+    return name if _NAME.fullmatch(name) else identifier(name)
 
 
 def quoted(name: str, dialect: str) -> str:
@@ -66,10 +72,16 @@ def quoted(name: str, dialect: str) -> str:
 
 
 def expression(given: str, dialect: str, columns: Sequence[str] = ()) -> str:
-    """A column's name is quoted. Without `columns` to look in, whatever looks like a name is taken for one."""
+    """SQL for an option. Without `columns` to look in, whatever looks like a name is taken for one."""
     given = given.strip()
-    column = next((name for name in columns if name.lower() == given.lower()), None)
+    if _QUOTED_NAME.fullmatch(given):
+        return quoted(given[1:-1].replace('""', '"'), dialect)
+    column = column_named(given, columns)
     return quoted(column or given, dialect) if column or (not columns and is_name(given)) else f"({given})"
+
+
+def column_named(given: str, columns: Sequence[str]) -> str | None:
+    return next((name for name in columns if given.strip().lower() in (name.lower(), identifier(name).lower())), None)
 
 
 def event_columns(options: ReadOptions, dialect: str, columns: Sequence[str] = ()) -> dict[str, Any]:

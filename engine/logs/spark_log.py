@@ -1,17 +1,18 @@
 """Files or a Spark frame as a view of events."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
 from trailchain.engine.backends.spark import Cluster
 from trailchain.engine.base.errors import TrailchainError, flag
-from trailchain.engine.base.options import NONE, ReadOptions
+from trailchain.engine.base.options import NONE, ColumnOptions, ReadOptions
 from trailchain.engine.base.progress import note
 from trailchain.engine.base.text import listing
 from trailchain.engine.logs.kinds import SparkLog
 from trailchain.engine.logs.names import usual_column
-from trailchain.engine.logs.portable import event_columns, with_earlier_columns
+from trailchain.engine.logs.portable import ROLES, as_recorded, column_named, event_columns, with_earlier_columns
 from trailchain.engine.logs.relations import Events
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
@@ -93,4 +94,6 @@ def _with_columns(options: ReadOptions, columns: list[str]) -> ReadOptions:
             raise TrailchainError(f"Name the {role} column with {flag(role)}{advice}. The log has {listing(columns)}.")
     if found:
         note("Using " + " ".join(f"{flag(role)} {name}" for role, name in found.items()))
-    return options.with_defaults({"session": NONE})
+    used = {role: column_named(text, columns) for role, text in options.given(ColumnOptions).items()}
+    recorded: dict[str, Any] = {role: as_recorded(name) for role, name in used.items() if name and role in ROLES}
+    return replace(options, **recorded).with_defaults({"session": NONE})

@@ -132,7 +132,7 @@ def test_an_exported_model_scores_and_predicts_as_the_model_does(warehouse, even
         prepared |= {"map": tmp_path / "map.csv", "outside": "far", "top_states": 3}
     model = tc.fit(events, max_order=2, method="fixed", order=2, **COLUMNS | prepared)
     warehouse.load("web log", events)
-    tc.export(model, tmp_path, warehouse.dialect, table="web log", top=2, **columns(warehouse.dialect))
+    tc.export(model, tmp_path, warehouse.dialect, table="web log", top=2)
     warehouse.run((tmp_path / "load.sql").read_text())
     scores, guesses = (
         warehouse.table((tmp_path / name).read_text()).to_pylist() for name in ("score.sql", "predict.sql")
@@ -157,7 +157,7 @@ def test_an_exported_model_scores_and_predicts_as_the_model_does(warehouse, even
 
 def test_spark_scores_with_the_columns_and_groups_of_the_model(on_spark, events):
     model = tc.fit(events, method="fixed", order=2, top_states=4, gap="30m", **COLUMNS)
-    remote = model.score(on_spark.frame(events), state="the`page")
+    remote = model.score(on_spark.frame(events))
     assert remote.bits_per_step == pytest.approx(model.score(events).bits_per_step)
 
 
