@@ -3,7 +3,7 @@
 import itertools
 import json
 import math
-import secrets
+import os
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -39,7 +39,7 @@ class Database:
         self._connection: Connection | None = beside.connection if beside else Connection(memory_limit)
         self._lender: Database | None = None
         # Unique across processes, since unpickled tables keep their names.
-        self._owner, self._names = secrets.token_hex(4), itertools.count(1)
+        self._owner, self._names = os.urandom(4).hex(), itertools.count(1)
         self.thread_limit: int | None = thread_limit.get() or (beside.thread_limit if beside else None)
         self.threads: int = self.thread_limit or self.connection.threads
         self.memory_limit: str | None = memory_limit or (beside.memory_limit if beside else None)

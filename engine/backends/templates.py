@@ -1,12 +1,16 @@
 """Renders the templates in sql/ for one dialect, alone or as a script."""
 
+import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
+from importlib.util import cache_from_source
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined
+from jinja2.bccache import Bucket
 
 from trailchain.engine.base.errors import TrailchainError
 
@@ -34,6 +38,18 @@ def literal(value: Any, quoted_text: Callable[[str], str] = _quoted_text) -> str
     return quoted_text(str(value))
 
 
+class _CompiledTemplates(FileSystemBytecodeCache):
+    """Keeps compiled templates where Python keeps its own bytecode. Compiling takes a tenth of a small run."""
+
+    def __init__(self, dialect: str) -> None:
+        super().__init__(str(Path(cache_from_source(__file__)).parent), f"{dialect}-%s.jinja")
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        if not sys.dont_write_bytecode:
+            with suppress(OSError):
+                super().dump_bytecode(bucket)
+
+
 @cache
 def environment(dialect: str) -> Environment:
     """Templates call the dialect's macros as `d.name(…)`; those that it does not define come from default.sql.
@@ -46,6 +62,7 @@ def environment(dialect: str) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
         auto_reload=False,
+        bytecode_cache=_CompiledTemplates(dialect),
     )
     jinja.filters.update(identifier=identifier, literal=literal)
     macros = jinja.globals["d"] = SimpleNamespace()
