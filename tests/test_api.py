@@ -119,8 +119,10 @@ def test_transition_matrices_are_labelled(model):
         assert counts.transition_matrix(counts=True).loc[state or "(start)"][lambda n: n > 0].to_dict() == wanted
         for matrix in (counts.transition_matrix(), raw.transition_matrix()):
             assert (matrix.loc[state or "(start)", list(wanted)] * after.total()).to_dict() == pytest.approx(wanted)
-    best = model.predict(["s1"], mid_trail=True).predictions[0]
-    assert model.transition_matrix().loc["s1", best.state or "(end)"] == best.probability
+    sparse = tc.fit(oracle.random_trails(random.Random(1), 30, 60), method="fixed", order=2)
+    for state, row in sparse.transition_matrix().iloc[1:].iterrows():
+        predictions = sparse.predict([state], top=99, mid_trail=True).predictions
+        assert row.to_dict() == {item.state or "(end)": item.probability for item in predictions}
     assert list(tc.count([["(end)"]]).transition_matrix().columns) == ["(end)", '"(end)"']
 
 

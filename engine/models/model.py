@@ -112,8 +112,7 @@ class Model(Result):
         """
         matrix = square_for(self.labels)
         for state, label in enumerate(self.labels):
-            for item in self.predictor.predict([label], len(self.labels)).predictions:
-                matrix[state, self.arrays.numbers[item.state]] = item.probability
+            matrix[state] = self.predictor.probabilities([label])
         return labelled(matrix, self.labels)
 
     @public

@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from operator import itemgetter
@@ -74,21 +74,13 @@ class Predictor:
             table.next, table.n, table.probability, table.support
         )
         self._cached_likeliest = lru_cache(CACHED_LISTS)(self._likeliest)
-        self._cached_of_counts = lru_cache(CACHED_LISTS)(self._likeliest_of_counts)
 
     def predict(self, known: list[str | None], top: int) -> Prediction:
         """What follows a history of the model's own states, which begins with None if it reaches the trail's start."""
         if type(top) is not int or top < 1:  # the full check takes a microsecond
             check_whole("top", top, 1)
-        context, length = self._match(known)
-        if length == len(known) and self._children[context] < self._children[context + 1]:
-            distribution = int(self._arrays.contexts.overall[context])
-            of_counts = self._cached_of_counts if top <= LONGEST_CACHED_LIST else self._likeliest_of_counts
-            entries = of_counts(distribution, length, top)
-        else:
-            distribution = self._serving[context]
-            entries = self._lookup(distribution, top)
-        support = self._support[distribution]
+        length, distribution, short = self._match(known)
+        entries, support = self._lookup(distribution, short, top), self._support[distribution]
         unknown = [*dict.fromkeys(state for state in known if state and state not in self._numbers)]
         return Prediction(known[len(known) - length :], support, self._next_states(entries, support), unknown)
 
@@ -112,7 +104,12 @@ class Predictor:
         rows = spans((np.cumsum(sizes) - sizes)[of_history], sizes[of_history])
         return np.repeat(np.arange(len(of_history)), sizes[of_history]), distinct.take(rows)
 
-    def _match(self, history: list[str | None]) -> tuple[int, int]:
+    def probabilities(self, known: list[str | None]) -> Floats:
+        """What `predict` gives to every state, by number."""
+        return self._every(*self._match(known)[1:])
+
+    def _match(self, history: list[str | None]) -> tuple[int, int, int | None]:
+        """The matching context's length and distribution, and its length again if the history is too short for more."""
         children, older, numbers = self._children, self._older, self._numbers
         context, length = ROOT, 0
         for label in reversed(history):
@@ -121,37 +118,45 @@ class Predictor:
             if longer == stop or older[longer] != state:
                 break
             context, length = longer, length + 1
-        return context, length
+        if length == len(history) and children[context] < children[context + 1]:
+            return length, int(self._arrays.contexts.overall[context]), length
+        return length, self._serving[context], None
 
-    def _lookup(self, distribution: int, top: int) -> list[Entry]:
-        return (self._cached_likeliest if top <= LONGEST_CACHED_LIST else self._likeliest)(distribution, top)
+    def _lookup(self, distribution: int, short: int | None, top: int) -> list[Entry]:
+        return (self._cached_likeliest if top <= LONGEST_CACHED_LIST else self._likeliest)(distribution, short, top)
 
-    def _likeliest(self, distribution: int, top: int) -> list[Entry]:
+    def _likeliest(self, distribution: int, short: int | None, top: int) -> list[Entry]:
+        """The `top` listed or inherited states. None is below its back-off share, so only the parent's top compete."""
         if distribution == NONE:
             return [(1 / self._width, state, 0) for state in range(RESET, min(top, self._width - 1))]
-        rows = slice(self._starts[distribution], self._starts[distribution + 1])
-        return self._merged(distribution, rows, self._probability[rows], self._backoff[distribution], top)
-
-    def _likeliest_of_counts(self, distribution: int, order: int, top: int) -> list[Entry]:
-        """The likeliest states for a short history, from raw counts. Continuation counts suit only new ones."""
-        table, rows = self._table, slice(self._starts[distribution], self._starts[distribution + 1])
-        n = table.n[rows]
-        if n.sum() < table.support[distribution]:
-            return self._lookup(distribution, top)
-        own, [backoff] = self._arrays.estimator.of_counts(order, np.zeros(len(n), np.intp), n)
-        return self._merged(distribution, rows, (own + backoff * table.inherited(rows)).tolist(), float(backoff), top)
-
-    def _merged(self, distribution: int, rows: slice, listed: Iterable[float], backoff: float, top: int) -> list[Entry]:
-        """The `top` listed or inherited states. None is below its back-off share, so only the parent's top compete."""
-        entries = sorted(zip(listed, self._next[rows], self._n[rows], strict=True), key=_PROBABILITY, reverse=True)[
-            :top
-        ]
+        rows, probabilities, backoff = self._listed(distribution, short)
+        listed = zip(probabilities, self._next[rows], self._n[rows], strict=True)
+        entries = sorted(listed, key=_PROBABILITY, reverse=True)[:top]
         if backoff and (len(entries) < top or entries[-1][0] < backoff):
             taken = {entry[1] for entry in entries}
-            rivals = self._lookup(self._parent[distribution], top)
+            rivals = self._lookup(self._parent[distribution], None, top)
             entries += [(backoff * probability, state, 0) for probability, state, _ in rivals if state not in taken]
             entries.sort(key=_PROBABILITY, reverse=True)
         return entries[:top]
+
+    def _every(self, distribution: int, short: int | None) -> Floats:
+        if distribution == NONE:
+            return np.full(self._width - 1, 1 / self._width)
+        rows, listed, backoff = self._listed(distribution, short)
+        probabilities = backoff * self._every(self._parent[distribution], None)
+        probabilities[self._table.next[rows]] = listed
+        return probabilities
+
+    def _listed(self, distribution: int, short: int | None) -> tuple[slice, Sequence[float], float]:
+        """A distribution's transitions, their probabilities and its back-off weight.
+
+        For a `short` history these come from raw counts, as those that longer contexts back off to suit only new ones.
+        """
+        table, rows = self._table, slice(self._starts[distribution], self._starts[distribution + 1])
+        if short is None or (n := table.n[rows]).sum() < table.support[distribution]:
+            return rows, self._probability[rows], self._backoff[distribution]
+        own, [backoff] = self._arrays.estimator.of_counts(short, np.zeros(len(n), np.intp), n)
+        return rows, (own + backoff * table.inherited(rows)).tolist(), float(backoff)
 
     def _next_states(self, entries: list[Entry], support: int) -> list[NextState]:
         """The entries as predictions, with Wilson's interval for a share of `support` steps."""

@@ -274,13 +274,13 @@ def test_python_arguments_of_the_wrong_kind_are_named():
     model = tc.fit(log, method="fixed", order=1)
     for cause, call in {
         "oldest first, not a set": lambda: model.predict({"a", "b"}),
-        "--top": lambda: model.predict([], top=2.5),
-        "--trails": lambda: model.simulate(1e3),
-        "--seed": lambda: model.simulate(1, seed=None),
-        "--max-length": lambda: model.simulate(1, max_length=2.5),
-        "--order": lambda: tc.fit(log, method="fixed", order="2"),
-        "--max-order": lambda: tc.fit(log, max_order=2.0),
-        "--min-count": lambda: tc.fit(log, method="fixed", order=1, min_count="2"),
+        "`top`": lambda: model.predict([], top=2.5),
+        "`trails`": lambda: model.simulate(1e3),
+        "`seed`": lambda: model.simulate(1, seed=None),
+        "`max_length`": lambda: model.simulate(1, max_length=2.5),
+        "`order`": lambda: tc.fit(log, method="fixed", order="2"),
+        "`max_order`": lambda: tc.fit(log, max_order=2.0),
+        "`min_count`": lambda: tc.fit(log, method="fixed", order=1, min_count="2"),
     }.items():
         with pytest.raises(tc.TrailchainError, match=cause):
             call()
