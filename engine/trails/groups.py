@@ -19,6 +19,7 @@ MOST_RULES = 1000
 _TABLE_HEADERS = {"state", "page", "url", "path", "label", "event", "name", "from"}
 _GROUP_HEADERS = {"group", "topic", "category", "section", "area", "to"}
 _RULE_HEADERS = {"pattern", "regex", "regexp", "rule", "glob", "prefix"}
+_ESCAPED = re.compile(r"^'(?:('* .*|.* '*)'|('*[=+\-@\t\r].*))\Z", re.DOTALL)  # as in sql/output/escapes.sql
 
 
 @dataclass(frozen=True)
@@ -171,7 +172,7 @@ def _rows(file: Path, encoding: str | None) -> list[tuple[int, list[str]]]:
     rows = []
     try:
         for fields in reader:
-            row = [field.strip() for field in fields]
+            row = [_ESCAPED.sub(r"\1\2", field.strip()) for field in fields]
             while row and not row[-1]:
                 row.pop()
             if row:

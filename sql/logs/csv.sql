@@ -1,11 +1,12 @@
 {# Every column is text and the dialect is stated, so that nothing is guessed. Lines that do not fit go to `rejects`. #}
 {% import "logs/macros.sql" as m %}
+{% from "output/escapes.sql" import unescaped %}
 {% for scan, layout, of_file in runs %}
 {% set names = layout.names | map("identifier") | list %}
 {{ "union all by name" if not loop.first }}
 select
 {% for name in names %}
-    {{ ", " if not loop.first }}{{ m.trimmed(name) }} as {{ name }}
+    {{ ", " if not loop.first }}{{ unescaped(name, m.trimmed(name)) }} as {{ name }}
 {% endfor %}
 {{ m.of_file(of_file) }}
 {% if names | length > 1 %}

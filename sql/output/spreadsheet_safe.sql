@@ -1,12 +1,13 @@
-{# Lists become JSON. Text that a spreadsheet would run as a formula gets a leading apostrophe. #}
+{# Lists become JSON, and text is escaped. #}
+{% from "output/escapes.sql" import escaped %}
 select
 {% for name, type in columns.items() %}
 {% if type.endswith("]") %}
     to_json({{ name | identifier }})
 {%- elif type == "VARCHAR" or type.startswith("ENUM") %}
-    regexp_replace({{ name | identifier }}, '^([=+\-@\t\r])', '''\1')
+    {{ escaped(name | identifier ~ "::varchar") }}
 {%- else %}
     {{ name | identifier }}
-{%- endif %} as {{ (("'" if name[:1] in "=+-@" else "") ~ name) | identifier }}{{ "," if not loop.last }}
+{%- endif %} as {{ (("'" if name[:1] in "=+-@\t\r" and not name[1:].replace(".", "", 1).isdigit() else "") ~ name) | identifier }}{{ "," if not loop.last }}
 {% endfor %}
 from {{ relation }}
