@@ -59,6 +59,8 @@ def build_app(commands: list[Command] = COMMANDS) -> typer.Typer:
 def main() -> None:
     # Ending as Ctrl-C does lets a terminated run remove its spill files and drafts.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as nohup leaves it
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
     # The matrices here are small, and idle BLAS threads spin on cores that DuckDB needs.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make many objects and no garbage. Collecting them less often, and not at exit, saves a tenth of a second.

@@ -23,6 +23,7 @@ _SIZE_UNITS = {"": 1, "b": 1} | {
     for power, prefix in enumerate("kmgt", 1)
     for suffix, base in (("", 1000), ("b", 1000), ("ib", 1024))
 }
+STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 SMALLEST_MEMORY_LIMIT = 100_000_000
 # The rest of --memory-limit is for the arrays that Python works on.
 DUCKDB_SHARE_OF_MEMORY = 0.75
@@ -129,7 +130,7 @@ def _interruptible(cancel: Callable[[], None]) -> Iterator[None]:
         cancel()
         raise KeyboardInterrupt
 
-    handled = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    handled = STOP_SIGNALS if threading.current_thread() is threading.main_thread() else []
     signals = [number for number in handled if signal.getsignal(number) is signal.default_int_handler]
     for number in signals:
         signal.signal(number, stop)
