@@ -1,9 +1,11 @@
 """The DuckDB file that holds counts or a model: plain tables, views that explain them, and a row about the file."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,7 +14,7 @@ import duckdb
 from trailchain.engine.backends.duck import Database
 from trailchain.engine.backends.templates import identifier, literal, render
 from trailchain.engine.base.errors import TrailchainError
-from trailchain.engine.base.files import PathLike, check_output, refuse_table_name, writing
+from trailchain.engine.base.files import Inputs, PathLike, check_document, is_database, writing
 
 Kind = Literal["counts", "model"]
 
@@ -20,6 +22,10 @@ FORMATS: Mapping[str, int] = {"counts": 2, "model": 2}
 # DuckDB 1.2 and later open this storage version. Small blocks keep a small model small.
 _STORAGE = "storage_version 'v1.2.0', block_size 16384"
 _DESCRIPTIONS = {"counts": "saved counts", "model": "a saved model"}
+# The tables, views and macros of every format. Anything else in a file is its user's.
+_CONTENTS = re.compile(
+    r"about|labels|counts|(state|link|context|distribution|transition)_table|states|contexts|transitions(_\d+)?|next_states"
+)
 
 
 class DamagedFile(TrailchainError):
@@ -31,20 +37,35 @@ class DamagedFile(TrailchainError):
 
 @dataclass(frozen=True)
 class Saved:
-    """A file that has been looked over. `tables` are those that hold nothing but data."""
+    """A file that has been looked over, and is open in `db` as the catalog `saved`. `tables` hold nothing but data.
 
+    It is opened only once, so all that is read comes from one file even if another takes its name meanwhile.
+    """
+
+    db: Database
     path: Path
     kind: Kind
     format: int
     metadata: Mapping[str, Any]
     tables: frozenset[str]
 
-    def copy(self, db: Database, table: str, columns: Mapping[str, str]) -> str:
-        """Copies columns, given as name and SQL type, into a new table of `db`. The file is not kept open."""
-        if table not in self.tables:
-            raise DamagedFile.of(self.path, f"it has no plain table called {table}")
-        with self.reading(), db.attached(self.path, "type duckdb, read_only") as catalog:
-            return db.table("store/copied", relation=f"{catalog}.main.{identifier(table)}", columns=columns)
+    def table(self, name: str) -> str:
+        """The full name of a plain table."""
+        if name not in self.tables:
+            raise DamagedFile.of(self.path, f"it has no plain table called {name}")
+        return f"saved.main.{identifier(name)}"
+
+    def copy(self, table: str, columns: Mapping[str, str]) -> str:
+        """Copies columns, given as name and SQL type, into a new table of `db`."""
+        with self.reading():
+            return self.db.table("store/copied", relation=self.table(table), columns=columns)
+
+    def seal(self) -> None:
+        """Makes the file the default catalog of `db`, which from now on can reach no other file."""
+        self.db.rows("store/seal")
+
+    def close(self) -> None:
+        self.db.execute("detach saved")
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -60,12 +81,15 @@ def save_file(
     metadata: Mapping[str, Any],
     tables: Mapping[str, str],
     script: str,
-    inputs: Iterable[PathLike] = (),
+    inputs: Inputs = (),
 ) -> None:
     """`tables` gives each table's name and its SELECT on `db`. `script` then runs in the file, to add its views."""
-    refuse_table_name(check_output(output, inputs), ".duckdb")
+    check_document(output, ".duckdb", lambda _: True, inputs)
     about = render("store/about", kind=kind, format=FORMATS[kind], metadata=json.dumps(metadata, allow_nan=False))
-    with writing(output) as draft, db.attached(draft, f"type duckdb, {_STORAGE}") as catalog:
+    with (
+        writing({Path(output): partial(_is_own, kind)}, inputs) as [draft],
+        db.attached(draft, f"type duckdb, {_STORAGE}") as catalog,
+    ):
         for name, query in {"about": about, **tables}.items():
             db.execute(f"create table {catalog}.{identifier(name)} as\n{query}")
         try:
@@ -74,18 +98,17 @@ def save_file(
             db.execute("use memory")
 
 
-def is_database(path: Path) -> bool:
-    """Whether the file starts as DuckDB's files do, whatever its name."""
-    with path.open("rb") as file:
-        return file.read(12)[8:] == b"DUCK"
+def check_saving(output: PathLike, kind: Kind) -> None:
+    """Refuses, before the work, what `save_file` would."""
+    check_document(output, ".duckdb", partial(_is_own, kind))
 
 
-def open_file(file: PathLike, kind: Kind | None = None) -> Saved:
-    return open_sealed(Database(), file, kind)
+def _is_own(kind: Kind, file: Path) -> bool:
+    return all(_CONTENTS.fullmatch(name) for (name,) in open_file(file, kind).db.rows("store/contents"))
 
 
-def open_sealed(db: Database, file: PathLike, kind: Kind | None = None) -> Saved:
-    """Makes the file, read-only, the default catalog of `db`, which from now on can reach no other file."""
+def open_file(file: PathLike, kind: Kind | None = None, db: Database | None = None) -> Saved:
+    """Opens saved counts or a saved model, read-only. None of the file's views and macros is in reach of a query."""
     path = Path(file).expanduser()
     wanted = _DESCRIPTIONS[kind] if kind else "saved counts or a saved model"
     if not path.is_file():
@@ -93,7 +116,7 @@ def open_sealed(db: Database, file: PathLike, kind: Kind | None = None) -> Saved
     foreign = TrailchainError(f"{path} is not {wanted}. `trailchain count -o` and `trailchain fit -o` make these.")
     if not is_database(path):
         raise foreign
-    db.execute(render("store/seal", path=str(path.resolve())))
+    db = db or Database()
     with _blaming(path):
         db.execute(f"attach {literal(str(path.resolve()))} as saved (type duckdb, read_only)")
         tables = frozenset(name for (name,) in db.rows("store/plain_tables", catalog="saved"))
@@ -111,8 +134,7 @@ def open_sealed(db: Database, file: PathLike, kind: Kind | None = None) -> Saved
         raise TrailchainError(f"{path} is {_DESCRIPTIONS[found]}, but {wanted} must go here.")
     with _blaming(path):
         [(metadata,)] = db.execute("select metadata::varchar from saved.main.about")
-        db.execute("use saved")
-        return Saved(path, found, number, dict(json.loads(metadata)), tables)
+        return Saved(db, path, found, number, dict(json.loads(metadata)), tables)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""What every public function shares: keywords that `help` lists and errors name, and the limit on threads."""
+"""What every public function shares: keywords that `help` lists and errors name, `threads` and `force`."""
 
 import inspect
 from collections.abc import Callable
@@ -7,6 +7,7 @@ from functools import wraps
 from typing import Any, ParamSpec, TypeVar, get_args
 
 from trailchain.engine.base.errors import TrailchainError, with_keywords
+from trailchain.engine.base.files import forcing
 from trailchain.engine.base.options import Option, declared
 from trailchain.engine.base.threads import limited
 
@@ -21,7 +22,10 @@ def options_of(function: Callable[..., Any]) -> dict[str, Option]:
 
 
 def public(function: Callable[P, T]) -> Callable[P, T]:
-    """Spells out a function's `**options`, and runs it within `threads`, or the limit its subject was made under."""
+    """Spells out a function's `**options`, and runs it within `threads`, or the limit its subject was made under.
+
+    A `force` keyword takes effect here, for all that the function writes.
+    """
     signature, options = inspect.signature(function), options_of(function)
     parameters = [item for item in signature.parameters.values() if item.kind != item.VAR_KEYWORD]
     for name, option in options.items():
@@ -39,7 +43,8 @@ def public(function: Callable[P, T]) -> Callable[P, T]:
             raise TrailchainError(f"Unknown option `{name}` for {function.__name__}(). {advice}")
         inherited = getattr(next(iter([*arguments, *keywords.values()]), None), "thread_limit", None)
         threads: Any = keywords.get("threads")
-        with limited(inherited if threads is None and isinstance(inherited, int) else threads):
+        threads = inherited if threads is None and isinstance(inherited, int) else threads
+        with limited(threads), forcing(bool(keywords.get("force"))):
             return function(*arguments, **keywords)
 
     call.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]

@@ -5,6 +5,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 from trailchain.engine.base.errors import TrailchainError
@@ -29,6 +30,7 @@ class Table:
     formats: Mapping[str, str] = field(default_factory=dict)
     reset: str = END
     name: str = "summary"  # by which a result gives it, which is its key in the JSON where it has one
+    exact: Mapping[str, str] = field(default_factory=dict)  # the SQL type of columns that a float would round
 
     @classmethod
     def of(cls, title: str, records: Sequence[Any], formats: Mapping[str, str], name: str = "summary") -> "Table":
@@ -126,6 +128,8 @@ def plain(value: Any) -> Any:
         return value
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
+    if isinstance(value, Decimal):  # text, where a float would lose digits
+        return float(value) if Decimal(repr(float(value))) == value else f"{value:f}"
     if isinstance(value, Table):
         return value.records()
     if isinstance(value, Result):

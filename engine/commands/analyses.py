@@ -76,10 +76,10 @@ def segment(
     **options: Unpack[Reading],
 ) -> Result:
     """Find kinds of user, and say how much of the memory is only users differing."""
-    from trailchain.engine.backends.table_files import check_table_name
+    from trailchain.engine.backends.table_files import check_table
 
     if output:
-        check_table_name(output)
+        check_table(output, "segment")
     result = tc.segment(log, segments=segments, max_segments=max_segments, max_order=max_order, seed=seed, **options)
     if output:
         result.save_users(output)

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import os
 import shutil
 import sys
 import textwrap
@@ -15,7 +16,7 @@ from typer.core import TyperCommand
 
 from trailchain.engine.base.api import options_of
 from trailchain.engine.base.errors import TrailchainError, flag
-from trailchain.engine.base.files import check_output
+from trailchain.engine.base.files import check_output, forcing, is_stdout
 from trailchain.engine.base.options import Several, Threads, Whole, declared
 from trailchain.engine.base.progress import quietly
 from trailchain.engine.base.results import Result, Table
@@ -35,6 +36,18 @@ WIDEST_PARAGRAPH = 100
 OUTPUT = "Output"
 # The command line's type for each kind of option that is not text there.
 _TYPES: dict[Any, Any] = {bool: bool, Whole: Whole, float | None: float | None, Several: list[str] | None}
+# The parameters that name what a command reads.
+_INPUTS = ("log", "other", "model", "counts", "file", "map")
+# A column that a command's table always has. Before the work, it tells most other files from an earlier output.
+_KNOWN_COLUMN = {
+    "attribute": "removal_effect",
+    "count": "max_order",
+    "merge": "max_order",
+    "report": "order",
+    "score": "steps",
+    "segment": "segment",
+    "sweep": "order",
+}
 
 
 class GroupedHelp(TyperCommand):
@@ -59,8 +72,8 @@ def option(metavar: str | None, help: str, *flags: str, heading: str | None = No
 def framed(command: Command) -> Callable[..., None]:
     """Adds the shared options to a command.
 
-    It gets those of its `**options`, and always --threads. One that is annotated to return a Result gets --json and
-    --table; -o is short for --table unless the command has an `output` of its own.
+    It gets those of its `**options`, and always --threads and --force. One that is annotated to return a Result
+    gets --json and --table; -o is short for --table unless the command has an `output` of its own.
     """
     signature = inspect.signature(command)
     own = [item for item in signature.parameters.values() if item.kind != item.VAR_KEYWORD]
@@ -71,16 +84,21 @@ def framed(command: Command) -> Callable[..., None]:
             _parameter(name, _TYPES.get(item.kind, str | None), item.metavar, item.help, item.heading, flag(name))
         )
 
-    def run(*, verbose: bool, as_json: bool = False, table_file: Path | None = None, **values: Any) -> None:
+    def run(
+        *, verbose: bool, force: bool, as_json: bool = False, table_file: Path | None = None, **values: Any
+    ) -> None:
         unset = [name for name in shared if values[name] is None or values[name] is False]
+        outputs = [Path(output) for output in (values.get("output"), table_file) if output]
         try:
-            with reporting(verbose), limited(values["threads"] if shared else values.pop("threads")):
-                _check_outputs(values, table_file)
+            with reporting(verbose), limited(values["threads"] if shared else values.pop("threads")), forcing(force):
+                _check_outputs(outputs, values)
+                if table_file:
+                    from trailchain.engine.backends.table_files import check_table, write_table
+
+                    check_table(table_file, _KNOWN_COLUMN.get(command.__name__))
                 result = command(**{name: value for name, value in values.items() if name not in unset})
                 if isinstance(result, Result) and table_file:
-                    from trailchain.engine.backends.table_files import write_table
-
-                    write_table(result.main_table(), table_file)
+                    write_table(result.main_table(), table_file, getattr(result, "files", ()))
         except (TrailchainError, OSError) as error:
             message = error.message if isinstance(error, TrailchainError) else str(error)
             print("Error:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
@@ -88,7 +106,7 @@ def framed(command: Command) -> Callable[..., None]:
         except KeyboardInterrupt:
             raise typer.Exit(INTERRUPTED) from None
         if result is not None:
-            print(_shown(result, as_json), flush=True)
+            print(_shown(result, as_json), file=sys.stderr if any(map(is_stdout, outputs)) else None, flush=True)
 
     run.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
     run.__annotations__ = {item.name: item.annotation for item in [*own, *added]}
@@ -107,27 +125,27 @@ def _output_options(has_output: bool, returns: Any) -> Iterator[inspect.Paramete
         yield _parameter("as_json", bool, None, "Print one JSON document.", OUTPUT, "--json")
         flags = ["--table"] if has_output else ["--table", "--output", "-o"]
         yield _parameter("table_file", Path | None, "FILE", "Write the table: .csv or .parquet.", OUTPUT, *flags)
+    yield _parameter("force", bool, None, "Replace a file that trailchain did not write.", OUTPUT, "--force")
     yield _parameter("verbose", bool, None, "Show the SQL that runs.", OUTPUT, "--verbose")
 
 
-def _check_outputs(values: Mapping[str, Any], table_file: Path | None) -> None:
-    """Refuses, before any work, an output that is one of the files that the other arguments name."""
-    outputs = [Path(output) for output in (values.get("output"), table_file) if output]
-    if len(outputs) != len({output.resolve() for output in outputs}):
+def _check_outputs(outputs: list[Path], values: Mapping[str, Any]) -> None:
+    """Refuses, before any work, an output that cannot be written or that the other arguments name."""
+    if len(outputs) != len(set(map(os.path.realpath, outputs))):
         raise TrailchainError("--output and --table name the same file. Give them different names.")
     inputs: list[Path] = []
-    if any(output.exists() for output in outputs):
-        for name, value in values.items():
-            for item in value if isinstance(value, list) else [value]:
-                if name != "output" and item and isinstance(item, str | Path):
-                    with suppress(TrailchainError, OSError), quietly():
-                        inputs += find_files(item)
-    for output in outputs:
-        check_output(output, inputs)
-    if table_file:
-        from trailchain.engine.backends.table_files import check_table_name
+    if any(output.expanduser().exists() for output in outputs):
+        from trailchain.engine.query import files_named
 
-        check_table_name(table_file)
+        for value in filter(None, map(values.get, _INPUTS)):
+            for name in value if isinstance(value, list) else [value]:
+                inputs.append(Path(name))
+                with suppress(TrailchainError, OSError), quietly():
+                    inputs += find_files(name)
+        for sql in (value for value in values.values() if isinstance(value, str)):  # a query, or such as --where
+            inputs += files_named(sql)[0]
+    for output in outputs:
+        check_output(output, lambda _: True, inputs)
 
 
 def _shown(result: Result | str, as_json: bool) -> str:

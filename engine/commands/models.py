@@ -11,9 +11,8 @@ import typer
 import trailchain as tc
 from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.options import Reading
-from trailchain.engine.base.progress import note, warn
+from trailchain.engine.base.progress import note
 from trailchain.engine.base.results import Result
-from trailchain.engine.base.text import listing
 from trailchain.engine.commands.frame import Logs, MaxOrder, ModelFile, option
 from trailchain.engine.fitters.methods import METHODS, MethodOptions
 
@@ -33,6 +32,10 @@ def fit(
     **options: Unpack[MethodOptions],
 ) -> Result:
     """Fit a model: by default, the best predictor of the next step."""
+    from trailchain.engine.backends.container import check_saving
+
+    if output:
+        check_saving(output, "model")
     model = tc.fit(log, method=method, max_order=max_order, smoothing=smoothing, **options)
     if output:
         model.save(output)
@@ -79,17 +82,13 @@ def simulate(
     in_json: Annotated[bool, typer.Option("--json", help="Print one JSON document.")] = False,
 ) -> str:
     """Draw a synthetic log from a model. Piped or redirected, it comes as CSV."""
-    from trailchain.engine.backends.table_files import write_table
+    from trailchain.engine.backends.table_files import check_table, write_table
 
+    if output:
+        check_table(output, "step")
     simulation = _open(model).simulate(trails, seed=seed, max_length=max_length)
     if output:
-        write_table(simulation.to_table(), output)
-    as_csv = output.suffix.lower() == ".csv" if output else not (in_json or sys.stdout.isatty())
-    if as_csv and (escaped := [label for label in simulation.labels if label and label[0] in "=+-@\t\r"]):
-        warn(
-            f"CSV puts an apostrophe before {listing(escaped, 3)}, which a spreadsheet would take for a formula. "
-            "To read this log back with the same states, give -o a .parquet file."
-        )
+        write_table(simulation.to_table(), output, own_if="false")  # no rows tell a drawn log from a real one
     if in_json:
         return json.dumps(simulation.to_dict())
     if output or sys.stdout.isatty():

@@ -1,12 +1,13 @@
 """The commands for saved counts, ad-hoc SQL and warehouses."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Unpack
 
 import typer
 
 import trailchain as tc
-from trailchain.engine.base.files import refuse_table_name
 from trailchain.engine.base.options import Carrying, Reading, Regrouping
 from trailchain.engine.base.results import Result
 from trailchain.engine.commands.frame import Logs, MaxOrder, ModelFile, option
@@ -27,8 +28,7 @@ def count(
     **options: Unpack[Reading],
 ) -> Result:
     """Count a log once and save the counts, which then stand for it."""
-    refuse_table_name(output, ".duckdb")  # before the work
-    return _saved(tc.count(log, max_order=max_order, from_counts=from_counts, **options), output)
+    return _saved(partial(tc.count, log, max_order=max_order, from_counts=from_counts, **options), output)
 
 
 def merge(
@@ -40,7 +40,7 @@ def merge(
     **options: Unpack[Regrouping],
 ) -> Result:
     """Add saved counts up, such as those of several days. --map and --top-states apply to the sum."""
-    return _saved(tc.merge(counts, allow=allow or (), **options), output)
+    return _saved(partial(tc.merge, counts, allow=allow or (), **options), output)
 
 
 def sql(
@@ -81,8 +81,11 @@ def export(
     return f"Wrote {len(files)} files in {folder}. Run load.sql once, then score.sql or predict.sql."
 
 
-def _saved(counts: "tc.Counts", output: Path) -> Result:
+def _saved(make: Callable[[], "tc.Counts"], output: Path) -> Result:
+    from trailchain.engine.backends.container import check_saving
     from trailchain.engine.counts.summary import SavedCounts
 
+    check_saving(output, "counts")
+    counts = make()
     counts.save(output)
     return SavedCounts.of(counts, output)

@@ -18,7 +18,7 @@ from trailchain.engine.logs.tables import open_frame
 from trailchain.engine.logs.text_files import exact_names
 from trailchain.engine.trails.account import Account
 from trailchain.engine.trails.plan import Plan
-from trailchain.engine.trails.tally import FOLDS, FoldBy, state_type
+from trailchain.engine.trails.tally import FOLDS, FoldBy, NoTrailsError, state_type
 
 
 def made_with(plan: Plan, fold_by: str) -> str:
@@ -45,7 +45,7 @@ def adopt(source: Log, options: ReadOptions) -> Counts:
             f"This one lacks {listing(missing)} and has {listing(found)}."
         )
     if not db.execute(f"select true from {exported} limit 1"):
-        raise TrailchainError("The counts table has no rows. Check the compiled SQL's columns and filters.")
+        raise NoTrailsError("The counts table has no rows. Check the compiled SQL's columns and filters.")
     columns = state_columns(order)
     [(names,)] = db.rows("warehouse/exported_labels", counts=exported, columns=columns)
     labels = [None, *(names or ())]

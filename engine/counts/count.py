@@ -1,24 +1,28 @@
 """`count`: from any log to its counts."""
 
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, Unpack
 
 from trailchain.engine.backends.duck import Database
 from trailchain.engine.backends.spark import session_of, working_on
 from trailchain.engine.backends.templates import render
 from trailchain.engine.base.api import public
-from trailchain.engine.base.errors import check_whole
+from trailchain.engine.base.errors import TrailchainError, check_whole
 from trailchain.engine.base.options import Reading, ReadOptions
-from trailchain.engine.base.progress import stage
+from trailchain.engine.base.progress import stage, warn
 from trailchain.engine.counts.adoption import adopt
-from trailchain.engine.counts.counts import Counts
+from trailchain.engine.counts.counts import Counts, state_columns
 from trailchain.engine.counts.merge import read_counts, with_options
 from trailchain.engine.counts.rows import HIGHEST_ORDER, RESET, layout
-from trailchain.engine.logs.kinds import Log, SavedFiles, SparkLog, kind_of
+from trailchain.engine.logs.kinds import Log, LogFiles, SavedFiles, SparkLog, kind_of
 from trailchain.engine.logs.portable import check_portable
 from trailchain.engine.logs.spark_log import read_on_spark
+from trailchain.engine.logs.text_files import opened
+from trailchain.engine.trails.account import Account
 from trailchain.engine.trails.on_spark import OnSpark
 from trailchain.engine.trails.plan import Plan
-from trailchain.engine.trails.tally import FOLDS, state_type
+from trailchain.engine.trails.tally import FOLDS, NoTrailsError, state_type
 from trailchain.engine.trails.trails import Trails, trails_of
 
 DEFAULT_MAX_ORDER = 5
@@ -31,16 +35,51 @@ def count(log: Log, *, max_order: int | None = None, from_counts: bool = False, 
 
     `log` is files, a glob, a folder, a frame (Spark's too), a list of lists, Trails, Counts or saved counts.
     With `from_counts`, it is the count table that compiled SQL made in a warehouse.
+    With `since` or `until`, a range that holds no trail gives empty counts, which merge.
     """
     reading = ReadOptions.of(options)
-    return counts_of(adopt(log, reading) if from_counts else log, max_order, reading)
+    try:
+        return counts_or_empty(adopt(log, reading) if from_counts else log, max_order, reading)
+    except TrailchainError as error:
+        if not (reading.since or reading.until):
+            raise
+        kind = kind_of(log, reading)
+        files = kind.files if isinstance(kind, LogFiles | SparkLog) else ()
+        if not (isinstance(error, NoTrailsError) or (files and all(_is_blank(file, reading) for file in files))):
+            raise
+        dropped = error.dropped if isinstance(error, NoTrailsError) else {}
+    warn("No trail starts in the range of --since and --until, so the counts are empty.")
+    db, order = Database(), _order(max_order)
+    table = db.table("store/no_counts", columns=state_columns(order))
+    account = Account(sum(dropped.values()), 0, 0, 0, 0, dropped, ())
+    return Counts(db, table, order, [None], account, Plan.of(reading), "user", files)
+
+
+def _is_blank(file: Path, options: ReadOptions) -> bool:
+    """Whether a file holds no text at all, as a day of JSON lines or of an access log may."""
+    with suppress(TrailchainError), opened(file, options.encoding) as text:
+        return text.read(1000).strip() in ("", "[]") and not text.read(1)
+    return False
+
+
+def _order(max_order: int | None) -> int:
+    if max_order is not None:
+        check_whole("max_order", max_order, 0, HIGHEST_ORDER)
+    return DEFAULT_MAX_ORDER if max_order is None else max_order
 
 
 def counts_of(log: Log, max_order: int | None, options: ReadOptions, *, folded: bool = True) -> Counts:
     """What every analysis that needs only counts calls. Counts keep their own order unless a lower one is asked."""
-    if max_order is not None:
-        check_whole("max_order", max_order, 0, HIGHEST_ORDER)
-    order = DEFAULT_MAX_ORDER if max_order is None else max_order
+    counts = counts_or_empty(log, max_order, options, folded=folded)
+    if not counts.steps:
+        ranges = ", ".join(map(str, counts.parts()[:3]))
+        raise TrailchainError(f"The counts are empty: no trail starts from {ranges}. Add the counts of other days.")
+    return counts
+
+
+def counts_or_empty(log: Log, max_order: int | None, options: ReadOptions, *, folded: bool = True) -> Counts:
+    """`counts_of`, for work that can do with saved counts of no trail."""
+    order = _order(max_order)
     match kind_of(log, options):
         case Counts() as made:
             counts = made.borrowed(options.memory_limit)

@@ -12,6 +12,7 @@ import numpy as np
 from trailchain.engine.backends.container import save_file
 from trailchain.engine.backends.duck import Database, Stored
 from trailchain.engine.backends.templates import render
+from trailchain.engine.base.api import public
 from trailchain.engine.base.arrays import Ints, batch_numbers
 from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.files import PathLike
@@ -85,7 +86,7 @@ class Counts(Stored):
             "counts/summed", counts=counts.relation, columns=state_columns(counts.max_order)
         ).values()
         labels = np.array(self.labels, object)
-        histories = labels[np.array(history[::-1], np.int64).reshape(-1, len(n)).T].tolist()
+        histories = labels[np.array(history[::-1], np.int64).reshape(len(history), len(n)).T].tolist()
         states = pd.Series(labels[following], dtype=object)
         return pd.DataFrame({"history": histories, "next": states, "n": n, "probability": probability})
 
@@ -106,8 +107,12 @@ class Counts(Stored):
         values = {"counts": self.relation, "labels": db.constants(self.labels, "varchar"), "order": self.max_order}
         return (Part.of(db.rows("store/fingerprint", **values)[0][0], self.account, self.plan.options),)
 
-    def save(self, file: PathLike) -> None:
-        """Writes a DuckDB file that holds no user's id. `load` reads it, and it can stand for the log."""
+    @public
+    def save(self, file: PathLike, *, force: bool = False) -> None:
+        """Writes a DuckDB file that holds no user's id. `load` reads it, and it can stand for the log.
+
+        Only `force` replaces any file but saved counts.
+        """
         stage("saving")
         parts = self.parts()
         if len(parts) == 1:
@@ -128,7 +133,7 @@ class Counts(Stored):
             "labels": f"select id::integer as id, value as label from {db.constants(self.labels, 'varchar')}",
             "counts": f"select {', '.join(state_columns(self.max_order))}, fold, n from {self.relation}",
         }
-        inputs: list[PathLike] = [*self.files, *filter(None, [self.plan.options.map])]
+        inputs = [*self.files, self.plan.options.map]
         views = render("store/counts_views", order=self.max_order)
         save_file(db, file, "counts", metadata, {**tables, **more_tables}, f"{views};\n{more_views}", inputs)
 

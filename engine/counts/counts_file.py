@@ -12,26 +12,29 @@ from trailchain.engine.trails.plan import Plan
 from trailchain.engine.trails.tally import FOLDS, state_type
 
 
-def load_counts(saved: Saved, db: Database | None = None) -> Counts:
+def load_counts(saved: Saved) -> Counts:
+    """Copies the counts into the database that has their file open, and closes the file."""
     stage("loading counts")
-    db = db or Database()
+    db = saved.db
     with saved.reading():
         about = saved.metadata
         order, account = int(about["max_order"]), Account.from_json(about["account"])
         if not 0 <= order <= HIGHEST_ORDER or about["fold_by"] not in ("user", "trail", None):
             raise ValueError("its order or its kind of folds is impossible")
-        names = saved.copy(db, "labels", {"id": "integer", "label": "varchar"})
+        names = saved.copy("labels", {"id": "integer", "label": "varchar"})
         [(labels,)] = db.execute(f"select list(label order by id) from {names}")
         if labels != [None, *sorted(set(labels[1:]))] or len(labels) != account.states + 1:
             raise ValueError("its labels are not those of its states")
         columns = dict.fromkeys(state_columns(order), state_type(account.states))
-        table = saved.copy(db, "counts", columns | {"fold": "utinyint", "n": "bigint"})
-        if checked_totals(db, table, order, account.states) != (account.events, account.trails):
+        table = saved.copy("counts", columns | {"fold": "utinyint", "n": "bigint"})
+        totals = checked_totals(db, table, order, account.states) if db.size(table) else (0, 0)
+        if totals != (account.events, account.trails):
             raise ValueError("its counts do not add up to its totals")
         # Format 1 kept the digests of the options beside the parts.
         plan = Plan.from_json({"read_with": about["provenance"].get("read_with"), **about["preparation"]})
         parts = tuple(Part(**part) for part in about["provenance"]["parts"])
         min(part.span() for part in parts)  # fails if they are malformed
+    saved.close()
     return Counts(db, table, order, labels, account, plan, about["fold_by"], (saved.path,), parts)
 
 

@@ -12,7 +12,7 @@ from trailchain.engine.base.api import public
 from trailchain.engine.base.errors import TrailchainError, flag
 from trailchain.engine.base.files import PathLike
 from trailchain.engine.base.labels import labels_named
-from trailchain.engine.base.options import ReadOptions, Regrouping
+from trailchain.engine.base.options import ReadOptions, Regrouping, ShapeOptions
 from trailchain.engine.base.progress import note, stage
 from trailchain.engine.base.text import listing
 from trailchain.engine.base.times import instant
@@ -56,16 +56,24 @@ def read_counts(addends: Sequence[Counts | Path], options: ReadOptions, allow: S
     if len(named) == 1:
         return named[0][1]
     # Format 1 did not record every column, so all are held to one that records the most.
-    name, model = max(named, key=lambda item: sum(item[1].plan.shown(column) != "not given" for column in COLUMNS))
+    name, model = max(named, key=lambda item: _recorded(item[1]))
     compared = [option for option in (*COLUMNS, *ROW_FILTERS) if option not in allow]
     for other_name, other in named:
         for option, difference in model.plan.differences(other.plan, compared).items():
+            # Empty counts know only what they were told: no columns were found, and no states were grouped.
+            if not other.steps and option not in other.plan.options.given(ShapeOptions):
+                continue
             remedy = "Count both with the same options" + f", or merge with --allow {option}" * (option in compared)
             if option == "top_states":
                 remedy = "Count both without --top-states, and apply it after merging"
             raise TrailchainError(f"{name} and {other_name} differ in {difference}. {remedy}.")
     check_distinct([(name, part) for name, counts in named for part in counts.parts()], "overlap" in allow)
     return _total(db, [counts for _, counts in named], model.plan)
+
+
+def _recorded(counts: Counts) -> tuple[bool, int]:
+    """How much counts tell of how they were made."""
+    return counts.steps > 0, sum(counts.plan.shown(column) != "not given" for column in COLUMNS)
 
 
 def _addends(items: Iterable[Any]) -> Iterator[Counts | Path]:
@@ -83,13 +91,17 @@ def _addends(items: Iterable[Any]) -> Iterator[Counts | Path]:
 
 def _loaded(db: Database, addend: Counts | Path, place: int) -> tuple[str, Counts]:
     if not isinstance(addend, Counts):
-        return str(addend), load_counts(open_file(addend, "counts"), db)
+        return str(addend), load_counts(open_file(addend, "counts", db))
     db.restore(addend.db.dump([addend.relation]), [addend.relation])
     return f"counts number {place}", replace(addend, db=db, packed=None, provenance=addend.parts())
 
 
 def _total(db: Database, addends: Sequence[Counts], plan: Plan) -> Counts:
     stage("adding counts")
+    files = tuple(file for counts in addends for file in counts.files)
+    parts = tuple(part for counts in addends for part in counts.parts())
+    accounts = [counts.account for counts in addends]
+    addends = [counts for counts in addends if counts.steps] or addends  # empty ones decide neither order nor folds
     order = min(counts.max_order for counts in addends)
     if any(counts.max_order > order for counts in addends):
         note(f"Merging at order {order}, the highest that all the counts hold.")
@@ -101,9 +113,7 @@ def _total(db: Database, addends: Sequence[Counts], plan: Plan) -> Counts:
     table = _added_up(db, [(counts.relation, counts.labels, _turn(counts)) for counts in addends], labels, order)
     for counts in addends:
         db.drop(counts.relation)
-    account = _total_account([counts.account for counts in addends], len(labels) - 1)
-    files = tuple(file for counts in addends for file in counts.files)
-    parts = tuple(part for counts in addends for part in counts.parts())
+    account = _total_account(accounts, len(labels) - 1)
     return Counts(db, table, order, labels, account, plan, fold_by, files, parts)
 
 
@@ -118,11 +128,12 @@ def _total_account(accounts: Sequence[Account], states: int) -> Account:
     dropped = sum((Counter(account.dropped) for account in accounts), Counter[str]())
     del dropped[OUT_OF_RANGE]
     kept, events, trails = (sum(getattr(a, name) for a in accounts) for name in ("kept", "events", "trails"))
+    accounts = [account for account in accounts if account.events]
     longest = sorted((length for account in accounts for length in account.longest_trails), reverse=True)
     longest = longest[:3] if all(account.longest_trails for account in accounts) else []
     total = Account(kept + dropped.total(), kept, events, trails, states, dict(dropped), tuple(longest))
     times = [time for account in accounts for time in (account.first_time, account.last_time) if time]
-    if len(times) < 2 * len(accounts):
+    if not times or len(times) < 2 * len(accounts):
         return total
     times.sort(key=instant)
     tied = sum((account.tied_share or 0) * account.kept for account in accounts) / kept
@@ -138,12 +149,14 @@ def with_options(counts: Counts, options: ReadOptions) -> Counts:
             raise TrailchainError(
                 f"{flag(name)} cannot apply: these counts were made {how}. Leave it out, or count again."
             )
+    if options.map:
+        counts = replace(counts, files=(*counts.files, Path(options.map)))
     for grouping in Plan.of(options).groupings:
         if grouping not in counts.plan.groupings:
             counts = regrouped(counts, replace(counts.plan, groupings=(*counts.plan.groupings, grouping)))
-            unmapped = _visits(counts).get(OTHER, 0) / counts.account.events
+            unmapped = _visits(counts).get(OTHER, 0) / max(counts.account.events, 1)
             counts = replace(counts, account=replace(counts.account, unmapped_share=unmapped))
-    if options.top_states and options.top_states != counts.plan.options.top_states:
+    if counts.steps and options.top_states and options.top_states != counts.plan.options.top_states:
         counts = regrouped(counts, counts.plan.with_top_states(options.top_states, _visits(counts)))
     return counts
 

@@ -15,6 +15,8 @@ from trailchain.engine.trails.account import Account
 from trailchain.engine.trails.plan import microseconds
 from trailchain.engine.trails.records import digest
 
+EMPTY = "0"  # the fingerprint of counts of no trail, which cannot count one twice
+
 
 @dataclass(frozen=True)
 class Part:
@@ -42,7 +44,7 @@ class Part:
             open_end = until is None or input_last < until or input_last <= last + gap
             since, until = first if since is None else since, last + 1 if until is None else until
         edges = [None if edge is None else iso(edge) for edge in (since, until)]
-        return cls(digest(f"{content} {edges}"), edges[0], edges[1], open_start, open_end)
+        return cls(digest(f"{content} {edges}") if account.events else EMPTY, edges[0], edges[1], open_start, open_end)
 
     def span(self) -> tuple[float, float]:
         return instant(self.since) if self.since else -math.inf, instant(self.until) if self.until else math.inf
@@ -68,7 +70,7 @@ def check_distinct(parts: Sequence[tuple[str, Part]], allow_overlap: bool) -> No
     """Refuses parts, each beside the name of the counts that hold it, that may count a trail twice."""
     holders: dict[str, str] = {}
     for name, part in parts:
-        if part.fingerprint in holders:
+        if part.fingerprint in holders and part.fingerprint != EMPTY:
             raise TrailchainError(f"{holders[part.fingerprint]} and {name} hold the same counts. Leave one out.")
         holders[part.fingerprint] = name
     timed = sorted(((*part.span(), name, part) for name, part in parts if part.since or part.until), key=itemgetter(0))

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from trailchain.engine.backends.container import is_database
 from trailchain.engine.backends.duck import Stored
 from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.files import is_database
 from trailchain.engine.base.options import ReadOptions
 from trailchain.engine.logs.locations import find_files, names_files
 

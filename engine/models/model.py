@@ -135,8 +135,8 @@ class Model(Result):
         return describe_states(self.arrays, self.chain, whole_order=whole_order)
 
     @public
-    def save(self, file: PathLike) -> None:
-        """Writes a DuckDB file, which holds no user ids and no paths."""
+    def save(self, file: PathLike, *, force: bool = False) -> None:
+        """Writes a DuckDB file, which holds no user ids and no paths. Only `force` replaces any file but a model."""
         remarks = [remark for remark in self.remarks if isinstance(remark, str)]
         about = {"method": self.method, "details": self.details, "remarks": remarks, "input": self.input}
         write_model(self.arrays, plain(about), file, self.files)

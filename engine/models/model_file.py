@@ -1,15 +1,15 @@
 """Model files. Reading one fetches its plain tables and checks them; its views and macros never run."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from trailchain.engine.backends.container import Saved, open_sealed, save_file
+from trailchain.engine.backends.container import Saved, save_file
 from trailchain.engine.backends.duck import Database
 from trailchain.engine.backends.templates import render
 from trailchain.engine.base.arrays import Floats, Ints, pair_keys, totals
-from trailchain.engine.base.files import PathLike
+from trailchain.engine.base.files import Inputs, PathLike
 from trailchain.engine.base.threads import in_chunks
 from trailchain.engine.counts.rows import HIGHEST_ORDER, RESET
 from trailchain.engine.counts.tree import Links
@@ -66,21 +66,20 @@ def sql_shape(arrays: ModelTables) -> dict[str, int]:
     return {"order": arrays.contexts.order, "depth": len(distributions.generations), "slots": distributions.width}
 
 
-def write_model(arrays: ModelTables, about: Mapping[str, Any], output: PathLike, inputs: Iterable[PathLike]) -> None:
+def write_model(arrays: ModelTables, about: Mapping[str, Any], output: PathLike, inputs: Inputs) -> None:
     db = Database()
     metadata = {**about, "preparation": arrays.plan.to_json(), "smoothing": arrays.estimator.to_json()}
     metadata["order"] = arrays.contexts.order
     views = render("models/views", **sql_shape(arrays))
-    save_file(db, output, "model", metadata, table_queries(db, arrays), views, inputs)
+    save_file(db, output, "model", metadata, table_queries(db, arrays), views, [*inputs, arrays.plan.options.map])
 
 
 def read_model(saved: Saved) -> ModelTables:
-    db = Database(READING_MEMORY)
-    saved = open_sealed(db, saved.path, "model")
+    db = saved.db.borrowed(READING_MEMORY)
     with saved.reading():
-        if missing := sorted(COLUMNS.keys() - saved.tables):
-            raise ValueError(f"it has no plain table called {missing[0]}")
-        states, links, contexts, distributions, transitions = (_columns(db, table) for table in COLUMNS)
+        states, links, contexts, distributions, transitions = (
+            _columns(db, saved.table(table), types) for table, types in COLUMNS.items()
+        )
         labels, rank = states["label"].tolist(), transitions.pop("rank")
         arrays = ModelTables(
             labels,
@@ -104,13 +103,13 @@ def read_plan(saved: Saved) -> Plan:
         return Plan.from_json(saved.metadata["preparation"])
 
 
-def _columns(db: Database, table: str) -> dict[str, Any]:
+def _columns(db: Database, table: str, types: Mapping[str, str]) -> dict[str, Any]:
     """Small slabs let DuckDB reuse its memory, which halves the time."""
     size = db.size(table)
     columns: dict[str, Any] = {}
     for first in range(0, max(size, 1), SLAB_ROWS):
         stop = min(first + SLAB_ROWS, size)
-        for name, slab in db.arrays("models/slab", table=table, columns=COLUMNS[table], first=first, stop=stop).items():
+        for name, slab in db.arrays("models/slab", table=table, columns=types, first=first, stop=stop).items():
             if len(slab) != stop - first:
                 raise ValueError(f"{table} is not numbered from 0")
             if np.ma.is_masked(slab):

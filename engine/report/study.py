@@ -8,7 +8,7 @@ from typing import Any, Unpack
 
 from trailchain.engine.base.api import public
 from trailchain.engine.base.errors import TrailchainError
-from trailchain.engine.base.files import PathLike, check_output, refuse_table_name, writing
+from trailchain.engine.base.files import PathLike, check_document, head, writing
 from trailchain.engine.base.labels import labels_named
 from trailchain.engine.base.options import ReadOptions, Valued
 from trailchain.engine.base.progress import stage
@@ -17,7 +17,7 @@ from trailchain.engine.counts.count import count
 from trailchain.engine.fitters.fit import fit
 from trailchain.engine.journeys.attribution.attribute import Attribution, attribute
 from trailchain.engine.journeys.attribution.goals import Goal
-from trailchain.engine.logs.kinds import Log
+from trailchain.engine.logs.kinds import Log, kind_of
 from trailchain.engine.models.model import Model
 from trailchain.engine.order.sweep import Sweep, sweep
 from trailchain.engine.report import answer, memory, size
@@ -44,9 +44,11 @@ class Report(Result):
     html: str
     output: Path | None = None
 
-    def save(self, file: PathLike) -> None:
-        """Writes the page: one file, which needs no network and holds no user ids."""
-        with writing(file, self.model.files) as draft:
+    @public
+    def save(self, file: PathLike, *, force: bool = False) -> None:
+        """Writes the page, which needs no network and holds no user ids. Only `force` replaces any other file."""
+        check_document(file, ".html", _is_report, [*self.model.files, self.model.arrays.plan.options.map])
+        with writing({Path(file): _is_report}) as [draft]:
             draft.write_text(self.html, encoding="utf-8")
 
     def parts(self) -> list[str | Table]:
@@ -71,21 +73,21 @@ def report(
     *,
     goal: Goal = None,
     max_order: int | None = None,
+    force: bool = False,
     **options: Unpack[Valued],
 ) -> Report:
     """Studies a log, and writes the page if given an `output`. `log` is Trails, or anything that `trails` reads.
 
     With a `goal`, a state or several, it adds what leads there. Histories have up to `max_order` states, 5 by default.
+    With `force`, the page may replace a file that is not an earlier report.
     """
     reading = ReadOptions.of(options)
     reading.refuse(() if goal is not None else ["value"], "there is no --goal")
     if max_order is not None and max_order < 2:
         raise TrailchainError(f"A report looks for memory, so --max-order must be at least 2, not {max_order}.")
     if output is not None:
-        check_output(output)
+        check_document(output, ".html", _is_report, [*getattr(kind_of(log, reading), "files", ()), reading.map])
     trails = trails_of(log, reading)
-    if output is not None:
-        refuse_table_name(check_output(output, trails.files), ".html")
     # What reading fills in, such as a format's own columns, would not always run as a command.
     given = (trails.plan.options if isinstance(log, Trails) else reading).given()
     result = _study(
@@ -95,6 +97,12 @@ def report(
         return result
     result.save(output)
     return replace(result, output=Path(output))
+
+
+def _is_report(file: Path) -> bool:
+    return (
+        head(file, 100).startswith(b"<!doctype html>") and b'<p class="note">Made with trailchain.' in file.read_bytes()
+    )
 
 
 def _study(trails: Trails, goal: Goal, max_order: int | None, made_by: str) -> Report:

@@ -21,6 +21,14 @@ MOST_STATES = 2**STATE_BITS - 1
 MOST_STEPS = 2**53  # counts stay exact as floating-point numbers
 
 
+class NoTrailsError(TrailchainError):
+    """The log has no rows, or the filters leave none of its trails. A day's counts may be empty in these ways."""
+
+    def __init__(self, message: str, dropped: Mapping[str, int] = {}) -> None:
+        super().__init__(message)
+        self.dropped = dropped
+
+
 class Totals(NamedTuple):
     rows: int
     events: int
@@ -73,7 +81,7 @@ class Tally(ABC):
         if lost := before.rows - self.totals.rows:
             self.dropped[step.reason] = lost
         if not self.totals.rows:
-            raise nothing_left(self.dropped)
+            raise NoTrailsError(nothing_left(self.dropped).message, self.dropped)
 
     def group(self, grouping: Grouping, spared: frozenset[str]) -> None:
         self._rename(grouped(self.labels, [grouping], spared))
@@ -127,7 +135,7 @@ def check_states(states: int) -> None:
 
 def nothing_left(dropped: Mapping[str, int]) -> TrailchainError:
     if not dropped:
-        return TrailchainError("The log is empty: it has no rows of data. Name a log that holds events.")
+        return NoTrailsError("The log is empty: it has no rows of data. Name a log that holds events.")
     reasons = ", ".join(f"{rows:,} ({reason})" for reason, rows in dropped.items())
     return TrailchainError(f"Nothing is left: every row was dropped: {reasons}. Check the columns and the filters.")
 

@@ -63,12 +63,14 @@ def compile(
     max_order: int = 5,
     fold_by: str | None = None,
     dbt: PathLike | None = None,
+    force: bool = False,
     **options: Unpack[Reading],
 ) -> str:
     """SQL that makes the tables trails, counts, transitions and sweep, each after `prefix`, from a table of events.
 
     `dialect` is duckdb, spark or postgres, and `table` names the events. Histories have up to `max_order` states.
     `fold_by` is "user", or "trail" for a log of few users. With `dbt`, the steps are also written there as dbt models.
+    With `force`, these may replace files that trailchain did not write.
     """
     target, reading = Target(dialect, table, prefix), ReadOptions.of(options)
     reading.refuse(("map", "top_states"), "give it to count --from-counts, or group the states in --state")

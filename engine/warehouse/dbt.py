@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from trailchain.engine.backends.templates import render
 from trailchain.engine.base.errors import TrailchainError
-from trailchain.engine.base.files import PathLike, made_folder, writing
+from trailchain.engine.base.files import PathLike, head, made_folder, writing
 
 GENERATED = "Written by trailchain compile, which replaces this file."
 COLUMN_TESTS = {
@@ -40,7 +40,7 @@ def marker(name: str) -> str:
 def write_project(
     folder: PathLike, dialect: str, steps: Sequence[Step], source: Sequence[str], prefix: str, order: int
 ) -> None:
-    """Makes a project, or adds to the one that is there. It replaces only files that it wrote before."""
+    """Makes a project, or adds to the one that is there. It leaves a dbt_project.yml as it is."""
     if "." in prefix:
         raise TrailchainError("With --dbt the profile chooses the schema. Leave it out of --prefix.")
     root, group = made_folder(folder), prefix.strip("_") or "trailchain"
@@ -53,14 +53,12 @@ def write_project(
     for test in ("counts_cover_trails", "probabilities_sum_to_one", *(["counts_balance"] if order else [])):
         select = _for_jinja(render(f"warehouse/test_{test}", dialect, order=order, **tables), calls)
         files[root / "tests" / group / f"{prefix}{test}.sql"] = f"-- {GENERATED}\n{select}\n"
-    for file in files:
-        if file.exists() and GENERATED.encode() not in file.read_bytes()[:100]:
-            raise TrailchainError(f"{file} was not written by trailchain. Move it, or choose another --prefix.")
     if not (root / "dbt_project.yml").exists():
         files[root / "dbt_project.yml"] = PROJECT
-    for file, text in files.items():
+    for file in files:
         made_folder(file.parent)
-        with writing(file) as draft:
+    with writing(dict.fromkeys(files, lambda file: GENERATED.encode() in head(file, 100))) as drafts:
+        for draft, text in zip(drafts, files.values(), strict=True):
             draft.write_text(text, encoding="utf-8", newline="")
 
 

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from trailchain.engine.backends.duck import Database
-from trailchain.engine.backends.table_files import write_relation
+from trailchain.engine.backends.table_files import copy_table, same_table
 from trailchain.engine.backends.templates import render
 from trailchain.engine.base.api import public
 from trailchain.engine.base.errors import check_whole
-from trailchain.engine.base.files import PathLike, made_folder, writing
+from trailchain.engine.base.files import PathLike, head, made_folder, writing
 from trailchain.engine.base.options import Reading, ReadOptions
 from trailchain.engine.models.model import Model, open_model
 from trailchain.engine.models.model_file import COLUMNS, sql_shape, table_queries
@@ -40,15 +40,17 @@ def export(
     table: str = "events",
     prefix: str = "trailchain_model_",
     top: int = 5,
+    force: bool = False,
     **options: Unpack[Reading],
 ) -> list[Path]:
     """Writes load.sql, score.sql, predict.sql and the model's tables as Parquet, and returns their paths.
 
     The queries prepare the events in `table` as the model's log was prepared, and by default with its columns.
     The tables' names begin with `prefix`, and predict.sql gives the `top` states after each trail.
+    With `force`, they may replace files that are not those of an earlier export.
     """
     check_whole("top", top, 1)
-    inputs = list(model.files) if isinstance(model, Model) else [Path(model)]
+    inputs = [*model.files, model.arrays.plan.options.map] if isinstance(model, Model) else [Path(model)]
     model = model if isinstance(model, Model) else open_model(model)
     target = Target(dialect, table, prefix)
     plan = with_columns(model.arrays.plan.replay(ReadOptions.of({**options, "threads": None})), dialect)
@@ -69,13 +71,18 @@ def export(
     texts = {"load.sql": "\n\n".join(loads)} | _queries(trails, {**sql_shape(model.arrays), **names}, top)
 
     root = made_folder(folder)
-    tables = {root / f"{prefix.rpartition('.')[2]}{name}.parquet": select for name, select in selects.items()}
-    for file, select in tables.items():
-        write_relation(db, f"({select})", file, inputs)
-    for name, text in texts.items():
-        with writing(root / name, inputs) as draft:
+    tables = {root / f"{prefix.rpartition('.')[2]}{name}.parquet": f"({select})" for name, select in selects.items()}
+    outputs = {root / name: _has_heading for name in texts} | {file: same_table(db, tables[file]) for file in tables}
+    with writing(outputs, inputs) as drafts:
+        for draft, (name, text) in zip(drafts, texts.items(), strict=False):
             draft.write_text(f"-- {HEADINGS[name]}\n{text}\n", encoding="utf-8", newline="")
-    return [*(root / name for name in texts), *tables]
+        for draft, relation in zip(drafts[len(texts) :], tables.values(), strict=True):
+            copy_table(db, relation, draft, "parquet")
+    return list(outputs)
+
+
+def _has_heading(file: Path) -> bool:
+    return head(file, 200).startswith(f"-- {HEADINGS[file.name]}".encode())
 
 
 def _columns(table: str) -> Mapping[str, str]:

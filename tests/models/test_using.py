@@ -284,11 +284,3 @@ def test_python_arguments_of_the_wrong_kind_are_named():
     }.items():
         with pytest.raises(tc.TrailchainError, match=cause):
             call()
-
-
-def test_simulate_says_when_csv_changes_a_state(cli, tmp_path):
-    tc.fit([["-x", "b"]], method="fixed", order=1).save(model := tmp_path / "model.duckdb")
-    for name, warned in (("log.csv", True), ("log.parquet", False)):
-        run = cli.run("simulate", model, "--trails", 2, "-o", tmp_path / name)
-        assert (run.exit_code, "apostrophe before '-x'" in run.stderr) == (0, warned)
-    assert tc.load(model).score(tmp_path / "log.parquet").unknown_states == 0

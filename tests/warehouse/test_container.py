@@ -2,8 +2,9 @@ import duckdb
 import pytest
 
 from trailchain import TrailchainError
-from trailchain.engine.backends.container import open_file, open_sealed, save_file
+from trailchain.engine.backends.container import open_file, save_file
 from trailchain.engine.backends.duck import Database
+from trailchain.engine.base.files import forcing
 
 NUMBERS = {"numbers": "select range * range as square from range(5000)"}
 
@@ -22,16 +23,16 @@ def altered(path, sql):
 
 
 def test_what_is_saved_comes_back(file):
-    saved, db = open_file(file, "model"), Database()
-    table = saved.copy(db, "numbers", {"square": "bigint"})
+    saved = open_file(file, "model")
     file.unlink()
+    db, table = saved.db, saved.copy("numbers", {"square": "bigint"})
     assert (saved.kind, saved.format, saved.metadata) == ("model", 2, {"name": "it's"})
     assert db.execute(f"select sum(square) from {table}") == [(sum(i * i for i in range(5000)),)]
 
 
 def test_a_failed_save_leaves_the_old_file(file):
     before = file.read_bytes()
-    with pytest.raises(TrailchainError, match="nowhere"):
+    with forcing(True), pytest.raises(TrailchainError, match="nowhere"):
         save_file(Database(), file, "model", {}, NUMBERS, "create view v as from nowhere")
     assert (file.read_bytes(), list(file.parent.iterdir())) == (before, [file])
 
@@ -58,7 +59,7 @@ def test_other_files_are_told_apart(file, fixtures):
 def test_a_damaged_file_says_so(file, damage):
     file.write_bytes(damage(file.read_bytes()))
     with pytest.raises(TrailchainError, match="is damaged"):
-        open_file(file).copy(Database(), "numbers", {"square": "bigint"})
+        open_file(file).copy("numbers", {"square": "bigint"})
 
 
 @pytest.mark.parametrize(
@@ -71,14 +72,15 @@ def test_a_damaged_file_says_so(file, damage):
 def test_loading_runs_none_of_a_files_own_code(file, fixtures, stand_in):
     altered(file, "drop table numbers; " + stand_in.format(fixtures / "news.txt"))
     with pytest.raises(TrailchainError, match="no plain table called numbers"):
-        open_file(file).copy(Database(), "numbers", {"square": "bigint"})
+        open_file(file).copy("numbers", {"square": "bigint"})
 
 
 @pytest.mark.parametrize("query", ["from peek", "from peeking()", "set enable_external_access = true"])
 def test_a_files_views_and_macros_reach_no_other_file(file, fixtures, query):
     read = f"from read_text('{fixtures / 'news.txt'}')"
-    db = Database()
-    open_sealed(db, altered(file, f"create view peek as {read}; create macro peeking() as table {read}"))
+    saved = open_file(altered(file, f"create view peek as {read}; create macro peeking() as table {read}"))
+    saved.seal()
+    db = saved.db
     assert db.execute("select count(*) from v") == [(5000,)]
     with pytest.raises(TrailchainError, match=r"disabled by configuration|locked"):
         db.execute(query)

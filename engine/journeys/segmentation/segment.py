@@ -11,6 +11,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from trailchain.engine.backends.table_files import write_table
+from trailchain.engine.backends.templates import render
 from trailchain.engine.base.api import public
 from trailchain.engine.base.arrays import Floats, Ints, totals
 from trailchain.engine.base.errors import TrailchainError, check_whole
@@ -120,9 +121,10 @@ class Segmentation(Result):
         """Each user_id with its segment and the probability of that. Without users, each trail and its copies."""
         return self.user_table.to_pandas()
 
-    def save_users(self, file: PathLike) -> None:
-        """Writes `users` as CSV or Parquet."""
-        write_table(self.user_table, file, self.files)
+    @public
+    def save_users(self, file: PathLike, *, force: bool = False) -> None:
+        """Writes `users` as CSV or Parquet. Only `force` replaces any file but an earlier table of them."""
+        write_table(self.user_table, file, self.files, own_if=render("output/is_segments"))
 
     def parts(self) -> list[str | Table]:
         judged = f"Bits a step on {plural(self.held_out, f'held-out {self.unit}')}; lower is better"
@@ -225,7 +227,7 @@ def segment(
         max_order=max_order,
         seed=seed,
         user_table=_assignments(read, members, assigned + 1, belonging.max(axis=1)),
-        files=read.files,
+        files=(*read.files, *([Path(read.plan.options.map)] if read.plan.options.map else [])),
     )
 
 
