@@ -25,14 +25,15 @@ the input or the options exits with 2, and Ctrl-C with 130. `trailchain --versio
 
 Every command takes `--verbose`, which shows the SQL that runs, and `--threads N`. A command with a result takes
 `--json`, which prints one JSON document, and `--table FILE`, which writes its main table as CSV or Parquet; `-o` is
-short for `--table` where the command has no other output."""
+short for `--table` where the command has no other output. [Outputs](outputs.md) says which files are replaced, and when
+that takes `--force`."""
 API = """\
 # Python reference
 
 This page is written by `python docs/generate.py`. Every name is in `import trailchain as tc`; anything under
 `trailchain.engine` may change. [The tutorial](tutorial.md) and [Python](python.md) show them in use."""
 READING = declared(Reading)
-SHARED = {"as_json", "table_file", "verbose", "help", "threads"}
+SHARED = {"as_json", "table_file", "verbose", "help", "threads", "force"}
 KINDS = {
     Text: "text",
     Keys: "text, or a list",

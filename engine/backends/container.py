@@ -58,11 +58,11 @@ class Saved:
     def copy(self, table: str, columns: Mapping[str, str]) -> str:
         """Copies columns, given as name and SQL type, into a new table of `db`."""
         with self.reading():
-            return self.db.table("store/copied", relation=self.table(table), columns=columns)
+            return self.db.table("backends/copied", relation=self.table(table), columns=columns)
 
     def seal(self) -> None:
         """Makes the file the default catalog of `db`, which from now on can reach no other file."""
-        self.db.rows("store/seal")
+        self.db.rows("backends/seal")
 
     def close(self) -> None:
         self.db.execute("detach saved")
@@ -85,7 +85,7 @@ def save_file(
 ) -> None:
     """`tables` gives each table's name and its SELECT on `db`. `script` then runs in the file, to add its views."""
     check_document(output, ".duckdb", lambda _: True, inputs)
-    about = render("store/about", kind=kind, format=FORMATS[kind], metadata=json.dumps(metadata, allow_nan=False))
+    about = render("backends/about", kind=kind, format=FORMATS[kind], metadata=json.dumps(metadata, allow_nan=False))
     with (
         writing({Path(output): partial(_is_own, kind)}, inputs) as [draft],
         db.attached(draft, f"type duckdb, {_STORAGE}") as catalog,
@@ -104,7 +104,7 @@ def check_saving(output: PathLike, kind: Kind) -> None:
 
 
 def _is_own(kind: Kind, file: Path) -> bool:
-    return all(_CONTENTS.fullmatch(name) for (name,) in open_file(file, kind).db.rows("store/contents"))
+    return all(_CONTENTS.fullmatch(name) for (name,) in open_file(file, kind).db.rows("backends/contents"))
 
 
 def open_file(file: PathLike, kind: Kind | None = None, db: Database | None = None) -> Saved:
@@ -119,7 +119,7 @@ def open_file(file: PathLike, kind: Kind | None = None, db: Database | None = No
     db = db or Database()
     with _blaming(path):
         db.execute(f"attach {literal(str(path.resolve()))} as saved (type duckdb, read_only)")
-        tables = frozenset(name for (name,) in db.rows("store/plain_tables", catalog="saved"))
+        tables = frozenset(name for (name,) in db.rows("backends/plain_tables", catalog="saved"))
     if "about" not in tables:
         raise foreign
     with _blaming(path):

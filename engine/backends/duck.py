@@ -184,7 +184,7 @@ class Database:
 
 
 def _drop_all(owner: str, scratch: Path, duck: duckdb.DuckDBPyConnection) -> None:
-    for kind, name in duck.execute(render("store/owned", owner=owner)).fetchall():
+    for kind, name in duck.execute(render("backends/owned", owner=owner)).fetchall():
         duck.execute(f"drop {kind} {name}")
     shutil.rmtree(scratch, ignore_errors=True)
 

@@ -50,7 +50,7 @@ def count(log: Log, *, max_order: int | None = None, from_counts: bool = False, 
         dropped = error.dropped if isinstance(error, NoTrailsError) else {}
     warn("No trail starts in the range of --since and --until, so the counts are empty.")
     db, order = Database(), _order(max_order)
-    table = db.table("store/no_counts", columns=state_columns(order))
+    table = db.table("backends/no_counts", columns=state_columns(order))
     account = Account(sum(dropped.values()), 0, 0, 0, 0, dropped, ())
     return Counts(db, table, order, [None], account, Plan.of(reading), "user", files)
 

@@ -105,7 +105,7 @@ class Counts(Stored):
             return self.provenance
         db = self.db.borrowed()
         values = {"counts": self.relation, "labels": db.constants(self.labels, "varchar"), "order": self.max_order}
-        return (Part.of(db.rows("store/fingerprint", **values)[0][0], self.account, self.plan.options),)
+        return (Part.of(db.rows("counts/fingerprint", **values)[0][0], self.account, self.plan.options),)
 
     @public
     def save(self, file: PathLike, *, force: bool = False) -> None:
@@ -134,7 +134,7 @@ class Counts(Stored):
             "counts": f"select {', '.join(state_columns(self.max_order))}, fold, n from {self.relation}",
         }
         inputs = [*self.files, self.plan.options.map]
-        views = render("store/counts_views", order=self.max_order)
+        views = render("counts/views", order=self.max_order)
         save_file(db, file, "counts", metadata, {**tables, **more_tables}, f"{views};\n{more_views}", inputs)
 
     def __getstate__(self) -> dict[str, Any]:

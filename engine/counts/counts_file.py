@@ -41,7 +41,7 @@ def load_counts(saved: Saved) -> Counts:
 def checked_totals(db: Database, table: str, order: int, states: int) -> tuple[int, int]:
     """The events and trails of a count table from outside, which must be one that trails could have made."""
     values = {"order": order, "columns": state_columns(order), "states": states, "folds": FOLDS}
-    [(events, trails, in_range, balanced)] = db.rows("store/soundness", counts=table, **values)
+    [(events, trails, in_range, balanced)] = db.rows("counts/soundness", counts=table, **values)
     if not (events and trails):
         raise TrailchainError("no trail is counted from its start to its end")
     if not in_range:

@@ -169,7 +169,7 @@ def _agrees(counts: Counts, options: ReadOptions, name: str) -> bool:
 
 
 def _visits(counts: Counts) -> Mapping[str, int]:
-    return {str(counts.labels[state]): n for state, n in counts.db.rows("store/visits", counts=counts.relation)}
+    return {str(counts.labels[state]): n for state, n in counts.db.rows("counts/state_visits", counts=counts.relation)}
 
 
 def regrouped(counts: Counts, plan: Plan) -> Counts:
@@ -195,4 +195,4 @@ def _added_up(db: Database, parts: Sequence[tuple[str, Labels, int]], labels: La
         for table, own, turn in parts
     ]
     narrowest = state_type(len(labels) - 1)
-    return db.table("store/regrouped", parts=values, columns=state_columns(order), state_type=narrowest, folds=FOLDS)
+    return db.table("counts/regrouped", parts=values, columns=state_columns(order), state_type=narrowest, folds=FOLDS)

@@ -57,7 +57,7 @@ def table_queries(db: Database, arrays: ModelTables) -> dict[str, str]:
         if "id" in COLUMNS[table]:
             columns["id"] = np.arange(len(columns["parent"]), dtype=np.int32)
         relations[table] = db.register(columns)
-    return {table: render("store/copied", relation=relations[table], columns=COLUMNS[table]) for table in COLUMNS}
+    return {table: render("backends/copied", relation=relations[table], columns=COLUMNS[table]) for table in COLUMNS}
 
 
 def sql_shape(arrays: ModelTables) -> dict[str, int]:

@@ -1,5 +1,5 @@
 {# In counts of whole trails every history is left as often as it is reached, so its hashes cancel. #}
-{% set history %}{% for back in range(1, order + 1) %}h{{ back }}::integer, {% endfor %}0{% endset %}
+{% set history %}{{ d.history(order, "h%d::integer, ") }}0{% endset %}
 {% set reached %}{% for back in range(order) %}if(next = 0, 0, {{ "h%d" % back if back else "next" }})::integer, {% endfor %}0{% endset %}
 select
     coalesce(sum(n) filter (next > 0), 0),

@@ -1,5 +1,4 @@
 {# What a counts file offers to a plain DuckDB shell, 1.2 or later. #}
-{% macro ids(k) %}{% for back in range(1, k + 1) %}h{{ back }}, {% endfor %}{% endmacro %}
 {% for k in range(order + 1) %}
 create view transitions_{{ k }} as
 select
@@ -9,7 +8,7 @@ select
     l0.label as next,
     n,
     n / sum(n) over ({{ "partition by " if k }}{% for back in range(1, k + 1) %}c.h{{ back }}{{ ", " if not loop.last }}{% endfor %}) as probability
-from (select {{ ids(k) }}next, sum(n)::bigint as n from counts group by all) as c
+from (select {{ d.history(k) }}next, sum(n)::bigint as n from counts group by all) as c
 {% for back in range(k, 0, -1) %}
 join labels as l{{ back }} on l{{ back }}.id = c.h{{ back }}
 {% endfor %}
@@ -35,7 +34,7 @@ group by k, history;
 comment on view contexts is 'Each history at every order k: steps out of it, distinct next states, and how uncertain the next one is.';
 
 create view states as
-with steps as (select {{ ids([order, 1] | min) }}next, sum(n)::bigint as n from counts group by all)
+with steps as (select {{ d.history([order, 1] | min) }}next, sum(n)::bigint as n from counts group by all)
 select
     label as state,
     visits,
