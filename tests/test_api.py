@@ -1,6 +1,7 @@
 """The Python interface: its keywords, errors, types and frames."""
 
 import inspect
+import json
 import pydoc
 import random
 import subprocess
@@ -79,6 +80,7 @@ def test_an_error_names_the_keyword(fixtures, options, words):
 def test_numpy_numbers_and_long_durations_are_ordinary_values(fixtures):
     assert tc.attribute([[1, 2, 3], [2, 1], [1, 3]], np.int64(3), order=np.int64(1)).conversions == 2
     assert tc.count([[1, 2, 3]], outside=np.array([2.0])).account.trails == 2
+    assert json.dumps(tc.fit(TRAILS, max_order=np.int64(1), drop_self_loops=np.True_).simulate(np.int64(2)).to_dict())
     slow, quick = (tc.count(fixtures / "shop.csv", gap=gap, session="none") for gap in ("1800000ms", "30m"))
     assert (slow.account, slow.plan.differences(quick.plan)) == (quick.account, {})
 

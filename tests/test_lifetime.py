@@ -153,3 +153,11 @@ def test_what_is_made_with_one_thread_keeps_to_it(fixtures, tmp_path, parallel):
     assert parallel == set()
     tc.attribute(trails, "purchase", threads=2)
     assert parallel == {"python", "duckdb"}
+
+
+def test_a_copy_and_its_original_are_closed_separately(fixtures):
+    with tc.count(fixtures / "shop.csv") as counts:
+        with counts.at_order(5):
+            copy = tc.count(counts)
+        assert counts.to_pandas(0)["n"].sum() == counts.steps
+    assert tc.sweep(copy).verdict.order == 2

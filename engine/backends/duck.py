@@ -18,12 +18,23 @@ import duckdb
 from trailchain.engine.backends.connection import SMALLEST_MEMORY_LIMIT, Connection, OutOfRoomError, duckdb_share
 from trailchain.engine.backends.templates import literal, render
 from trailchain.engine.base.errors import TrailchainError
-from trailchain.engine.base.threads import thread_limit
+from trailchain.engine.base.threads import limited, thread_limit
 
 if TYPE_CHECKING:
     import pandas as pd
 
 RETRIES_WITH_MORE_SHARDS = 2
+
+
+class _Holdings:
+    """What one Database has made. It is dropped when neither that database nor any borrower refers to it."""
+
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self.lender: _Holdings | None = None
+        self.owner = os.urandom(4).hex()  # unique across processes, since unpickled tables keep their names
+        self.scratch = Path(connection.folder, self.owner)
+        finalize(self, connection.when_idle, partial(_drop_all, self.owner, self.scratch)).atexit = False
 
 
 class Database:
@@ -36,41 +47,39 @@ class Database:
     dialect = "duckdb"
 
     def __init__(self, memory_limit: str | None = None, *, beside: "Database | None" = None) -> None:
-        self._connection: Connection | None = beside.connection if beside else Connection(memory_limit)
-        self._lender: Database | None = None
-        # Unique across processes, since unpickled tables keep their names.
-        self._owner, self._names = os.urandom(4).hex(), itertools.count(1)
+        self._holdings: _Holdings | None = _Holdings(beside.connection if beside else Connection(memory_limit))
+        self._names = itertools.count(1)
         self.thread_limit: int | None = thread_limit.get() or (beside.thread_limit if beside else None)
         self.threads: int = self.thread_limit or self.connection.threads
         self.memory_limit: str | None = memory_limit or (beside.memory_limit if beside else None)
         self.memory = duckdb_share(self.memory_limit) if self.memory_limit else self.connection.memory
-        self._scratch = Path(self.connection.folder, self._owner)
-        self._release = finalize(self, self.connection.when_idle, partial(_drop_all, self._owner, self._scratch))
-        self._release.atexit = False
         if beside:
             self.execute(f"set threads = {self.threads}; set memory_limit = '{self.memory}B'")
 
     def borrowed(self, memory_limit: str | None = None) -> "Database":
         """A database for work on this one's tables. It keeps them alive, and what it makes goes with it."""
         borrower = Database(memory_limit, beside=self)
-        borrower._lender = self
+        borrower._held.lender = self._held
         return borrower
 
     def close(self) -> None:
-        self._release()
-        self._connection = self._lender = None
+        self._holdings = None
+
+    @property
+    def _held(self) -> _Holdings:
+        if self._holdings is None:
+            raise TrailchainError("These trails or counts are closed. Use them inside their `with` block.")
+        return self._holdings
 
     @property
     def connection(self) -> Connection:
-        if self._connection is None:
-            raise TrailchainError("These trails or counts are closed. Use them inside their `with` block.")
-        return self._lender.connection if self._lender else self._connection
+        return self._held.connection
 
     @property
     def scratch(self) -> Path:
         """A folder for temporary files."""
-        self._scratch.mkdir(exist_ok=True)
-        return self._scratch
+        self._held.scratch.mkdir(exist_ok=True)
+        return self._held.scratch
 
     def running(self, sql: str) -> AbstractContextManager[duckdb.DuckDBPyConnection]:
         return self.connection.running(sql)
@@ -94,7 +103,7 @@ class Database:
 
     def name(self, template: str) -> str:
         """A new name. Whatever is made under it, or under it and a suffix, belongs to this database."""
-        return f"{template.rpartition('/')[2]}_{self._owner}_{next(self._names)}"
+        return f"{template.rpartition('/')[2]}_{self._held.owner}_{next(self._names)}"
 
     def view(self, template: str, /, **values: Any) -> str:
         name = self.name(template)
@@ -220,9 +229,10 @@ class Stored:
         return [self.relation]
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"db": (self.db.dump(self._relations()), self.db.memory_limit)}
+        return vars(self) | {"db": (self.db.dump(self._relations()), self.db.memory_limit, self.thread_limit)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        content, memory_limit = state["db"]
-        vars(self).update(state, db=Database(memory_limit))
+        content, memory_limit, threads = state["db"]
+        with limited(threads):
+            vars(self).update(state, db=Database(memory_limit))
         self.db.restore(content, self._relations())

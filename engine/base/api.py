@@ -35,6 +35,8 @@ def public(function: Callable[P, T]) -> Callable[P, T]:
         )
     names = [item.name for item in parameters if item.name != "self"]
 
+    run: Callable[..., T] = function
+
     @wraps(function)
     def call(*arguments: P.args, **keywords: P.kwargs) -> T:
         for name in keywords.keys() - names:
@@ -45,9 +47,14 @@ def public(function: Callable[P, T]) -> Callable[P, T]:
         threads: Any = keywords.get("threads")
         threads = inherited if threads is None and isinstance(inherited, int) else threads
         with limited(threads), forcing(bool(keywords.get("force"))):
-            return function(*arguments, **keywords)
+            return run(*map(_plain, arguments), **{name: _plain(value) for name, value in keywords.items()})
 
     call.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
     listed = [f"{name}: {with_keywords(option.help)}" for name, option in options.items()]
     call.__doc__ = "\n    ".join([f"{inspect.getdoc(function)}\n\nOptions:", *listed]) if listed else function.__doc__
     return call
+
+
+def _plain(value: Any) -> Any:
+    """A NumPy scalar as Python's own."""
+    return value.item() if type(value).__module__ == "numpy" and getattr(value, "shape", None) == () else value

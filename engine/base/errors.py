@@ -6,7 +6,7 @@ from numbers import Integral, Real
 
 _KEYWORDS = {"no-holdout": "holdout=False", "from": "start", "to": "end"}
 # Quoted text is a user's own, so it is matched first and left alone.
-_QUOTED_OR_FLAG = re.compile(r"""(?<!\w)'[^']*'|"[^"]*"|«[^»]*»|`[^`]*`|(?<![\w/.-])--([a-z][a-z-]*)""")
+_QUOTED_OR_FLAG = re.compile(r"""(?<!\w)'[^']*'|"[^"]*"|«[^»]*»|`[^`]*`|(?<![\w/.-])--([a-z][a-z-]*+)(?![\w/]|\.\w)""")
 
 
 class TrailchainError(Exception):

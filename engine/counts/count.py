@@ -116,6 +116,7 @@ def count_trails(trails: Trails, max_order: int, *, folded: bool = True, windows
 
 def count_on_spark(log: SparkLog, order: int, plan: Plan, *, folded: bool) -> Counts:
     """Counts on Spark's executors, and brings only the count table back."""
+    plan.require_withheld()
     # The last two limit the work that follows, on the counts.
     check_portable(plan.options, "--engine spark", ("engine", "map", "top_states", "memory_limit", "threads"))
     db = Database(plan.options.memory_limit)

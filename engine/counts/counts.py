@@ -65,7 +65,7 @@ class Counts(Stored):
     def at_order(self, order: int) -> "Counts":
         """The same counts, rolled up to a lower order."""
         if order == self.max_order:
-            return self
+            return self.borrowed()
         if not 0 <= order <= self.max_order:
             raise TrailchainError(
                 f"These counts hold orders 0 to {self.max_order}, not {order}. Count the log with --max-order {order}."

@@ -21,7 +21,7 @@ from trailchain.engine.counts.counts_file import load_counts
 from trailchain.engine.counts.provenance import check_distinct
 from trailchain.engine.logs.locations import find_files
 from trailchain.engine.trails.account import Account
-from trailchain.engine.trails.groups import OTHER
+from trailchain.engine.trails.groups import OTHER, is_grouped
 from trailchain.engine.trails.plan import COLUMNS, OUT_OF_RANGE, ROW_FILTERS, Plan, grouped
 from trailchain.engine.trails.tally import FOLDS, FoldBy, state_type
 
@@ -153,7 +153,7 @@ def with_options(counts: Counts, options: ReadOptions) -> Counts:
         counts = replace(counts, files=(*counts.files, Path(options.map)))
     for grouping in Plan.of(options).groupings:
         if grouping not in counts.plan.groupings:
-            counts = regrouped(counts, replace(counts.plan, groupings=(*counts.plan.groupings, grouping)))
+            counts = regrouped(counts, counts.plan.with_later([grouping]))
             unmapped = _visits(counts).get(OTHER, 0) / max(counts.account.events, 1)
             counts = replace(counts, account=replace(counts.account, unmapped_share=unmapped))
     if counts.steps and options.top_states and options.top_states != counts.plan.options.top_states:
@@ -175,7 +175,9 @@ def _visits(counts: Counts) -> Mapping[str, int]:
 def regrouped(counts: Counts, plan: Plan) -> Counts:
     """The counts under a plan that adds groupings to their own."""
     later = plan.groupings[len(counts.plan.groupings) :]
-    names = grouped([label for label in counts.labels if label is not None], later, plan.spared)
+    names = [label for label in counts.labels if label is not None]
+    for grouping in later:
+        names = names if is_grouped(names, grouping) else grouped(names, [grouping], plan.spared)
     if plan.options.drop_self_loops and len(set(names)) < len(names):
         raise TrailchainError(
             "These counts were made with --drop-self-loops, and grouping their states would make new self-loops "

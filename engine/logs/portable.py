@@ -24,7 +24,7 @@ _TOKEN = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|.""", re.DOTALL)
 def check_portable(options: ReadOptions, place: str, also: Sequence[str] = ()) -> None:
     """Refuses the options that only the local reader can follow."""
     allowed = PORTABLE.union(also, ["format"] if options.format == "events" else [])
-    options.refuse(
+    replace(options, earlier={}).refuse(  # a model's own options too, as leaving one out would change the trails
         [name for name in options.given() if name not in allowed],
         f"{place} reads a table with an event in each row. Do that step in a view or in a column's expression",
     )
@@ -64,7 +64,7 @@ def is_name(text: str) -> bool:
 
 def as_recorded(name: str) -> str:
     """A column's name in the form that saved files keep, and every engine's reader takes."""
-    return name if _NAME.fullmatch(name) else identifier(name)
+    return name if _NAME.fullmatch(name) and name.lower() != NONE else identifier(name)
 
 
 def quoted(name: str, dialect: str) -> str:

@@ -123,6 +123,7 @@ class Model(Result):
         """
         return score(self.arrays, read_like(log, self.arrays.plan, self.order, per_trail, options), per_trail)
 
+    @public
     def simulate(self, trails: int, *, seed: int = 0, max_length: int = LONGEST_TRAIL) -> Simulation:
         """Draws trails along observed transitions only."""
         return Simulation(seed, *draw(self.chain, trails, seed, max_length), self.labels)
@@ -170,6 +171,8 @@ def _frame_of(histories: Any, column: str | None) -> tuple["pd.DataFrame", str]:
     import pandas as pd
 
     frame = histories.to_pandas() if hasattr(histories, "to_pandas") else histories
+    if not isinstance(frame, Iterable):
+        raise TrailchainError(f"Cannot read histories from a {type(frame).__name__}. Pass a frame or a list of lists.")
     if not isinstance(frame, pd.DataFrame):
         series = frame if isinstance(frame, pd.Series) else pd.Series(list(frame), dtype=object)
         frame = series.to_frame(column or "history")

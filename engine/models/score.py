@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
 
@@ -10,7 +10,6 @@ import numpy as np
 
 from trailchain.engine.backends.container import open_file
 from trailchain.engine.base.arrays import Floats, Ints, group
-from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.files import PathLike
 from trailchain.engine.base.options import ReadOptions
 from trailchain.engine.base.progress import stage
@@ -198,13 +197,9 @@ def _score_counts(arrays: ModelTables, counts: Counts) -> Score:
 
 
 def _prepared_like(counts: Counts, wanted: Plan, given: ReadOptions) -> Counts:
-    """The counts with the groupings that they lack. Naming a column says that it stands for the model's."""
-    plan = replace(counts.plan, groupings=(*counts.plan.groupings, *wanted.groupings[len(counts.plan.groupings) :]))
-    if unlike := wanted.differences(plan, [name for name in ("session", "state") if name not in given.given()]):
-        raise TrailchainError(
-            f"The model's training log and these counts differ in {'; '.join(unlike.values())}. "
-            "Score the log itself, which is then prepared alike."
-        )
+    """The counts with the groupings that they lack."""
+    plan = counts.plan.with_later(wanted.groupings[len(counts.plan.groupings) :])
+    plan.require_like(wanted, given)
     return counts if plan.groupings == counts.plan.groupings else regrouped(counts, plan)
 
 

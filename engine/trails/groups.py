@@ -82,6 +82,17 @@ class TopStates:
 Grouping = GroupTable | GroupRules | TopStates
 
 
+def is_grouped(labels: Sequence[str], grouping: Grouping) -> bool:
+    """Whether all of a log's labels are groups already, as in a simulated one, which a catch-all rule would pool."""
+    if not (isinstance(grouping, GroupRules) and len(labels) > 1 and grouping.groups.issuperset(labels)):
+        return False
+    *others, last = grouping.rules
+    catches_all = all(compiled((last,)).Match(group.encode(errors="replace")) for group in grouping.groups)
+    return catches_all and all(
+        group in (label, OTHER) for label, group in zip(labels, GroupRules(tuple(others)).apply(labels), strict=True)
+    )
+
+
 def grouping_from_json(document: Mapping[str, Any]) -> Grouping:
     if "keep" in document:
         return TopStates(tuple(map(str, document["keep"])))

@@ -15,9 +15,10 @@ from trailchain.engine.trails.groups import Grouping, TopStates, grouping_from_j
 from trailchain.engine.trails.records import digest, digests_of, is_harmless, may_name_users
 
 OUT_OF_RANGE = "outside --since and --until"
-COLUMNS = ("user", "session", "time", "state")  # unknown if they are not on record, as in format 1
+COLUMNS = ("user", "session", "time", "state", "path")  # unknown if they are not on record, as in format 1
 ROW_FILTERS = ("where", "weight", "unique")  # not used if they are not on record
 SHAPE_COLUMNS = ("referrer", "x", "y", "dwell")
+WITHHELD = "(withheld)"
 REMEMBERED_NAMES = 1_000_000
 
 
@@ -57,6 +58,7 @@ class Plan:
     spared: frozenset[str] = frozenset([CONVERSION])  # states that are never grouped
     digests: Mapping[str, str] = field(default_factory=dict)
     withheld: tuple[str, ...] = ()
+    early: int | None = None  # how many groupings were there before counting, where that matters
 
     @classmethod
     def of(cls, options: ReadOptions) -> "Plan":
@@ -65,7 +67,7 @@ class Plan:
     @cached_property
     def maps(self) -> tuple[Grouping, ...]:
         """The groupings before the first --top-states. They give the areas that --outside and --min-dwell look at."""
-        return tuple(takewhile(lambda grouping: not isinstance(grouping, TopStates), self.groupings))
+        return tuple(takewhile(lambda grouping: not isinstance(grouping, TopStates), self.groupings[: self.early]))
 
     def steps(self) -> Iterator[Filter | Grouping | int]:
         """What follows the cut, in order. A number stands for keeping that many states, which are yet to be found."""
@@ -77,7 +79,7 @@ class Plan:
         if options.grid or options.min_dwell:
             yield Filter("trails/without_self_loops", "same area")
         yield from self.groupings[len(self.maps) :]
-        if options.top_states and self.groupings == self.maps:
+        if options.top_states and not any(isinstance(grouping, TopStates) for grouping in self.groupings):
             yield options.top_states
         if options.drop_self_loops:
             yield Filter("trails/without_self_loops", "self-loop")
@@ -100,6 +102,12 @@ class Plan:
 
     def with_options(self, **options: Any) -> "Plan":
         return replace(self, options=replace(self.options, **options))
+
+    def with_later(self, groupings: Sequence[Grouping]) -> "Plan":
+        """The plan of counts that are grouped further. It is too late for that to change where trails were cut."""
+        by_area = self.options.outside or self.options.grid or self.options.min_dwell
+        early = len(self.maps) if by_area and groupings else self.early
+        return replace(self, groupings=(*self.groupings, *groupings), early=early)
 
     def with_top_states(self, number: int, visits: Mapping[str, int]) -> "Plan":
         kept = TopStates.of(number, visits, grouped=bool(self.groupings))
@@ -147,8 +155,14 @@ class Plan:
     def _meanings(self) -> dict[bool, dict[str, tuple[str | None, str | None]]]:
         return {False: {}, True: {}}
 
+    @cached_property
+    def _pools(self) -> set[str]:
+        """The names that each stand for several areas."""
+        later = self.groupings[len(self.maps) :]
+        return {name for step in later for name in ([step.other] if isinstance(step, TopStates) else step.groups)}
+
     def _meaning(self, name: str, raw: bool) -> tuple[str | None, str | None]:
-        """A name's area and state, which are None if it is outside. The pool of rare states has no area."""
+        """A name's area and state, which are None if it is outside. A pool of areas has no area."""
         giving = [place for place, grouping in enumerate(self.groupings, 1) if name in grouping.groups and not raw]
         done = max(giving, default=0)
         [area] = grouped([name], self.maps[done:], self.spared)
@@ -156,7 +170,7 @@ class Plan:
         meaning: tuple[str | None, str | None] = area, grouped([area], later, self.spared)[0]
         if name in self.options.outside or area in self.options.outside:
             meaning = None, None
-        elif any(isinstance(grouping, TopStates) and name == grouping.other for grouping in self.groupings):
+        elif not raw and name in self._pools:
             meaning = None, meaning[1]
         if len(self._meanings[raw]) > REMEMBERED_NAMES:
             self._meanings[raw].clear()
@@ -172,10 +186,20 @@ class Plan:
             ours, theirs = self._marks(name), other._marks(name)
             if ours and theirs and ours.isdisjoint(theirs):
                 found[name] = f"{flag(name)}: {self.shown(name)} and {other.shown(name)}"
-        if self.groupings != other.groupings:
+        if self.groupings == other.groupings and self.maps != other.maps:
+            found["map"] = "whether --map came before counting, which changes the trails here"
+        elif self.groupings != other.groupings:
             maps = [[step for step in plan.groupings if not isinstance(step, TopStates)] for plan in (self, other)]
             found |= {"top_states": "their sets of top states"} if maps[0] == maps[1] else {"map": "their --map files"}
         return found
+
+    def require_like(self, earlier: "Plan", given: ReadOptions) -> None:
+        """Refuses trails or counts that were not made as an earlier log's were. A `given` column may differ."""
+        if unlike := earlier.differences(self, {"session", "state", "path"} - given.given().keys()):
+            raise TrailchainError(
+                f"The earlier log and this one differ in {'; '.join(unlike.values())}. "
+                "Pass the log itself, which is then prepared alike."
+            )
 
     def agrees_with(self, options: ReadOptions, name: str) -> bool:
         """Whether this plan is known to have used the option as `options` give it."""
@@ -184,9 +208,9 @@ class Plan:
     def _marks(self, name: str) -> set[Any]:
         """Values of which two plans share one if they are alike in an option. None at all if it is unknown."""
         value = getattr(self.options, name)
-        if name in ShapeOptions.__annotations__:
+        if name in ShapeOptions.__annotations__ and name not in SHAPE_COLUMNS:
             return {frozenset(value) if name == "outside" else value}
-        if value:
+        if value and value != WITHHELD:
             return digests_of(str(value))
         return {self.digests[name]} if name in self.digests else set() if name in COLUMNS else {None}
 
@@ -199,16 +223,19 @@ class Plan:
     def replay(self, given: ReadOptions) -> "Plan":
         """The plan for a new log. What is `given` comes first, and the reader tries this plan's columns next."""
         given.refuse(("map", "top_states"), "states are grouped as they were in the earlier log")
-        for name in self.withheld:
-            if name not in given.given():
-                raise TrailchainError(
-                    f"The earlier log's {flag(name)} was an expression that could name a user or read other data, so "
-                    f"it is not taken from a file. Give {flag(name)} again."
-                )
-        earlier = {name: value for name, value in self._recorded().items() if name not in given.given()}
+        withheld = tuple(name for name in self.withheld if name not in given.given())
+        earlier = {name: text for name, text in self._recorded().items() if name not in (*given.given(), *withheld)}
         shape = self.options.given(ShapeOptions).keys() & earlier.keys()
         options = replace(given, earlier=earlier, top_states=self.options.top_states, **{n: earlier[n] for n in shape})
-        return Plan(options, self.groupings, self.spared)
+        return replace(self, options=options, digests={}, withheld=withheld)
+
+    def require_withheld(self) -> None:
+        """Refuses to go on without a column that the earlier log was read with."""
+        for name in self.withheld:
+            raise TrailchainError(
+                f"The earlier log's {flag(name)} was an expression that could name a user or read other data, so it "
+                f"is not taken from a file. Give {flag(name)} again."
+            )
 
     def _recorded(self) -> dict[str, Any]:
         named = {"format": self.options.format} if self.options.format in ("ga4", "snowplow") else {}
@@ -222,26 +249,30 @@ class Plan:
 
     def to_json(self) -> dict[str, Any]:
         """What a saved file holds. It names no user and no file: what could is kept as a digest."""
-        options, shape = self.options, self.shaping()
-        columns = {name: text for name, text in self._recorded().items() if name not in shape}
+        options, recorded, shape = self.options, self._recorded(), self.shaping()
         user = str(options.session if options.user in (None, NONE) else options.user)
-        private = [name for name, text in columns.items() if _is_sql(name) and may_name_users(text, user)]
-        told = options.given(ColumnOptions, FileOptions) | ({"where": options.where} if options.where else {})
+        private = [name for name, text in recorded.items() if _is_sql(name) and may_name_users(text, user)]
+        withheld = dict.fromkeys([*private, *self.withheld])
+        told = {*ColumnOptions.__annotations__, *FileOptions.__annotations__, *SHAPE_COLUMNS, "where"}
+        digests = {name: digest(str(value)) for name, value in options.given().items() if name in told}
         return {
-            "options": shape,
+            "options": shape | {name: WITHHELD for name in withheld if name in shape},
             "groupings": list(map(asdict, self.groupings)),
-            "columns": columns | dict.fromkeys([*private, *(name for name in self.withheld if name not in shape)]),
-            "read_with": {**self.digests, **{name: digest(str(value)) for name, value in told.items()}},
+            "early": self.early,
+            "columns": {name: text for name, text in recorded.items() if name not in shape} | withheld,
+            "read_with": digests | dict(self.digests),
         }
 
     @classmethod
     def from_json(cls, document: Mapping[str, Any]) -> "Plan":
         """Reads either format; the first has no columns. A stranger's SQL is not to be run on a user's log unasked."""
-        saved = {**document.get("columns", {}), **document["options"]}
-        options = ReadOptions.of(saved | {"map": None})
-        withheld = tuple(n for n, text in saved.items() if text is None or (_is_sql(n) and not is_harmless(text)))
-        groupings = tuple(map(grouping_from_json, document["groupings"]))
-        return cls(options, groupings, digests=dict(document.get("read_with", {})), withheld=withheld)
+        columns, shape = document.get("columns", {}), document["options"]
+        options = ReadOptions.of({**columns, **shape, "map": None})
+        saved = [*shape.items(), *columns.items()]
+        withheld = tuple(name for name, text in saved if text is None or (_is_sql(name) and not is_harmless(text)))
+        groupings, early = tuple(map(grouping_from_json, document["groupings"])), document.get("early")
+        digests = dict(document.get("read_with", {}))
+        return cls(options, groupings, digests=digests, withheld=withheld, early=early if early is None else int(early))
 
 
 def _is_sql(name: str) -> bool:

@@ -10,7 +10,7 @@ from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.times import iso
 from trailchain.engine.logs.relations import CONVERSION, Events, Relation
 from trailchain.engine.trails.account import Account
-from trailchain.engine.trails.groups import OTHER, Grouping, TopStates
+from trailchain.engine.trails.groups import OTHER, Grouping, TopStates, is_grouped
 from trailchain.engine.trails.plan import Filter, Plan, grouped
 
 FoldBy = Literal["user", "trail"]
@@ -84,7 +84,8 @@ class Tally(ABC):
             raise NoTrailsError(nothing_left(self.dropped).message, self.dropped)
 
     def group(self, grouping: Grouping, spared: frozenset[str]) -> None:
-        self._rename(grouped(self.labels, [grouping], spared))
+        if not is_grouped(self.labels, grouping):
+            self._rename(grouped(self.labels, [grouping], spared))
         if not isinstance(grouping, TopStates):
             self._unmapped_share = self.visits().get(OTHER, 0) / self.totals.events
 

@@ -10,12 +10,12 @@ from trailchain.engine.backends.duck import Database, Stored
 from trailchain.engine.backends.templates import render
 from trailchain.engine.base.api import public
 from trailchain.engine.base.errors import TrailchainError
-from trailchain.engine.base.options import OPTIONS, Carrying, ReadOptions, Resources
+from trailchain.engine.base.options import Carrying, ColumnOptions, ReadOptions, Resources
 from trailchain.engine.base.progress import stage, warn
 from trailchain.engine.base.text import listing
 from trailchain.engine.logs.formats import read_log
 from trailchain.engine.logs.kinds import Log, SavedFiles, SparkLog, kind_of
-from trailchain.engine.logs.relations import TIME, Events, Paths
+from trailchain.engine.logs.relations import TIME, VALUE, Events, Paths
 from trailchain.engine.trails.account import Account
 from trailchain.engine.trails.on_duckdb import OnDuckDB
 from trailchain.engine.trails.plan import Plan
@@ -26,6 +26,20 @@ if TYPE_CHECKING:
 
 MANY_STATES = 100
 UNIQUE_SHARE = 0.9
+VIEW_COLUMNS = {
+    "trail",
+    "position",
+    "state",
+    "states",
+    "length",
+    "weight",
+    "tag",
+    "value",
+    "part",
+    "user_id",
+    "session_id",
+}
+VIEW_COLUMNS |= {"time", "start_time", "end_time", "event_times", "event_values"}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -67,12 +81,22 @@ class Trails(Stored):
         # Times that were carried only for `events` do not change what `trails` looks like.
         shown = name == "events" or "time" in self.plan.options.carry
         carried = {column: own for column, own in self.source.carried.items() if column != TIME or shown}
+        for column, own in carried.items():
+            if column not in (TIME, VALUE) and own.lower() in VIEW_COLUMNS:
+                carried[column] = f"carried_{own}"
         return render(f"trails/{name}_view", trails=relation, labels=labels, tagged=self.source.tagged, carried=carried)
 
     def with_times(self) -> "Trails":
         """These trails with the time of each event, if the log has times."""
         source = _timed(self.source)
-        return self.borrowed() if source == self.source else cut(self.db.borrowed(), source, self.plan)
+        return self.borrowed() if source == self.source else self.cut_again(source, self.plan)
+
+    def cut_again(self, source: Events | Paths, plan: Plan) -> "Trails":
+        """The same log under another plan. A frame or a Parquet file is not copied, so it must not have changed."""
+        again = cut(self.db.borrowed(), source, plan)
+        if again.account.rows != self.account.rows or (plan is self.plan and again.labels != self.labels):
+            raise TrailchainError("The log has changed since these trails were read. Read it again.")
+        return again
 
     def _relations(self) -> list[str]:
         return [self.relation, self.source.relation]
@@ -93,11 +117,10 @@ def trails_of(log: Log, options: ReadOptions, earlier: Plan | None = None, *, ti
     With `times`, the trails carry each event's time if the log has any.
     """
     if isinstance(log, Trails):
-        options.refuse(OPTIONS.keys() - Resources.__annotations__, "these trails are already read")
-        if earlier and (unlike := log.plan.differences(earlier)):
-            raise TrailchainError(
-                f"These trails and the earlier log differ in {'; '.join(unlike.values())}. Pass the log itself."
-            )
+        agreed = [name for name in options.given(ColumnOptions) if log.plan.agrees_with(options, name)]
+        options.refuse(options.given().keys() - {*Resources.__annotations__, *agreed}, "these trails are already read")
+        if earlier:
+            log.plan.require_like(earlier, options)
         read = log.borrowed(options.memory_limit)
         return read.with_times() if times else read
     if isinstance(kind := kind_of(log, options), Stored | SavedFiles | SparkLog):
@@ -107,7 +130,9 @@ def trails_of(log: Log, options: ReadOptions, earlier: Plan | None = None, *, ti
     source, options = read_log(db, kind, plan.options)
     if "time" in options.carry and not source.timed:
         raise TrailchainError("--carry time cannot apply: the log has no times. Name them with --time.")
-    plan = replace(plan, options=options).with_options(**source.columns)
+    if isinstance(source, Events) or options.path:  # lines and lists have no columns
+        plan.require_withheld()
+    plan = replace(plan, options=options, withheld=()).with_options(**source.columns)
     read = cut(db, _timed(source) if times or "time" in options.carry else source, plan)
     _warn_of_likely_mistakes(read)
     return read

@@ -103,6 +103,7 @@ def compile(
 
 def with_columns(plan: Plan, dialect: str) -> Plan:
     """There is no table to look in, so a column that is left out is that of a model's log, or has one fixed name."""
+    plan.require_withheld()
     given = replace(plan.options, top_states=None)
     check_portable(given, "compiled SQL")
     options = with_earlier_columns(given, dialect)

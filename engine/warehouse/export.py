@@ -1,5 +1,6 @@
 """A fitted model as plain tables, with queries that score and predict inside a warehouse."""
 
+import os
 from collections.abc import Mapping
 from copy import deepcopy
 from pathlib import Path
@@ -9,7 +10,7 @@ from trailchain.engine.backends.duck import Database
 from trailchain.engine.backends.table_files import copy_table, same_table
 from trailchain.engine.backends.templates import render
 from trailchain.engine.base.api import public
-from trailchain.engine.base.errors import check_whole
+from trailchain.engine.base.errors import TrailchainError, check_whole
 from trailchain.engine.base.files import PathLike, head, made_folder, writing
 from trailchain.engine.base.options import Reading, ReadOptions
 from trailchain.engine.models.model import Model, open_model
@@ -50,6 +51,8 @@ def export(
     With `force`, they may replace files that are not those of an earlier export.
     """
     check_whole("top", top, 1)
+    if not isinstance(model, Model | str | os.PathLike):
+        raise TrailchainError("Only a model is exported. Make one with `fit`.")
     inputs = [*model.files, model.arrays.plan.options.map] if isinstance(model, Model) else [Path(model)]
     model = model if isinstance(model, Model) else open_model(model)
     target = Target(dialect, table, prefix)

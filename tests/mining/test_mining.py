@@ -142,6 +142,11 @@ def test_mistakes_are_explained(cli, saved, arguments, message):
     assert message in cli.error("mine", saved, *arguments)
 
 
+def test_a_given_trail_cannot_pass_through_an_outside_state():
+    with pytest.raises(tc.TrailchainError, match="`outside`"):
+        tc.trail_probability(tc.fit([["a", "x", "b", "a"]], method="fixed", order=1, outside="x"), ["a", "x", "b"])
+
+
 def test_a_given_trail_is_read_as_the_log_was(tmp_path):
     numbered = tc.fit([[1, 2]], method="fixed", order=1)
     assert tc.trail_probability(numbered, [1.0, 2.0], whole=True).trails[0].probability == 1

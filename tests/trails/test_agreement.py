@@ -131,7 +131,8 @@ def test_predict_many(case):
 
 def test_mine(case):
     for labels, states, plain in case.histories():
-        for trail in [states, *([labels] if plain else [])] if states in case.trails else []:
+        unbroken = plain and len(case.pieces(labels)) == 1
+        for trail in [states, *([labels] if unbroken else [])] if states in case.trails else []:
             [mined] = tc.trail_probability(case.model, trail, whole=True).trails
             assert (mined.trail, mined.probability) == (states, pytest.approx(probability(case.trails, states)))
     for state in case.model.labels[1:]:

@@ -105,3 +105,17 @@ def test_only_a_log_has_events(cli, fixtures):
     assert "--carry cannot apply" in cli.error(
         "sql", fixtures / "news.txt", "from events", "--format", "trails", "--carry", "time"
     )
+
+
+def test_a_carried_column_hides_no_built_in_one():
+    trails = tc.trails(pd.DataFrame({"user": 1, "page": ["a"], "Length": [7]}), carry="length")
+    assert trails.to_pandas()[["length", "carried_Length"]].map(str).to_numpy().tolist() == [["1", "[7]"]]
+
+
+def test_trails_notice_that_their_file_has_changed(fixtures, tmp_path):
+    shop = pd.read_csv(fixtures / "shop.csv", parse_dates=["timestamp"])
+    shop.to_parquet(tmp_path / "log.parquet")
+    trails = tc.trails(tmp_path / "log.parquet")
+    shop[:100].to_parquet(tmp_path / "log.parquet")
+    with pytest.raises(tc.TrailchainError, match="has changed"):
+        trails.to_pandas("events")

@@ -93,7 +93,13 @@ def test_counts_of_another_state_are_not_scored(shop):
 
 
 @pytest.mark.parametrize(
-    ("name", "sql"), [("user", "nullif(user_id, 'u-secret')"), ("state", "if(user_id = 'u-secret', 'x', page)")]
+    ("name", "sql"),
+    [
+        ("user", "nullif(user_id, 'u-secret')"),
+        ("state", "if(user_id = 'u-secret', 'x', page)"),
+        ("state", "if(device = 'u-secret', 'x', page)"),
+        ("referrer", "if(user_id = 'u-secret', null, page)"),
+    ],
 )
 def test_an_expression_that_may_name_a_user_is_asked_for_again(shop, tmp_path, name, sql):
     file = saved(tc.fit(shop, max_order=1, **{name: sql}), tmp_path / "model.duckdb")
@@ -101,7 +107,7 @@ def test_an_expression_that_may_name_a_user_is_asked_for_again(shop, tmp_path, n
         assert "secret" not in str(opened.sql("from about").fetchall())
     with pytest.raises(tc.TrailchainError, match=f"Give `{name}` again"):
         tc.load(file).score(shop)
-    assert tc.load(file).score(shop, **{name: sql}).input.events == len(shop)
+    assert tc.load(file).score(shop, **{name: sql}).input.kept == len(shop)
 
 
 @pytest.mark.parametrize("place", [{"columns": {"state": None}}, {"options": {"referrer": None}}])
@@ -121,3 +127,62 @@ def test_an_expression_is_not_exported_to_another_dialect(shop, tmp_path):
     with pytest.raises(tc.TrailchainError, match="in DuckDB's SQL"):
         tc.export(model, tmp_path, "postgres")
     assert tc.export(model, tmp_path, "postgres", state="left(page, 3)")
+
+
+def test_trails_of_another_state_are_scored_only_on_request(shop):
+    model, trails = tc.fit(shop, max_order=1, state="section"), tc.trails(shop)
+    for use in (lambda: model.score(trails), lambda: tc.mine(model, log=trails)):
+        with pytest.raises(tc.TrailchainError, match="`state`: section and page"):
+            use()
+    assert model.score(trails, state="page").unknown_steps == len(shop)
+
+
+def test_counts_of_another_path_are_refused():
+    log = pd.DataFrame({"pages": ["a > b"], "channels": ["x > y"]})
+    with pytest.raises(tc.TrailchainError, match="`path`: pages and channels"):
+        tc.merge(tc.count(log, path="pages"), tc.count(log, path="channels"))
+
+
+def test_two_logs_with_other_state_columns_are_compared_only_on_request(shop):
+    renamed = shop.rename(columns={"page": "event"})
+    with pytest.raises(tc.TrailchainError, match="`state`: page and event"):
+        tc.compare(shop, renamed)
+    assert not tc.compare(shop, renamed, allow="state").different
+
+
+def test_a_name_that_needs_quotes_agrees_with_itself(shop, tmp_path):
+    file = saved(tc.count(shop.rename(columns={"page": "page.path"}), state="page.path"), tmp_path / "c.duckdb")
+    assert tc.count(file, state="page.path").account.events == len(shop)
+
+
+def test_an_expression_of_the_states_column_is_kept_with_its_values(shop, tmp_path):
+    model = tc.load(saved(tc.fit(shop, max_order=1, state="replace(page, 'a', '_')"), tmp_path / "model.duckdb"))
+    assert model.score(shop).unknown_steps == 0
+
+
+def test_lists_need_no_withheld_column(shop, tmp_path):
+    model = tc.load(saved(tc.fit(shop, max_order=1, user="substr(user_id, 1, 6)"), tmp_path / "model.duckdb"))
+    assert model.score([["home", "search"]]).steps == 3
+
+
+def test_a_simulated_log_passes_a_catch_all_rule_unchanged(shop, tmp_path):
+    (tmp_path / "map.csv").write_text("glob,group\nhome,start\nc*,late\n*,rest\n")
+    model = tc.fit(shop, max_order=2, map=tmp_path / "map.csv")
+    assert model.score(model.simulate(200).trails).input.states == 3
+
+
+def test_a_map_that_was_given_to_counts_is_repeated_after_the_cut(tmp_path):
+    (tmp_path / "map.csv").write_text("state,group\n1,left\n2,left\n3,right\n")
+    log = pd.DataFrame({"user": 1, "x": [0, 1, 0, 2, 2, 1], "y": 0})
+    options = {"method": "fixed", "order": 2, "map": tmp_path / "map.csv"}
+    counts = tc.count(log, grid="1x3", screen="3x1")
+    model = tc.load(saved(tc.fit(counts, **options), tmp_path / "model.duckdb"))
+    assert model.score(log).steps == model.score(counts).steps == 6
+    assert model.predict(["left", "left"]).context == ["left", "left"]
+    with pytest.raises(tc.TrailchainError, match="came before counting"):
+        tc.fit(log, grid="1x3", screen="3x1", **options).score(counts)
+
+
+def test_a_model_that_a_warehouse_cannot_prepare_for_is_not_exported(shop, tmp_path):
+    with pytest.raises(tc.TrailchainError, match="`min_dwell` cannot apply"):
+        tc.export(tc.fit(shop, max_order=1, min_dwell="40s"), tmp_path)

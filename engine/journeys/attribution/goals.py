@@ -12,7 +12,7 @@ from trailchain.engine.base.text import listing
 from trailchain.engine.logs.kinds import Log
 from trailchain.engine.logs.relations import CONVERSION, VALUE
 from trailchain.engine.trails.groups import OTHER
-from trailchain.engine.trails.trails import Trails, cut, trails_of
+from trailchain.engine.trails.trails import Trails, trails_of
 
 Goal = State | Iterable[State] | None
 
@@ -72,7 +72,7 @@ def _keeping(read: Trails, goals: Sequence[str]) -> Trails:
                 f"--map puts the goal {goal!r} in the group {area!r}. Use --goal {area!r} to count the whole "
                 "group as the goal, or give the goal a group of its own."
             )
-    again = cut(read.db, read.source, replace(plan, spared=plan.spared.union(lost)))
+    again = read.cut_again(read.source, replace(plan, spared=plan.spared.union(lost)))
     if found := [goal for goal in lost if goal in again.labels]:
         note(f"Kept the goal {listing(found)} out of {OTHER}.")
     return again

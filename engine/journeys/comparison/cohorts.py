@@ -83,9 +83,9 @@ def between(logs: Sequence[Log], order: int | None, options: ReadOptions, allow:
         if isinstance(kinds[0], Trails):  # only these know what they were read with
             earlier, options = first.plan, replace(options, **first.plan.options.given(FileOptions, SelectionOptions))
         second = trails_of(kinds[1], replace(options, map=None, top_states=None), earlier)
-        # One set of options read both, so each column is its log's own name for the same thing. But it may lack one.
+        # One set of options read both, so their users, times and any sessions are the same thing by other names.
         one_lacks_sessions = [read.plan.options.session for read in (first, second)].count(NONE) == 1
-        columns = [name for name in columns if name == "session" and one_lacks_sessions]
+        columns = [name for name in columns if name == "state" or (name == "session" and one_lacks_sessions)]
     _check_alike([first.plan, second.plan], names, columns)
     by_user = all(read.source.has_users and not read.weighted for read in (first, second))
     return _joined(
@@ -102,7 +102,7 @@ def _between_counts(
     first = counts_of(logs[0], order, options)
     second = counts_of(logs[1], order, replace(options, top_states=None))
     if options.top_states and second.plan.groupings == first.plan.groupings[:-1]:
-        second = regrouped(second, replace(second.plan, groupings=first.plan.groupings))
+        second = regrouped(second, second.plan.with_later(first.plan.groupings[-1:]))
     _check_alike([first.plan, second.plan], names, columns)
     order = order or min(DEFAULT_ORDER, first.max_order, second.max_order)
     if not order or None in (first.fold_by, second.fold_by):

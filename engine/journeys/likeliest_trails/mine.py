@@ -61,9 +61,10 @@ class Query:
 
 def _known_states(model: Model, names: Sequence[State]) -> list[str]:
     """The model's states for a caller's trail."""
-    states = [state for state in model.arrays.plan.resolve(names, mid_trail=True) if state is not None]
-    if not states:
-        raise TrailchainError("A trail is a list of one or more states, which are not --outside ones.")
+    resolved = model.arrays.plan.resolve(names, mid_trail=True)
+    states = [state for state in resolved if state is not None]
+    if not states or states != resolved:
+        raise TrailchainError("A trail is a list of one or more states, none of them an --outside one.")
     for state in states:
         if state not in model.arrays.numbers:
             close = get_close_matches(state, [label for label in model.labels if label is not None])
