@@ -9,7 +9,8 @@ from trailchain.engine.backends.duck import Stored
 from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.files import is_database
 from trailchain.engine.base.options import ReadOptions
-from trailchain.engine.logs.locations import find_files, names_files
+from trailchain.engine.logs.lakes import current_rows
+from trailchain.engine.logs.locations import find_files, names_files, without_superseded
 
 Log = Any  # files, a glob, a folder, a frame of any library, a list of lists, Trails or Counts
 
@@ -67,7 +68,12 @@ def kind_of(log: Log, options: ReadOptions) -> Kind:
             raise TrailchainError(
                 f"{saved[0]} is a DuckDB file but {other} is not. Name only logs, or only saved counts."
             )
-        return SavedFiles(saved) if saved else SparkLog(None, files, addresses) if on_spark else LogFiles(files)
+        if saved:
+            return SavedFiles(saved)
+        rows = current_rows(without_superseded(files), may_stream=not on_spark) if files else files
+        if on_spark:
+            return SparkLog(None, rows, addresses)
+        return LogFiles(rows) if isinstance(rows, tuple) else Frame(rows)
     if on_spark:
         raise TrailchainError(f"--engine spark reads files and Spark frames, not a {type(log).__name__}.")
     is_list = isinstance(log, list | tuple | Iterator) or type(log).__name__ in ("Series", "ndarray")

@@ -1,11 +1,15 @@
 """A log as a table with its own columns, before any of them is given a meaning."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from urllib.parse import unquote
 
 from trailchain.engine.backends.duck import Database
+from trailchain.engine.base.options import ReadOptions
+from trailchain.engine.logs.names import ALL_USUAL_NAMES, simplified
 
 MALFORMED = "malformed row"
 
@@ -39,6 +43,19 @@ class Source:
             db.rows("logs/add_dropped", table=table, rows=rows, reason=MALFORMED, has_count=has_count)
 
 
+def option_texts(options: ReadOptions, but: Container[str] = ()) -> list[str]:
+    """The options in which a column may be named, with those of a model's log."""
+    values = [value for name, value in [*options.given().items(), *options.earlier.items()] if name not in but]
+    return [text for text in [*values, *options.carry] if isinstance(text, str)]
+
+
+def known_names(options: ReadOptions, but: Container[str] = ()) -> frozenset[str]:
+    """The usual names of columns and all that the options may name, simplified."""
+    texts = option_texts(options, but)
+    parts = [part for text in texts for pattern in (r"\w+", '[^"]+', "[^,]+") for part in re.findall(pattern, text)]
+    return ALL_USUAL_NAMES.union(map(simplified, [*texts, *parts])) - {""}
+
+
 def name_columns(files: Sequence[Path], taken: Sequence[str]) -> dict[str, list[str | None]]:
     """The columns that files' names give, a value for each file: `filename`, and folders such as day=2024-03-01."""
     paths = [file.absolute() for file in files]
@@ -47,7 +64,9 @@ def name_columns(files: Sequence[Path], taken: Sequence[str]) -> dict[str, list[
     columns: dict[str, list[str | None]] = {"filename": [path.relative_to(root).as_posix() for path in paths]}
     for name in sorted({name for found in keys for name in found}):
         values = (found.get(name) for found in keys)
-        columns[name] = [None if value == "__HIVE_DEFAULT_PARTITION__" else value for value in values]
+        columns[name] = [
+            None if value == "__HIVE_DEFAULT_PARTITION__" else value and unquote(value) for value in values
+        ]
     own = {name.lower() for name in taken}
     if "file_index" in own:  # it hides DuckDB's own, which picks a row's values
         return {}

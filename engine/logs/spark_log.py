@@ -1,5 +1,6 @@
 """Files or a Spark frame as a view of events."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from trailchain.engine.base.options import NONE, ColumnOptions, ReadOptions
 from trailchain.engine.base.progress import note
 from trailchain.engine.base.text import listing
 from trailchain.engine.logs.kinds import SparkLog
+from trailchain.engine.logs.lakes import MARKS, unreadable_table
 from trailchain.engine.logs.names import usual_column
 from trailchain.engine.logs.portable import ROLES, as_recorded, column_named, event_columns, with_earlier_columns
 from trailchain.engine.logs.relations import Events
@@ -55,6 +57,8 @@ def _open(cluster: Cluster, files: tuple[Path, ...], addresses: tuple[str, ...])
     """The files' own columns, and those that give the order of files and rows."""
     paths = ["".join("\\" * (c in "\\*?[]{}") + c for c in str(file.absolute())) for file in files] + list(addresses)
     session = cluster.session
+    for address in addresses:
+        _refuse_lake(session, address)
     suffixes = {Path(path.lower().removesuffix(".gz")).suffix for path in paths}
     if suffixes <= {".parquet", ""}:
         frame, position = session.read.parquet(*paths), "_metadata.row_index as _position"
@@ -69,6 +73,15 @@ def _open(cluster: Cluster, files: tuple[Path, ...], addresses: tuple[str, ...])
     if len(files) == 1 and not addresses:
         return frame.selectExpr("*", position)
     return _with_file_numbers(cluster, frame.selectExpr("*", position, "_metadata.file_path as _path"))
+
+
+def _refuse_lake(session: Any, address: str) -> None:
+    """Spark would read a table's replaced files with its current ones."""
+    folder, path = re.sub(r"/([^/]*[*=].*)?$", "", address), session._jvm.org.apache.hadoop.fs.Path
+    for kind, mark in MARKS.items():
+        marks = path(f"{folder.removesuffix('/data') if kind == 'Iceberg' else folder}/{mark}")
+        if marks.getFileSystem(session._jsc.hadoopConfiguration()).globStatus(marks):
+            raise unreadable_table(folder, kind)
 
 
 def _with_file_numbers(cluster: Cluster, frame: Any) -> Any:

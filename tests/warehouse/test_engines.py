@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
+from deltalake import write_deltalake
 
 import trailchain as tc
 
@@ -206,3 +207,12 @@ def test_a_mistake_on_spark_is_a_short_message(on_spark, events, options, words)
     with pytest.raises(tc.TrailchainError, match=words) as error:
         tc.count(on_spark.frame(events), **COLUMNS | options)
     assert len(str(error.value)) < 400
+
+
+def test_spark_does_not_count_the_replaced_files_of_a_delta_table(spark, tmp_path):
+    for page in "ab":
+        write_deltalake(tmp_path, pa.table({"user": ["u"], "step": [1], "page": [page]}), mode="overwrite")
+    options = {"engine": "spark", "time": "none", "order_by": "step", "max_order": 1}
+    assert tc.count(tmp_path, **options).account.events == 1
+    with pytest.raises(tc.TrailchainError, match="Delta format"):
+        tc.count(tmp_path.as_uri(), **options)
