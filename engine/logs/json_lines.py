@@ -1,26 +1,52 @@
 """JSON lines, or one JSON array of records, with every plain value as text."""
 
 import json
+import re
 from typing import Any
 
 from trailchain.engine.backends.duck import Database
 from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.options import ReadOptions
-from trailchain.engine.logs.source import MALFORMED, Source, name_columns
+from trailchain.engine.logs.names import simplified
+from trailchain.engine.logs.source import MALFORMED, Source, known_names, name_columns, option_texts
 from trailchain.engine.logs.text_files import TextFiles
 
 SAMPLED_RECORDS = 100_000
+MEASURES = ("time", "weight", "value", "x", "y", "dwell")
 
 
 def open_json(db: Database, text: TextFiles, options: ReadOptions) -> Source:
-    is_array = "".join(text.head(text.files[0])).lstrip().startswith("[")
-    objects = db.view("logs/json_objects", scan=text.scan(), of_file=name_columns(text.files, []), is_array=is_array)
-    [(found,)] = db.rows("logs/json_structure", objects=objects, rows=SAMPLED_RECORDS)
-    structure = _as_text(json.loads(found or "null"))
+    is_array, scan = "".join(text.head(text.files[0])).lstrip().startswith("["), text.scan()
+    objects = db.view("logs/json_objects", scan=scan, of_file=name_columns(text.files, []), is_array=is_array)
+    found, all_records = _structure(db, objects, options)
+    structure = _as_text(json.loads(found))
     if not isinstance(structure, dict):
         raise TrailchainError(f"{text.files[0]} holds no JSON records with distinct keys. Give one object a line.")
-    values = {"of_file": name_columns(text.files, list(structure)), "reason": MALFORMED, "skip": options.skip_bad_rows}
-    return Source(db.view("logs/json", objects=objects, structure=json.dumps(structure), **values), from_text=True)
+    exact, of_file = _has_fractional_labels(found, options), name_columns(text.files, list(structure))
+    values = {"of_file": of_file, "reason": MALFORMED, "skip": options.skip_bad_rows, "exact": exact}
+    relation = db.view("logs/json", objects=objects, structure=json.dumps(structure), **values)
+    if all_records and not (exact or is_array) and set(structure) <= (types := db.columns(relation)).keys():
+        relation = db.view("logs/json_columns", scan=scan, fields=structure, types=types, of_file=of_file)
+    return Source(relation, from_text=True)
+
+
+def _structure(db: Database, objects: str, options: ReadOptions) -> tuple[str, bool]:
+    """The records' fields, and whether every row is a record. Late nested fields are sought as options name them."""
+    values = {"objects": objects, "rows": SAMPLED_RECORDS}
+    [(found, _)] = db.rows("logs/json_structure", keys=None, **values)
+    if not isinstance(fields := json.loads(found or "null"), dict):
+        return "null", False
+    words = {word for text in option_texts(options, but=("gap", "format")) for word in re.findall(r"\w+", text)}
+    unseen = "|".join(word for word in sorted(words) if f'{word.lower()}":' not in found.lower())
+    wanted = "." if options.path else unseen and rf'(?i)({unseen})"\s*:'
+    [(found, all_records)] = db.rows("logs/json_structure", keys=list(fields), wanted=wanted, **values)
+    return found, all_records
+
+
+def _has_fractional_labels(structure: str, options: ReadOptions) -> bool:
+    """Whether a number with a fraction may be an id or a state. Keeping its digits is too slow to do always."""
+    fractions = {simplified(key) for key in re.findall(r'([^"]*)":\[*"(?:DOUBLE|JSON)"', structure)}
+    return any(not re.search("time|date|^(ts|x|y)$", name) for name in fractions & known_names(options, but=MEASURES))
 
 
 def _as_text(structure: Any) -> Any:

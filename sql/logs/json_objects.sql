@@ -1,5 +1,5 @@
 {% import "logs/macros.sql" as m %}
-select case when json_type(json) = 'OBJECT' then json end as _object
+select case when prefix(json, '{') then json end as _object
 {{ m.of_file(of_file) }}
 from read_json_objects(
     {{ scan.files | literal }}, hive_partitioning = false, compression = 'uncompressed',
