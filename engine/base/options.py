@@ -23,7 +23,7 @@ Duration = str | timedelta | None
 Moment = str | date | None
 File = PathLike | None
 
-FORMATS = ("events", "trails", "spmf", "access-log", "ga4", "snowplow")
+FORMATS = ("events", "trails", "spmf", "access-log", "ga4", "snowplow", "xes")
 NONE = "none"  # in place of a column, says that there is none
 
 
@@ -45,6 +45,8 @@ class FileOptions(TypedDict, total=False):
     """Files. They describe one log alone."""
 
     format: Annotated[Text, "NAME", f"{', '.join(FORMATS)}. trails is text with one trail a line."]
+    columns: Annotated[Keys, "NAMES", "Names for the columns of a file with no header, such as user,page,time."]
+    sheet: Annotated[Text, "NAME", "The sheet to read, in a workbook that has several."]
     separator: Annotated[Text, "TEXT", "What stands between the states of a trail."]
     trailing_count: Annotated[bool, None, "The last item of each line says how many copies of the trail it is."]
     encoding: Annotated[Text, "NAME", "The encoding of text files, such as cp1252. The default is UTF-8."]
@@ -161,6 +163,8 @@ class ReadOptions:
     unique: Text = None
     path: Text = None
     format: Text = None
+    columns: Text = None
+    sheet: Text = None
     separator: Text = None
     trailing_count: bool = False
     encoding: Text = None

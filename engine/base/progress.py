@@ -13,6 +13,7 @@ from trailchain.engine.base.errors import with_keywords
 STAGE = logging.DEBUG + 5
 logger = logging.getLogger("trailchain")
 _quiet = ContextVar("quiet", default=False)
+_said: ContextVar[set[str] | None] = ContextVar("said", default=None)
 
 
 def note(message: str) -> None:
@@ -40,6 +41,20 @@ def quietly() -> Iterator[None]:
         _quiet.reset(outer)
 
 
+@contextmanager
+def without_repeats() -> Iterator[None]:
+    """Gives each note and warning once, for work that may start again."""
+    outer = _said.set(set())
+    try:
+        yield
+    finally:
+        _said.reset(outer)
+
+
 def _say(level: int, message: str) -> None:
+    if (said := _said.get()) is not None:
+        if message in said:
+            return
+        said.add(message)
     if not _quiet.get():
         logger.log(level, "%s", with_keywords(message), extra={"flagged": message})

@@ -1,4 +1,4 @@
-"""Exports whose columns are known: access logs, GA4 and Snowplow."""
+"""Exports whose columns are known: access logs, GA4, Snowplow and XES."""
 
 import re
 from collections.abc import Mapping
@@ -9,41 +9,13 @@ from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.options import ReadOptions
 from trailchain.engine.base.progress import note
 from trailchain.engine.base.text import listing
+from trailchain.engine.logs.access_logs import with_sites
 from trailchain.engine.logs.columns import Columns
 from trailchain.engine.logs.events import ROLES
-from trailchain.engine.logs.source import Source, name_columns
+from trailchain.engine.logs.source import Source
 from trailchain.engine.logs.text_files import TextFiles
 
-_QUOTED = r'"((?:[^"\\]|\\.)*)"'
-ACCESS_LINE = (
-    rf"^(?:[^ ]+ )??([^ ]+) [^ ]+ ([^ ]+) \[([^\]]+)\] {_QUOTED} (\d\d\d|-) [^ ]+(?: {_QUOTED} {_QUOTED}(?: .*)?| *)$"
-)
-ASSETS = (
-    r"\.(css|m?js|map|png|jpe?g|gif|svg|ico|webp|avif|bmp|xbm|woff2?|[ot]tf|eot|mp[34]|webm|wasm|webmanifest)$"
-    r"|^/(robots\.txt|sitemap[^/]*\.xml)$"
-)
-# Cubot is a make of phone.
-BOTS = (
-    r"(^|[^u]|[^c]u)bot\b|bot/|crawl|spider|slurp|facebookexternalhit|headless|lighthouse|pingdom|healthcheck|kube-probe"
-    r"|^(curl|wget|python|java/|go-http|libwww|scrapy|apache-httpclient)"
-)
 SNOWPLOW_WIDTH = 131
-SNOWPLOW_FIELDS = {
-    "app_id": 1,
-    "platform": 2,
-    "event": 6,
-    "event_id": 7,
-    "user_id": 13,
-    "domain_userid": 16,
-    "page_url": 30,
-    "page_title": 31,
-    "page_referrer": 32,
-    "page_urlhost": 34,
-    "page_urlpath": 36,
-    "domain_sessionid": 124,
-    "derived_tstamp": 125,
-    "event_name": 127,
-}
 
 
 @dataclass(frozen=True)
@@ -75,13 +47,8 @@ PRESETS = {
         needs=("derived_tstamp", "domain_userid", "domain_sessionid", "page_urlpath", "event_id", "event"),
         kind="event",
     ),
+    "xes": Preset({"user": "case:concept:name", "state": "concept:name"}, ()),
 }
-
-
-def open_access_log(db: Database, text: TextFiles, options: ReadOptions) -> Source:
-    of_file = {"filename": name_columns(text.files, [])["filename"]}
-    values = {"pattern": ACCESS_LINE, "assets": ASSETS, "bots": BOTS, "skip": options.skip_bad_rows}
-    return Source(db.view("logs/access_log", scan=text.scan(), of_file=of_file, **values)).positioned(db)
 
 
 def is_enriched_event(line: str) -> bool:
@@ -90,8 +57,7 @@ def is_enriched_event(line: str) -> bool:
 
 
 def open_enriched(db: Database, text: TextFiles, options: ReadOptions) -> Source:
-    values = {"fields": SNOWPLOW_FIELDS, "width": SNOWPLOW_WIDTH, "skip": options.skip_bad_rows}
-    return Source(db.view("logs/snowplow_tsv", scan=text.scan(), **values), from_text=True)
+    return Source(db.view("logs/snowplow_tsv", scan=text.scan(), skip=options.skip_bad_rows), from_text=True)
 
 
 def apply_preset(columns: Columns, options: ReadOptions) -> tuple[Columns, ReadOptions, str | None]:
@@ -112,9 +78,13 @@ def apply_preset(columns: Columns, options: ReadOptions) -> tuple[Columns, ReadO
     defaults = dict(preset.defaults)
     if tie_breakers := ", ".join(filter(columns.named, preset.tie_breakers)):
         defaults["order_by"] = tie_breakers
+    if name == "xes" and columns.named("time:timestamp"):
+        defaults["time"] = "time:timestamp"
     if name == "ga4":
         columns = Columns(columns.db, replace(columns.source, relation=_with_parameters(columns)))
     options = columns.recall(options, ROLES)
+    if name == "access-log":
+        options = with_sites(columns, options)
     every_event = re.search(r"\bevent(_name)?\b", options.state or "", re.IGNORECASE)
     page_view = f"{preset.kind} = 'page_view'" if preset.kind and not every_event else None
     return columns, options.with_defaults(defaults | {"format": name}), page_view

@@ -4,16 +4,17 @@ import codecs
 import csv
 import glob
 import gzip
+import io
 import itertools
 import mmap
-import shutil
+import re
 import sys
 import zlib
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -25,6 +26,8 @@ USUAL_LINE = 1_000_000  # DuckDB's buffers must hold a line, and small ones let 
 HEAD_SIZE = 2**16  # characters from which a file's layout is learnt
 DELIMITERS = ",;\t|"
 COMPRESSED = (".gz", ".zst")
+HOLDS_NUL = "holds a NUL byte, as a crash or a padded export leaves"
+_WIDE_OR_BINARY = re.compile(r"^[^\0]{0,3}(\0{1,3}[^\0]){3}")
 
 
 def exact_names(files: Sequence[Path]) -> list[str]:
@@ -38,8 +41,7 @@ def suffix_of(file: Path) -> str:
 
 
 @contextmanager
-def opened(file: Path, encoding: str | None) -> Iterator[IO[str]]:
-    encoding = encoding or "utf-8"
+def unpacked(file: Path) -> Iterator[IO[bytes]]:
     damage: tuple[type[Exception], ...] = (EOFError, zlib.error, gzip.BadGzipFile)
     opener: Any = gzip.open if file.suffix.lower() == ".gz" else open
     if file.suffix.lower() == ".zst":
@@ -49,17 +51,25 @@ def opened(file: Path, encoding: str | None) -> Iterator[IO[str]]:
             from backports import zstd
         opener, damage = zstd.open, (EOFError, zstd.ZstdError)
     try:
+        with opener(file, "rb") as data:
+            yield data
+    except damage as error:
+        raise TrailchainError(f"{file} is cut short or damaged ({error}). Copy or export it again.") from None
+
+
+@contextmanager
+def opened(file: Path, encoding: str | None) -> Iterator[IO[str]]:
+    encoding = encoding or "utf-8"
+    try:
         "".encode(encoding)
     except (LookupError, ValueError):
         raise TrailchainError(f"Unknown --encoding {encoding!r}. Give one such as cp1252 or utf-16.") from None
     codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
     try:
-        with opener(file, "rt", encoding=codec) as text:
+        with unpacked(file) as data, io.TextIOWrapper(data, codec) as text:
             yield text
     except UnicodeError:
         raise not_in_encoding(file, encoding) from None
-    except damage as error:
-        raise TrailchainError(f"{file} is cut short or damaged ({error}). Copy or export it again.") from None
 
 
 def not_in_encoding(file: Path, encoding: str = "utf-8") -> TrailchainError:
@@ -78,8 +88,16 @@ def too_long(file: Path, line: int | str) -> TrailchainError:
 class Scan:
     """Files that one call of a DuckDB reader takes."""
 
-    files: list[str]
+    paths: Sequence[Path]
     longest_line: int
+
+    @property
+    def files(self) -> list[str]:
+        return exact_names(self.paths)
+
+    @cached_property
+    def has_nul(self) -> bool:
+        return any(map(_has_nul, self.paths))
 
 
 class TextFiles:
@@ -90,22 +108,31 @@ class TextFiles:
 
     def __init__(self, db: Database, files: Sequence[Path], encoding: str | None, *, rewritten: bool = False) -> None:
         self.db, self.files, self.encoding, self.rewritten = db, tuple(files), encoding, rewritten
+        self.strips_nul = False  # from a copy
+        self._converted: dict[Path, Path] = {}
         self._originals: dict[str, Path] = {}
+
+    def convert(self, write: Callable[[Path, IO[str]], None]) -> None:
+        """Has each file stand for the text that `write` makes of it."""
+        for file in self.files:
+            self._converted[file] = Path(self.db.scratch, self.db.name("text"))
+            with self._converted[file].open("w", encoding="utf-8", newline="\n") as out:
+                write(file, out)
 
     def head(self, file: Path) -> list[str]:
         """The file's first lines, whole."""
-        with opened(file, self.encoding) as text:
+        with opened(self._converted.get(file, file), self.encoding) as text:
             start = text.read(HEAD_SIZE)
             lines = (start + text.readline(LONGEST_LINE + 1)).split("\n")
-        if "\0" in start:
-            raise TrailchainError(f"{not_in_encoding(file, self.encoding or 'utf-8')} It holds NUL bytes.")
+        if _WIDE_OR_BINARY.search(start):
+            raise TrailchainError(f"{not_in_encoding(file, self.encoding or 'utf-8').message} It holds NUL bytes.")
         if len(lines[-1]) > LONGEST_LINE:
             raise too_long(file, len(lines))
         return lines if lines[-1] else lines[:-1]
 
     def lines(self, file: Path) -> Iterator[tuple[int, str]]:
         """The file's lines with their numbers. This is slow, and meant for saying where a fault lies."""
-        with opened(file, self.encoding) as text:
+        with opened(self._converted.get(file, file), self.encoding) as text:
             yield from enumerate(iter(partial(text.readline, LONGEST_LINE), ""), 1)
 
     def scans(self, layouts: Sequence[Hashable] = ()) -> list[tuple[Scan, slice]]:
@@ -115,7 +142,7 @@ class TextFiles:
         for _, alike in itertools.groupby(layouts or [None] * len(readable)):
             run = slice(start, start := start + len(list(alike)))
             has_long_lines = any(_overlong_line(file, USUAL_LINE) for file in readable[run])
-            scans.append((Scan(exact_names(readable[run]), LONGEST_LINE if has_long_lines else 2 * USUAL_LINE), run))
+            scans.append((Scan(readable[run], LONGEST_LINE if has_long_lines else 2 * USUAL_LINE), run))
         return scans
 
     def scan(self) -> Scan:
@@ -125,15 +152,21 @@ class TextFiles:
         return self._originals.get(scanned, Path(scanned))
 
     def _readable(self, file: Path) -> Path:
-        readable = file
-        if self.rewritten or self.encoding or file.suffix.lower() in COMPRESSED:
+        readable = given = self._converted.get(file, file)
+        if self.rewritten or self.encoding or given.suffix.lower() in COMPRESSED:
             readable = Path(self.db.scratch, self.db.name("text"))
-            with opened(file, self.encoding) as text, readable.open("w", encoding="utf-8", newline="\n") as copy:
-                shutil.copyfileobj(text, copy, 2**20)
+            with opened(given, self.encoding) as text, readable.open("w", encoding="utf-8", newline="\n") as copy:
+                while piece := text.read(2**20):
+                    copy.write(piece.replace("\0", "") if self.strips_nul else piece)
         if line := _overlong_line(readable, LONGEST_LINE):
             raise too_long(file, line)
         self._originals[str(readable.absolute())] = file
         return readable
+
+
+def _has_nul(file: Path) -> bool:
+    with file.open("rb") as data:
+        return any(b"\0" in piece for piece in iter(partial(data.read, 2**18), b""))
 
 
 def _overlong_line(file: Path, limit: int) -> int | None:

@@ -1,30 +1,19 @@
-{# The common and combined log formats, with or without a virtual host in front or further fields behind. #}
+{# The requests, each with its visitor and the reason why it is dropped. #}
 {% import "logs/macros.sql" as m %}
+{% import "logs/access_macros.sql" as a %}
+{% set address = "coalesce(%s%saddress)" % ("_ahead, " if ahead else "", "_behind, " if behind else "") %}
 select
-    part.address,
-    nullif(part.login, '-') as login,
-    part.address || ' ' || part.agent as visitor,
-    part.time,
-    split_part(part.request, ' ', 1) as method,
-    nullif(regexp_replace(split_part(part.request, ' ', 2), '^https?://[^/]*', ''), '') as url,
-    {{ m.without_query("url") }} as page,
-    try_cast(part.status as integer) as status,
-    nullif(nullif(part.referrer, '-'), '') as referrer,
-    part.agent,
-    filename,
+    {{ address }} as address,
+    {{ address }} || ' ' || agent as visitor,
+    * exclude (address, _file, _ahead, _behind, _is_row, _unreadable, _failure, _kind),
+    concat(host, page) as site_page,
+    case when list_contains({{ hosts | literal }}::varchar[], {{ a.site("referrer") }})
+        then {{ a.site("referrer") }} || coalesce(nullif({{ m.without_query(a.without_origin("referrer")) }}, ''), '/') end as site_referrer,
+    rowid as _position,
     case
-        when part.address = '' then {{ m.fault("access log line", "line", "Give the common or combined format", skip) }}
-        when not regexp_matches(part.request, '^[A-Z]+ (/|https?://[^/ ]*/)') then 'no request'
-        when try_cast(part.status as integer) >= 400 then 'error'
-        when regexp_matches(lower(part.agent), {{ bots | literal }}) then 'bot'
-        when regexp_matches(lower(page), {{ assets | literal }}) then 'asset'
-        when method in ('HEAD', 'OPTIONS') then 'not a page view'
+        when _unreadable is not null then {{ unreadable | literal }}
+        when _failure is not null then _failure
+        when {{ "_kind = 'asset'" if every_request else "true" }} then _kind
     end as _dropped
-from (
-    select
-        line,
-        regexp_extract(line, {{ pattern | literal }}, ['address', 'login', 'time', 'request', 'status', 'referrer', 'agent']) as part
-{{ m.of_file(of_file) }}
-    from {{ m.lines(scan) }}
-    where trim(line) != ''
-)
+from {{ requests }}
+where _is_row

@@ -10,6 +10,6 @@ with lines as (
 
 select file_path, line, kind, text, fatal, count(*) over ()
 from lines
-where not regexp_full_match(text, '[\s,;|"\x1a]*') or (select count(*) from lines) >= {{ most_rejects or "'inf'::double" }}
+where not regexp_full_match(text, '[\s,;|"\x00\x1a]*') or (select count(*) from lines) >= {{ most_rejects or "'inf'::double" }}
 order by fatal desc, file_path, line
 limit 1

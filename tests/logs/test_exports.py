@@ -1,4 +1,4 @@
-"""Access logs and vendors' exports. The recipes are run as docs/recipes.md gives them."""
+"""Vendors' exports. The recipes are run as docs/recipes.md gives them."""
 
 import itertools
 import json
@@ -12,42 +12,6 @@ import pyarrow.parquet as pq
 import pytest
 
 RECIPES = (Path(__file__).parents[2] / "docs/recipes.md").read_text().replace("\\\n", "")
-BROWSER = "Mozilla/5.0 (Linux; Android 10; CUBOT_X30)"
-
-
-def request(minute, target, status=200, agent=BROWSER, address="192.0.2.1", referrer="-"):
-    line = f'{address} - - [01/Mar/2024:10:{minute:02}:00 +0100] "{target}" {status} 512'
-    return line + (f' "{referrer}" "{agent}"\n' if agent else "\n")
-
-
-def test_access_logs(read, write):
-    lines = [
-        request(1, "GET /cart?id=1.css HTTP/1.1", referrer="https://shop.example/home?from=mail"),
-        request(0, "GET /home?from=mail HTTP/2.0", 304, referrer="https://search.example/"),
-        request(0, "GET /style.CSS?v=2 HTTP/1.1"),
-        request(2, "GET /gone HTTP/1.1", 404),
-        request(2, "-", 408),
-        request(2, "\\x16\\x03\\x01", 400),
-        request(3, "GET /home HTTP/1.1", agent="Mozilla/5.0 (compatible; Googlebot/2.1)"),
-        request(3, "HEAD /home HTTP/1.1"),
-        request(3, "GET /other HTTP/1.1", agent='A \\"quoted\\" browser'),
-        request(4, "GET /common", agent=None, address="2001:db8::1"),
-        "shop.example:443 " + request(5, "POST /pay HTTP/1.1").replace("\n", ' "-" 0.012\n'),
-        request(36, "GET /later HTTP/1.1"),
-    ]
-    file = write("".join(lines), "access.log.1")
-    log = read(file)
-    assert log.trails == ["/common", "/home /cart /pay", "/later", "/other"]
-    assert log.dropped == {"asset": 1, "bot": 1, "error": 1, "no request": 2, "not a page view": 1}
-    assert (log.account.first_time, log.read.plan.shaping()) == ("2024-03-01T09:00:00Z", {"gap": "30m"})
-    assert read(file, gap="1h", where="method = 'GET'").trails == ["/common", "/home /cart /later", "/other"]
-    assert read(file, referrer="referrer").trails == ["/common", "/home /cart", "/later", "/other", "/pay"]
-
-
-def test_a_line_that_is_not_an_access_log_line(read, refusal, write):
-    log = write(request(0, "GET / HTTP/1.1") + request(1, "GET /a HTTP/1.1")[:-9] + "\n")
-    assert "line 2: Cannot read the access log line" in refusal(log, format="access-log")
-    assert read(log, format="access-log", skip_bad_rows=True).dropped == {"unreadable access log line": 1}
 
 
 def ga4_event(page, user="1234567890.1709287200", session=1, name="page_view", second=0, batch=(None, None, None)):
@@ -114,6 +78,10 @@ def test_snowplow_with_and_without_a_header(read, refusal, write):
     for text in (table, enriched):
         log = read(write(text), format="snowplow")
         assert (log.trails, log.dropped) == (["/a /b", "/c"], {"duplicate": 1, "not a page view": 1})
+    fields[0] |= {18: "NZ", 54: "play", 77: "Browser", 130: "last"}
+    enriched = "\t".join(fields[0].get(place, "") for place in range(131)) + "\n"
+    state = "concat_ws(' ', geo_country, se_action, useragent, true_tstamp)"
+    assert read(write(enriched), user="domain_userid", state=state).trails == ["NZ play Browser last"]
     assert "--format snowplow needs 'derived_tstamp'" in refusal(write("user,page\nu,a\n"), format="snowplow")
 
 

@@ -3,8 +3,10 @@
 import gzip
 import os
 import sys
+import time
 
 import duckdb
+import pandas as pd
 import pytest
 
 from trailchain.engine.logs import text_files
@@ -134,7 +136,7 @@ def test_a_bad_json_line_stops_the_run_or_is_counted(read, refusal, write):
 
 
 def test_what_is_not_a_log_is_named(refusal, write, tmp_path):
-    assert "save it as CSV" in refusal(write(b"PK\x03\x04", "log.xlsx"))
+    assert "save it as CSV" in refusal(write(b"PK\x03\x04", "log.zip"))
     assert "No file matches" in refusal(tmp_path / "absent.csv")
     assert "one kind" in refusal([write(CLEAN), write(b"PAR1\x15", "part-0")])
     os.mkfifo(tmp_path / "pipe")
@@ -155,3 +157,119 @@ def test_an_overlong_line_is_refused(refusal, write, monkeypatch, name, first, l
     monkeypatch.setattr(text_files, "LONGEST_LINE", limit)
     log = write(first + line * lines_before + line.replace("a", "a" * 3 * limit) + line, name)
     assert f"line {lines_before + 2} is longer than the limit" in refusal(log)
+
+
+@pytest.mark.parametrize("delimiter", ",;\t ")
+@pytest.mark.parametrize("body", [BODY, "ann,early,home\nbob,early,home\nann,late,cart\n", "17,1,home\n"])
+def test_a_file_with_no_header_asks_for_names(read, refusal, write, delimiter, body):
+    log = write(body.replace(",", delimiter))
+    if delimiter != " ":
+        user, _, state = body.partition("\n")[0].split(",")
+        assert "no header" in refusal(log) and "--columns" in refusal(log, user=user, state=state)
+        assert "--format" not in refusal(log)
+    assert read(log, columns="user,when,page", time="none").account.events == body.count("\n")
+
+
+def test_no_row_above_a_supposed_header_is_lost(read, refusal, write):
+    log = write("017,1,home\n17,1,home\n" + HEADER + "\nzed,1,home\n")
+    assert "'017,1,home' is like the rows below it" in refusal(log)
+    assert read(log, columns=HEADER).dropped == {"repeated header": 1}
+    assert "no header" in refusal(write("guest,home,5\nvisitor,page,6\nvisitor,item,7\nguest,page,8\n"))
+
+
+def test_named_columns(read, refusal, write):
+    names = ["user", "time", "page"]
+    assert read(write("# Visits\n# in March\n\n" + BODY), columns=names).trails == TRAILS
+    assert read([write(CLEAN, "a.csv"), write("9,1,x\n", "b.csv")], columns=names).trails == [*TRAILS, "x"]
+    assert read(write("9,1,\n" + BODY), columns=names).dropped == {"no state": 1}
+    assert read(write("a>b\nc\n"), columns="trail", path="trail").trails == ["a b", "c"]
+    assert "has a header" in refusal(write(CLEAN), columns="visitor,ts,url")
+    assert "gives 2 names" in refusal(write(BODY), columns="user,page")
+    assert "gives 4 names" in refusal(write(BODY), columns="user,time,page,more")
+
+
+@pytest.mark.parametrize(
+    ("text", "user", "state"),
+    [
+        (",who,what\n0,u,a\n1,u,b\n", "who", "what"),
+        ("0,1\n0,a\n0,b\n", "0", "1"),
+        ("who,what,2023\n1,a,5\n1,b,6\n", "who", "what"),
+        ("who,what\nu,a\nwho,what\nu,b\n", "who", "what"),
+    ],
+)
+def test_unusual_headers_are_still_headers(read, refusal, write, text, user, state):
+    assert read(write(text), user=user, state=state).trails == ["a b"]
+    assert f"'{user}', '{state}'" in refusal(write(text), user=user)
+
+
+@pytest.mark.parametrize("rows_before", [0, 30_000])
+def test_a_nul_byte_is_named_where_it_matters(read, refusal, write, rows_before):
+    start = "user,page,note\n" + "v,a,x\n" * rows_before
+    assert f"line {rows_before + 3} holds a NUL" in refusal(write(start + "u,a,x\nu\0,b,x\n"))
+    assert "a b" in read(write(start + "u,a,\0x\nu,b,x\n" + "\0" * 500), time="none").trails
+    assert read(write(start + "u,a,x\nu\0,b,x\n"), skip_bad_rows=True).dropped == {"malformed row": 1}
+    assert f"line {rows_before + 2} holds a NUL" in refusal(write("a b\n" * (rows_before + 1) + "a\0 b\n", "log.seq"))
+
+
+def test_line_ends_of_any_kind_are_read_with_each_note_once(read, write, caplog):
+    caplog.set_level("INFO", "trailchain")
+    assert read(write("user,time,page\ru,1,a\ru,2,b\r\n")).trails == ["a b"]
+    assert len(caplog.messages) == 1
+    assert read(write('{"user":1,"page":"a"}\r{"user":1,"page":"b"}\r', "log.jsonl")).trails == ["a b"]
+
+
+@pytest.mark.parametrize("rows_before", [0, 30_000])
+@pytest.mark.parametrize("pages", [['"Best" shoes', "b"], ['"open', "b"], ['"open', 'shut"'], ['"', '"a" or "b"']])
+def test_an_unquoted_tsv_field_may_start_with_a_quote(read, write, rows_before, pages):
+    rows = "v\ta\t1\n" * rows_before + "".join(f"u\t{page}\t1\n" for page in pages)
+    assert pages in read(write("user\tpage\tn\n" + rows, "log.tsv")).lists
+
+
+@pytest.mark.parametrize("page", ['say "hi"', "a\tb", "a\nb", '"a"\t\nb'])
+def test_a_quoted_tsv_field_is_unquoted(read, write, page):
+    table = pd.DataFrame({"user": "u", "page": [page, "z"]})
+    assert read(write(table.to_csv(sep="\t", index=False))).lists == [[page, "z"]]
+
+
+def test_a_very_wide_file_is_quick_and_keeps_the_columns_that_matter(read, write):
+    filler = ",".join(f"c{number}" for number in range(5000))
+    rows = "".join(f"{filler.replace('c', '')},u{n // 3},2024-03-01 10:0{2 - n % 3},p{n % 3},k\n" for n in range(300))
+    log, start = write(f"{filler},user,seen,page,my kind\n{rows}"), time.process_time()
+    assert read(log).trails == ["p2 p1 p0"] * 100
+    assert time.process_time() - start < 6
+    assert set(read(log, state='"my kind" || c4000').trails) == {"k4000 k4000 k4000"}
+
+
+def test_json_fields_may_first_appear_late(read, write):
+    early = '{"user":"v","page":"a","more":{"n":1}}\n' * 100_001
+    late = "".join(f'{{"user":"u","page":"b","session_id":{n}}}\n' for n in (1, 2))
+    assert read(write(early + late, "log.jsonl")).account.trails == 3
+    late = '{"user":"u","page":"b","more":{"$kind":"k"}}\n'
+    for state in ('more."$kind"', "more::json ->> '/$kind'"):
+        assert read(write(early + late, "log.jsonl"), state=state).trails == ["k"]
+
+
+@pytest.mark.parametrize(
+    "ids", [("1234567890.1709287200", "1234567890.1709287201"), ("1.10", "1.1"), (2**64, 2**64 + 1), ("1e3", "10e2")]
+)
+def test_unquoted_json_ids_keep_their_digits(read, write, ids):
+    note = r'"\": 1.50, \\"'
+    lines = "".join(f'{{"note": {note}, "user": {n}, "in": {{"who":{n}}}, "page": "a", "all":[{n}]}}\n' for n in ids)
+    log = write(lines, "log.jsonl")
+    assert read(log).trails == read(log, user='"in".who').trails == ["a", "a"]
+    assert read(log, path="all").trails == sorted(map(str, ids))
+    assert read(log, state="note").trails == ['": 1.50, \\'] * 2
+
+
+def test_no_reader_ignores_an_option(read, refusal, write, tmp_path):
+    table = pd.DataFrame({"user": [1], "page": ["é"]})
+    table.to_parquet(parquet := tmp_path / "log.parquet")
+    records = write('{"user":1,"page":"a"}\n', "log.jsonl")
+    for log in (parquet, table, [["a"]]):
+        assert "--encoding cannot apply" in refusal(log, encoding="cp1252")
+    for log in (parquet, table, [["a"]], records):
+        assert "--columns cannot apply" in refusal(log, columns="user,page")
+        assert "--sheet cannot apply" in refusal(log, sheet="a")
+    assert "--columns cannot apply" in refusal(write("a b\n"), format="trails", columns="a,b")
+    assert "--format cannot apply" in refusal([["a"]], format="ga4")
+    assert read(parquet, encoding="cp1252", map=write("state,group\né,e\n".encode("cp1252"))).trails == ["e"]

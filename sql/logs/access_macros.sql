@@ -1,0 +1,13 @@
+{# The host of a URL, or of a bare name, without its port or www. #}
+{% macro site(url) %}nullif(regexp_extract(lower({{ url }}), '^(?:[a-z]+://)?(?:www\.)?(\[[^\]]*\]|[^:/?#]*)', 1), ''){% endmacro %}
+
+{% macro without_origin(url) %}case when prefix({{ url }}, '/') then {{ url }} else regexp_replace({{ url }}, '^https?://[^/]*', '') end{% endmacro %}
+
+{% set ipv4 = "\\d+\\.\\d+\\.\\d+\\.\\d+" %}
+{% set ipv6 = "[0-9a-fA-F:]*::[0-9a-fA-F:.]*|(?:[0-9a-fA-F]+:){7}[0-9a-fA-F]+" %}
+
+{# The client comes first in a list of forwarded addresses. #}
+{% macro client(addresses) %}nullif(regexp_extract({{ addresses }}, '{{ ipv4 }}|{{ ipv6 }}'), ''){% endmacro %}
+
+{# Agents that differ only in their numbers are one program. #}
+{% macro program(agent) %}regexp_replace({{ agent }}, '[0-9]+', '', 'g'){% endmacro %}
