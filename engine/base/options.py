@@ -35,6 +35,7 @@ class ColumnOptions(TypedDict, total=False):
     session: Annotated[Text, "COLUMN", "Each session of a user is a trail of its own."]
     time: Annotated[Text, "COLUMN", "When the event happened."]
     time_format: Annotated[Text, "FORMAT", "A unit (s, ms, us, ns), day-first, month-first or a strptime pattern."]
+    time_zone: Annotated[Text, "NAME", "The zone of times that give no offset, such as Europe/London."]
     state: Annotated[Text, "COLUMN", "The page or event name."]
     order_by: Annotated[Keys, "COLUMNS", "Orders events with equal times, or all events when there is no time."]
     weight: Annotated[Text, "COLUMN", "How many copies of its trail a row stands for."]
@@ -156,6 +157,7 @@ class ReadOptions:
     session: Text = None
     time: Text = None
     time_format: Text = None
+    time_zone: Text = None
     state: Text = None
     order_by: Text = None
     weight: Text = None

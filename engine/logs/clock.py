@@ -4,7 +4,9 @@ import re
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from trailchain.engine.backends.templates import render
 from trailchain.engine.base.errors import TrailchainError
@@ -17,6 +19,10 @@ UNITS = {"d": 86400e6, "s": 1e6, "ms": 1e3, "us": 1, "ns": 1e-3}  # in microseco
 ORDERS = ("day-first", "month-first")
 # Numbers are taken for times since 1970 only if some unit puts them between these.
 EPOCH_RANGE = instant("1990-01-01", ""), instant("2100-01-01", "")
+# Minutes ahead of UTC. Names that several zones share, such as BST, CST and IST, are left to --time-zone.
+ZONES = {"Z": 0, "UT": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 60, "CET": 60, "CEST": 120, "EET": 120, "EEST": 180}
+ZONES |= {"EST": -300, "EDT": -240, "CDT": -300, "MST": -420, "MDT": -360, "PST": -480, "PDT": -420, "HST": -600}
+ZONES |= {"MSK": 180, "JST": 540, "KST": 540, "AEST": 600, "AEDT": 660, "NZST": 720, "NZDT": 780}
 
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?"
 _SPELLING = (
@@ -24,7 +30,7 @@ _SPELLING = (
     r"(?P<a>\d{1,4}|[a-z]{3,9})[-/. ]+(?P<b>\d\d?|[a-z]{3,9})[-/., ]+(?P<c>\d{1,4}))"
     r"(?:(?:t|:|_|,? +|,? at |)(?P<hour>\d\d?)[:.]?(?P<minute>\d\d)(?:[:.]?(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?"
     r"[ \x{a0}\x{202f}]?(?P<half>am|pm)?"
-    r" ?(?:z|utc|gmt)? ?(?:(?P<sign>[-+])(?P<zone_hours>[01]?\d):?(?P<zone_minutes>[0-5]\d)?)?(?: utc)?)?$"
+    r" ?(?P<zone>[a-z]{1,5})? ?(?:(?P<sign>[-+])(?P<zone_hours>[01]?\d):?(?P<zone_minutes>[0-5]\d)?(?: [a-z]{3,5})?)?)?$"
 )
 _NUMERIC_DATE = rf"(?i)^[ \[]*{_WEEKDAY}(\d\d?)([-/. ])[ ]*(\d\d?)[-/. ]+(\d{{4}}|\d\d)"
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[ap]m)?", re.IGNORECASE)
@@ -40,6 +46,25 @@ class Clock:
     has_unit: bool = True
     dated: bool = True
     nanoseconds: str | None = None  # what is left over, where that can order events
+    modern: bool = False  # the dates are recent, so that one such as 1970-01-01 stands for no time
+    zones: tuple[str, ...] = tuple(ZONES)  # the abbreviations that it knows
+
+
+def timing(columns: Columns, time: str | None, options: ReadOptions) -> Clock | None:
+    """The time column's clock, checked against the options that rely on it."""
+    measures = ["gap", *([] if options.dwell else ["min_dwell"])]
+    if time is None:
+        unusable = [*measures, "since", "until", "time_format", "time_zone"]
+        options.refuse(unusable, "the log has no times. Name them with --time")
+        return None
+    clock = read_clock(columns, columns.expression("time", time), options)
+    if not clock.has_unit:
+        options.refuse(measures, f"the numbers in {time!r} show no unit. Give --time-format s, ms, us or ns")
+    if not clock.dated:
+        options.refuse(("since", "until"), f"the times in {time!r} are not dates. Describe them with --time-format")
+        return clock
+    [(modern,)] = columns.db.rows("logs/modern", table=columns.source.relation, time=clock.microseconds)
+    return replace(clock, modern=bool(modern))
 
 
 def read_clock(columns: Columns, value: str, options: ReadOptions) -> Clock:
@@ -50,27 +75,51 @@ def read_clock(columns: Columns, value: str, options: ReadOptions) -> Clock:
             f"Give {', '.join([*UNITS, *ORDERS])} or a pattern like '%d/%m/%Y %H:%M'."
         )
     sql_type, text = columns.type_of(value), columns.label(value)
-    if sql_type.startswith(("TIMESTAMP", "DATE")):
-        clock = _clock("typed", value, text=f"case when {value} is not null then {text} end")
+    if sql_type.startswith(("TIMESTAMP", "DATE", "INTERVAL")):
+        zoned = sql_type.endswith(("ZONE", "INTERVAL"))
+        _refuse(options, ["time_format", *["time_zone"] * zoned], f"the times are stored as {sql_type.lower()}")
+        if sql_type == "INTERVAL":
+            return Clock(f"epoch_us({value})", text, dated=False)
+        text = f"case when {value} is not null then {text} end"
+        clock = _clock("typed", value, text=text, zone=None if zoned else options.time_zone)
         return _with_nanoseconds(columns, clock, f"epoch_ns({value})") if sql_type == "TIMESTAMP_NS" else clock
-    if sql_type == "INTERVAL":
-        return Clock(f"epoch_us({value})", text, dated=False)
     if given and "%" in given:
-        return _clock("pattern", text, text=text, pattern=given)
+        return _clock("pattern", text, text=text, pattern=given, zone=options.time_zone)
     sample = [item.strip() for item in columns.sample(text)]
-    if _most(sample, NUMBER) and (given or not all(map(_DIGITS_OF_DATE.fullmatch, sample))):
+    if sample and {"0", "-1"}.issuperset(sample[: len(sample) // 2 + 1]):  # they may stand for no time
+        sample = columns.sample(f"nullif(nullif({text}, '0'), '-1')") or sample
+    if _most(sample, NUMBER) and (given in UNITS or not all(map(_DIGITS_OF_DATE.fullmatch, sample))):
+        _refuse(options, ["time_zone", *["time_format"] * (given in ORDERS)], "the times are plain numbers")
         return _numbers(columns, text if sql_type == "JSON" else value, text, sample, given)
+    _refuse(options, ["time_format"] * (given in UNITS and bool(sample)), "the times are not plain numbers")
     if _most(sample, _TIME_OF_DAY):
         return _time_of_day(columns, text, options)
     return _dates(columns, text, sample, options)
+
+
+def _refuse(options: ReadOptions, names: Sequence[str], reason: str) -> None:
+    """Times that need no describing are read rightly, whatever a model's log needed."""
+    options.refuse([name for name in names if name not in options.earlier], reason)
+
+
+def _zone_names(name: str | None) -> dict[str, int]:
+    """The offset that each abbreviation stands for. Those that the named zone has used come first."""
+    try:
+        zone = ZoneInfo(name) if name else None
+    except (KeyError, ValueError, OSError):
+        raise TrailchainError(f"Unknown --time-zone {name!r}. Give one such as Europe/London or UTC.") from None
+    moments = [datetime(year, month, 15, tzinfo=zone) for year in range(1990, 2040) for month in (1, 7) if zone]
+    return ZONES | {str(at.tzname()): int(offset.total_seconds() / 60) for at in moments if (offset := at.utcoffset())}
 
 
 def _most(sample: Sequence[str], pattern: re.Pattern[str]) -> bool:
     return 2 * sum(bool(pattern.fullmatch(item)) for item in sample) > len(sample)
 
 
-def _clock(kind: str, value: str, *, text: str, decimal_comma: bool = False, **values: Any) -> Clock:
-    return Clock(f"({render('logs/time', kind=kind, value=value, decimal_comma=decimal_comma, **values)})", text)
+def _clock(kind: str, value: str, *, text: str, zone: str | None = None, **values: Any) -> Clock:
+    zones = {name: minutes for name, minutes in _zone_names(zone).items() if name.isalpha()}
+    sql = render("logs/time", kind=kind, value=value, zone=zone, zones=zones, **values)
+    return Clock(f"({sql})", text, zones=tuple(zones))
 
 
 def _with_nanoseconds(columns: Columns, clock: Clock, nanoseconds: str) -> Clock:
@@ -85,7 +134,8 @@ def _numbers(columns: Columns, value: str, text: str, sample: Sequence[str], giv
             "The times hold commas, which may mark decimals or thousands. "
             "Settle it with an expression such as --time \"replace(time, ',', '')\"."
         )
-    middle, comma = statistics.median_low(numbers), any("," in item for item in sample)
+    middle = statistics.median_low([number for number in numbers if number not in (0, -1)] or numbers)
+    comma = any("," in item for item in sample)
     fitting = [unit for unit, size in UNITS.items() if unit != "d" and EPOCH_RANGE[0] <= middle * size < EPOCH_RANGE[1]]
     unit = given if given in UNITS else next(iter(fitting), None)
     if unit is None:
@@ -100,6 +150,7 @@ def _numbers(columns: Columns, value: str, text: str, sample: Sequence[str], giv
 
 def _time_of_day(columns: Columns, text: str, options: ReadOptions) -> Clock:
     if (date := columns.usual("date")) is None:
+        _refuse(options, ["time_zone"], "the times have no dates")
         return replace(_dates(columns, f"('1970-01-01 ' || {text})", [], options), text=text, dated=False)
     note(f"The times have no dates, so these come from the column {date!r}.")
     day = columns.text("time", date)
@@ -113,14 +164,14 @@ def _dates(columns: Columns, text: str, sample: Sequence[str], options: ReadOpti
         order, dated = _order_of_day_and_month(columns, text, options)
     if sample and all(len(item) == 10 and item.isdigit() for item in sample):
         text = f"({text} || '00')"  # hours with no minutes
-    plain = re.fullmatch(r"\d{4}-\d\d-\d\d([ T])\d\d:\d\d:\d\d(\.\d+)?", sample[0]) if sample else None
+    plain = re.fullmatch(r"\d{4}-\d\d-\d\d([ T])\d\d:\d\d:\d\d(\.\d+)?(Z| UTC|)", sample[0]) if sample else None
     values: dict[str, Any] = {
-        "pattern": plain and f"%Y-%m-%d{plain[1]}%H:%M:%S{'.%f' if plain[2] else ''}",
+        "pattern": plain and f"%Y-%m-%d{plain[1]}%H:%M:%S{'.%f' if plain[2] else ''}{plain[3]}",
         "spelling": _SPELLING,
         "parts": re.findall(r"\?P<(\w+)>", _SPELLING),
         "year_1000": instant("1000-01-01", ""),
     }
-    clock = replace(_clock("text", text, text=text, order=order, **values), dated=dated)
+    clock = replace(_clock("text", text, text=text, order=order, zone=options.time_zone, **values), dated=dated)
     if any(re.search(r"\.\d{6}0*[1-9]", item) for item in sample):
         return replace(clock, nanoseconds=rf"rpad(regexp_extract({text}, '\.\d{{6}}(\d+)', 1), 3, '0')")
     return clock

@@ -12,7 +12,7 @@ from trailchain.engine.base.options import NONE, ReadOptions
 from trailchain.engine.base.progress import note, warn
 from trailchain.engine.base.text import listing
 from trailchain.engine.logs.areas import Grid
-from trailchain.engine.logs.clock import Clock, read_clock
+from trailchain.engine.logs.clock import Clock, read_clock, timing
 from trailchain.engine.logs.columns import Columns
 from trailchain.engine.logs.comparisons import past_doubles
 from trailchain.engine.logs.names import USUAL_NAMES, only_column, simplified
@@ -180,20 +180,6 @@ def _check_guesses(columns: Columns, found: dict[str, str]) -> None:
             )
     if found.get("state", "").lower() == "path" and " > " in "".join(columns.sample(columns.text("state", "path"))):
         raise TrailchainError("The column 'path' may hold whole trails. Give --path path, or else --state path.")
-
-
-def timing(columns: Columns, time: str | None, options: ReadOptions) -> Clock | None:
-    """The time column's clock, checked against the options that rely on it."""
-    measures = ["gap", *([] if options.dwell else ["min_dwell"])]
-    if time is None:
-        options.refuse([*measures, "since", "until", "time_format"], "the log has no times. Name them with --time")
-        return None
-    clock = read_clock(columns, columns.expression("time", time), options)
-    if not clock.has_unit:
-        options.refuse(measures, f"the numbers in {time!r} show no unit. Give --time-format s, ms, us or ns")
-    if not clock.dated:
-        options.refuse(("since", "until"), f"the times in {time!r} are not dates. Describe them with --time-format")
-    return clock
 
 
 def _sort_keys(columns: Columns, key: str) -> list[str]:

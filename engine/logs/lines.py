@@ -28,7 +28,7 @@ EVENT_OPTIONS = (
     "min_dwell",
     "dwell",
 )
-TABLE_OPTIONS = ("user", "time", "time_format", "where", "weight", "tag", "value", "carry", "path", "since", "until")
+TABLE_OPTIONS = ("user", "time", "time_format", "time_zone", "where", "weight", "tag", "value", "carry", "path", "since", "until")
 MARKS = ("->", ">", "→", "\t", ",", ";", "|")
 
 # Neither an escape such as %C3%81land nor a route such as #/cart is a comment.

@@ -6,8 +6,9 @@ from pathlib import Path
 from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.options import NONE, ReadOptions
 from trailchain.engine.base.progress import note
+from trailchain.engine.logs.clock import timing
 from trailchain.engine.logs.columns import Columns
-from trailchain.engine.logs.events import read_events, shell_word, timing
+from trailchain.engine.logs.events import read_events, shell_word
 from trailchain.engine.logs.lines import EVENT_OPTIONS, separator_of
 from trailchain.engine.logs.names import simplified
 from trailchain.engine.logs.relations import CONVERSION, VALUE, Events, Paths

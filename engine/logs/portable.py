@@ -51,6 +51,8 @@ def with_earlier_columns(options: ReadOptions, dialect: str, columns: Sequence[s
         }
     if "time" in earlier and options.earlier.get("time_format") in UNITS:
         earlier["time_format"] = options.earlier["time_format"]
+    if "time" in earlier and "time_zone" in options.earlier:
+        warn("The earlier log's --time-zone cannot apply here. Times with no zone are UTC, unless --time converts them.")
     if "unique" in options.earlier:
         warn("The earlier log's --unique cannot apply here. Drop repeated events in a view.")
     return options.with_defaults(earlier)

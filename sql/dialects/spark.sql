@@ -40,6 +40,8 @@ lateral view inline(arrays_zip(
 {% macro microseconds(time) %}case
         when typeof({{ time }}) = 'timestamp' then unix_micros(cast({{ time }} as timestamp))
         when typeof({{ time }}) = 'string' and {{ d.text(time) }} not like '____-__-__%' then null
+        {# Spark takes BST for Bangladesh. #}
+        when typeof({{ time }}) = 'string' and {{ d.text(time) }} rlike '[0-9 ](?!UTC|GMT)[A-Z]{3,5}$' then null
         when typeof({{ time }}) = 'string' and {{ d.text(time) }} rlike ':[0-9.]+ ?[-+A-Z]' then unix_micros(try_cast({{ time }} as timestamp))
         else (try_cast({{ time }} as timestamp_ntz) - timestamp_ntz '1970-01-01 00:00:00') div interval '0.000001' second
     end{% endmacro %}

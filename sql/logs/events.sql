@@ -62,12 +62,7 @@ select
 {% endif %}
 {{ m.check_number("value", value, skip) if value }}
 {{ m.check_number("dwell", dwell, skip) if dwell }}
-{% if time %}
-        when _event_time is null then case
-            when nullif({{ time.text }}, '') is null then 'no time'
-            else {{ m.fault("time", time.text, "Describe it with --time-format", skip) }}
-        end
-{% endif %}
+{{ m.check_time("_event_time", time, skip) if time }}
     end as dropped
 {# The time is read once, and turned back into text only for a row where that failed. #}
 from (select *{{ ", %s as _event_time" % time.microseconds if time }} from {{ table }}) as log

@@ -33,6 +33,28 @@ error({{ ("Cannot read the %s «" % what) | literal }} || left({{ value }}::varc
             then {{ fault("weight", weight, "Give whole numbers from 0 to 2^53", skip) }}
 {% endmacro %}
 
+{# Whether a time is within a day of one that systems write for none: 0001-01-01, 1601-01-01, 1753-01-01, 1899-12-30
+   to 1900-01-01, 1970-01-01 or 9999-12-31. #}
+{% macro is_placeholder(time) %}
+case when {{ time }} between 86400000000 and 253402128000000000 then false
+    else floor({{ time }} / 86400e6) in (-719163, -719162, -134775, -134774, -79258, -79257, -25570, -25569, -25568, -25567, -1, 0)
+        or {{ time }} > 0 end
+{%- endmacro %}
+
+{# The branches of a `dropped` column that check a time, which `clock` has read as `time`. #}
+{% macro check_time(time, clock, skip) %}
+        when {{ time }} is null then case
+            when nullif({{ clock.text }}, '') is null then 'no time'
+            when regexp_matches({{ clock.text }}, '\d:\d\d[.\d]*( ?[AP]M)? ?[A-Z]{2,4}T\b')
+                and not regexp_matches({{ clock.text }}, '\b({{ clock.zones | join("|") }})\b')
+                then error('Cannot read the time «' || {{ clock.text }} || '». Say which zone that abbreviation belongs to with --time-zone, such as Europe/London or America/Chicago.')
+            else {{ fault("time", clock.text, "Describe it with --time-format", skip) }}
+        end
+{% if clock.modern %}
+        when {{ is_placeholder(time) }} then {{ fault("time", clock.text, "Among real dates it stands for no time. Mend it", skip) }}
+{% endif %}
+{% endmacro %}
+
 {% macro whole(weight) %}try_cast(try_cast({{ weight }} as double) as bigint){% endmacro %}
 
 {% macro check_number(what, number, skip) %}

@@ -41,10 +41,7 @@ with trails as (
             when _position = (select max(_position) from {{ table }}) and _position > 0
                 and regexp_full_match(lower(array_to_string(_states, ' ')), '(grand )?(totals?|sum):?') then 'total row'
 {% endif %}
-{% if time %}
-            when nullif({{ time.text }}, '') is null then 'no time'
-            when {{ time.microseconds }} is null then {{ m.fault("time", time.text, "Describe it with --time-format", skip) }}
-{% endif %}
+{{ m.check_time(time.microseconds, time, skip) if time }}
 {% for weight in weights %}
 {{ m.check_weight(weight, skip) }}
 {% endfor %}

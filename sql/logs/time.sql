@@ -1,6 +1,14 @@
 {# Microseconds since 1970, or null where `value` cannot be read. #}
+{% macro in_zone(microseconds) %}
+{{ "epoch_us(timezone(%s, make_timestamp(%s)))" % (zone | literal, microseconds) if zone else microseconds }}
+{%- endmacro %}
+{# DuckDB's own abbreviations are not used: it takes BST for Bangladesh. #}
+{% macro offset_of(name) %}
+{{ zones.values() | list | literal }}[list_position({{ zones | list | literal }}, upper({{ name }}))]::bigint * 60000000
+{%- endmacro %}
 {% macro spelt(text) %}
 list_transform([regexp_extract(lower(trim({{ text }}, ' []')), {{ spelling | literal }}, {{ parts | literal }})], lambda p:
+{{ "list_transform([" if zone }}
     epoch_us(coalesce(
         case when len(p.a) = 4 then try_strptime(concat_ws(' ', p.a, p.b, p.c), ['%Y %m %d', '%Y %b %d', '%Y %B %d']) end,
         try_strptime(p.digits, '%Y%m%d'),
@@ -15,16 +23,31 @@ list_transform([regexp_extract(lower(trim({{ text }}, ' []')), {{ spelling | lit
     + case when p.hour = '' then 0 else epoch_us(try_strptime(
         concat_ws(' ', '1970-01-01', p.hour, p.minute, lpad(p.second, 2, '0'), rpad(p.fraction, 6, '0'), nullif(p.half, '')),
         ['%Y-%m-%d %H %M %S %f', '%Y-%m-%d %I %M %S %f %p'])) end
-    - case when p.zone_hours = '' then 0
-        else (p.sign || '1')::bigint * (p.zone_hours::bigint * 60 + ('0' || p.zone_minutes)::bigint) * 60000000 end
+{% if zone %}
+    ], lambda wall: case when p.zone || p.zone_hours = '' then {{ in_zone("wall") }} else wall end)[1]
+{% endif %}
+    - case
+        when p.zone_hours != ''
+            then (p.sign || '1')::bigint * (p.zone_hours::bigint * 60 + ('0' || p.zone_minutes)::bigint) * 60000000
+        when p.zone != '' then {{ offset_of("p.zone") }}
+        else 0
+    end
 )[1]
 {%- endmacro %}
+{% set decimal_comma = decimal_comma | default(false) %}
 {% set number = "try_cast(%s as double)" % ("replace(%s, ',', '.')" % value if decimal_comma else value) %}
 {% set nanoseconds = "try_cast(%s as bigint) // 1000" % value %}
 {% if kind == "typed" %}
-epoch_us({{ value }})
+{{ in_zone("epoch_us(%s)" % value) }}
+{% elif kind == "pattern" and "%Z" in pattern %}
+{% set name = "regexp_extract(%s, '\\b(%s)\\b')" % (value, zones | join("|")) %}
+case
+    when regexp_matches({{ value }}, '[a-zA-Z]/[A-Z][a-z]|(UTC|GMT)[-+]') then epoch_us(try_strptime({{ value }}, {{ pattern | literal }}))
+    else epoch_us(try_strptime(replace({{ value }}, {{ name }}, 'UTC'), {{ pattern | replace("%Z", "UTC") | literal }})) - {{ offset_of(name) }}
+end
 {% elif kind == "pattern" %}
-epoch_us(try_strptime({{ value }}, {{ pattern | literal }}))
+{% set parsed = "epoch_us(try_strptime(%s, %s))" % (value, pattern | literal) %}
+{{ parsed if "%z" in pattern or pattern.endswith(("Z", "UTC", "GMT")) else in_zone(parsed) }}
 {% elif kind == "epoch" %}
 {# Each row shows its own unit, so that files that differ can be read together. #}
 case
@@ -40,8 +63,12 @@ end
 coalesce(
     nullif(greatest({{ year_1000 }}, coalesce(
 {% if pattern %}
-        epoch_us(try_strptime({{ value }}, {{ pattern | literal }})),
+{% set parsed = "epoch_us(try_strptime(%s, %s))" % (value, pattern | literal) %}
+        {{ parsed if pattern.endswith(("Z", "UTC")) else in_zone(parsed) }},
 {% endif %}
-        epoch_us(try_cast({{ value }} as timestamptz)))), {{ year_1000 }}),
+        case
+            when right({{ value }}, 1) not between '0' and '9' and not suffix({{ value }}, 'UTC') and regexp_matches({{ value }}, '[\d ][a-zA-Z]{2,5} *$') then null
+            when {{ "regexp_matches(%s, ':[.\\d]+ ?[-+a-zA-Z]')" % value if zone else "true" }} then epoch_us(try_cast({{ value }} as timestamptz))
+        end)), {{ year_1000 }}),
     {{ spelt(value) }})
 {% endif %}
