@@ -41,6 +41,8 @@ class ColumnOptions(TypedDict, total=False):
     weight: Annotated[Text, "COLUMN", "How many copies of its trail a row stands for."]
     unique: Annotated[Keys, "COLUMNS", "Rows that agree on this key are one event."]
     path: Annotated[Text, "COLUMN", "For a table with one trail a row: the trail, as text or as a list."]
+    conversions: Annotated[Text, "COLUMN", "For an attribution table: how many trails took the path and converted."]
+    non_conversions: Annotated[Text, "COLUMN", "For an attribution table: how many took it and did not."]
 
 
 class FileOptions(TypedDict, total=False):
@@ -49,6 +51,7 @@ class FileOptions(TypedDict, total=False):
     format: Annotated[Text, "NAME", f"{', '.join(FORMATS)}. trails is text with one trail a line."]
     separator: Annotated[Text, "TEXT", "What stands between the states of a trail."]
     trailing_count: Annotated[bool, None, "The last item of each line says how many copies of the trail it is."]
+    leading_id: Annotated[bool, None, "The first item of each line is an id, not a state."]
     encoding: Annotated[Text, "NAME", "The encoding of text files, such as cp1252. The default is UTF-8."]
     skip_bad_rows: Annotated[bool, None, "Drop and count the rows that cannot be read."]
 
@@ -163,9 +166,12 @@ class ReadOptions:
     weight: Text = None
     unique: Text = None
     path: Text = None
+    conversions: Text = None
+    non_conversions: Text = None
     format: Text = None
     separator: Text = None
     trailing_count: bool = False
+    leading_id: bool = False
     encoding: Text = None
     skip_bad_rows: bool = False
     where: Text = None

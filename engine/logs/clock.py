@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from trailchain.engine.backends.templates import render
+from trailchain.engine.backends.templates import identifier, render
 from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.options import ReadOptions
 from trailchain.engine.base.progress import note
@@ -30,9 +30,15 @@ _SPELLING = (
     r"(?P<a>\d{1,4}|[a-z]{3,9})[-/. ]+(?P<b>\d\d?|[a-z]{3,9})[-/., ]+(?P<c>\d{1,4}))"
     r"(?:(?:t|:|_|,? +|,? at |)(?P<hour>\d\d?)[:.]?(?P<minute>\d\d)(?:[:.]?(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?"
     r"[ \x{a0}\x{202f}]?(?P<half>am|pm)?"
-    r" ?(?P<zone>[a-z]{1,5})? ?(?:(?P<sign>[-+])(?P<zone_hours>[01]?\d):?(?P<zone_minutes>[0-5]\d)?(?: [a-z]{3,5})?)?)?$"
+    r" ?(?P<zone>[a-z]{1,5})? ?"
+    r"(?:(?P<sign>[-+])(?P<zone_hours>[01]?\d):?(?P<zone_minutes>[0-5]\d)?(?: [a-z]{3,5})?)?)?$"
 )
 _NUMERIC_DATE = rf"(?i)^[ \[]*{_WEEKDAY}(\d\d?)([-/. ])[ ]*(\d\d?)[-/. ]+(\d{{4}}|\d\d)"
+DATE_AND_TIME = re.compile(r"\[?\d+[-/.]\w+[-/.]\d+[ T:,]+\d+:\d\d")
+MOMENT = re.compile(
+    r"\[?\d+[-/.]\w+[-/.]\d+|\d\d?:\d\d|.{0,14}\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]* .{0,4}\d{4}",
+    re.IGNORECASE,
+)
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[ap]m)?", re.IGNORECASE)
 _DIGITS_OF_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(([01]\d|2[0-3])([0-5]\d){0,2})?")
 
@@ -148,12 +154,21 @@ def _numbers(columns: Columns, value: str, text: str, sample: Sequence[str], giv
     return replace(clock, dated=unit != "d" and middle * UNITS[unit] >= instant("1971-01-01", ""))
 
 
+def whole_date(columns: Columns, date: str) -> str:
+    """The column of dates or, if it holds the day of the month, an expression that adds the other parts."""
+    parts = [name for part in ("year", "month", "day", "hour", "minute", "second") if (name := columns.named(part))]
+    if parts[2:3] != [date] or not all(columns.firsts[name].isdigit() for name in parts):
+        return date
+    numbers = [f"{identifier(name)}::int" for name in parts] + ["0"] * (6 - len(parts))
+    return f"try(make_timestamp({', '.join(numbers)}))"
+
+
 def _time_of_day(columns: Columns, text: str, options: ReadOptions) -> Clock:
     if (date := columns.usual("date")) is None:
         _refuse(options, ["time_zone"], "the times have no dates")
         return replace(_dates(columns, f"('1970-01-01 ' || {text})", [], options), text=text, dated=False)
     note(f"The times have no dates, so these come from the column {date!r}.")
-    day = columns.text("time", date)
+    day = columns.text("time", whole_date(columns, date))
     whole = f"(regexp_replace({day}, '[ T]00:00:00.*', '') || ' ' || {text})"
     return _dates(columns, whole, columns.sample(whole), options)
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Container, Iterable
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import duckdb
@@ -17,6 +18,7 @@ from trailchain.engine.logs.names import usual_column
 from trailchain.engine.logs.portable import is_name
 from trailchain.engine.logs.source import Source
 
+ROLES = ("user", "session", "time", "state", "order_by", "weight", "unique")
 SAMPLED_ROWS = 2000
 NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
 _INTERNAL = ("_position", "_dropped", "_row")
@@ -28,6 +30,16 @@ class Columns:
         self.types = db.columns(source.relation)
         self.names = [name for name in self.types if name not in _INTERNAL]
 
+    @cached_property
+    def first_rows(self) -> dict[str, list[str]]:
+        """How each column's values begin in the first rows, where it has any."""
+        rows = self.db.rows("logs/first_rows", table=self.source.relation, names=self.names)
+        return {name: list(filter(None, values)) for name, *values in zip(self.names, *rows, strict=True)}
+
+    @cached_property
+    def firsts(self) -> dict[str, str]:
+        return {name: values[0] if values else "" for name, values in self.first_rows.items()}
+
     def named(self, given: str) -> str | None:
         return next((name for name in self.types if name.strip().lower() == given.strip().lower()), None)
 
@@ -36,12 +48,12 @@ class Columns:
 
     def recall(self, options: ReadOptions, roles: Iterable[str]) -> ReadOptions:
         """Fills in the columns that a model's log was read with, for these roles, as far as this log has them."""
-        earlier = {role: text for role, text in options.earlier.items() if role in roles and self._has(role, text)}
+        earlier = {role: text for role, text in options.earlier.items() if role in roles and self.has(role, text)}
         if "time" in earlier:
             earlier |= {name: text for name, text in options.earlier.items() if name.startswith("time_")}
         return options.with_defaults(earlier)
 
-    def _has(self, role: str, text: str) -> bool:
+    def has(self, role: str, text: str) -> bool:
         try:
             return text == NONE or bool(self.expressions(role, text))
         except TrailchainError:

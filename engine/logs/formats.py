@@ -15,7 +15,7 @@ from trailchain.engine.logs.events import read_events
 from trailchain.engine.logs.json_lines import is_record, open_json
 from trailchain.engine.logs.kinds import Frame, Lists, LogFiles
 from trailchain.engine.logs.lines import read_lines, read_lists
-from trailchain.engine.logs.paths import is_attribution_table, read_paths
+from trailchain.engine.logs.paths import is_attribution_table, read_paths, with_path
 from trailchain.engine.logs.presets import ACCESS_LINE, apply_preset, is_enriched_event, open_access_log, open_enriched
 from trailchain.engine.logs.relations import Events, Paths
 from trailchain.engine.logs.source import MALFORMED, Source
@@ -40,7 +40,7 @@ def read_log(db: Database, log: LogFiles | Lists | Frame, options: ReadOptions) 
 
 def _read_table(db: Database, source: Source, files: tuple[Path, ...], options: ReadOptions) -> Read:
     columns = Columns(db, source)
-    options = columns.recall(options, ["path"])
+    options = with_path(columns, options)
     if options.path or is_attribution_table(columns, options):
         return read_paths(columns, files, options), options
     if options.format in LINE_FORMATS and "_dropped" not in columns.types:

@@ -52,10 +52,11 @@ def with_earlier_columns(options: ReadOptions, dialect: str, columns: Sequence[s
     if "time" in earlier and options.earlier.get("time_format") in UNITS:
         earlier["time_format"] = options.earlier["time_format"]
     if "time" in earlier and "time_zone" in options.earlier:
-        warn("The earlier log's --time-zone cannot apply here. Times with no zone are UTC, unless --time converts them.")
+        warn("The earlier log's --time-zone cannot apply here. Convert the times with an expression in --time.")
     if "unique" in options.earlier:
         warn("The earlier log's --unique cannot apply here. Drop repeated events in a view.")
-    return options.with_defaults(earlier)
+    options = options.with_defaults(earlier)
+    return replace(options, order_by=None) if options.order_by == NONE else options
 
 
 def is_name(text: str) -> bool:

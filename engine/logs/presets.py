@@ -9,8 +9,7 @@ from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.options import ReadOptions
 from trailchain.engine.base.progress import note
 from trailchain.engine.base.text import listing
-from trailchain.engine.logs.columns import Columns
-from trailchain.engine.logs.events import ROLES
+from trailchain.engine.logs.columns import ROLES, Columns
 from trailchain.engine.logs.source import Source, name_columns
 from trailchain.engine.logs.text_files import TextFiles
 

@@ -4,6 +4,9 @@ select
 {% if session %}
     {{ session }} as session_id,
 {% endif %}
+{% if device %}
+    {{ device }} as device_id,
+{% endif %}
 {% if time %}
     _event_time as event_time,
 {% endif %}
@@ -47,7 +50,9 @@ select
 {% for condition, reason in filters %}
         when ({{ condition }}) is not true then {{ reason | literal }}
 {% endfor %}
-        when {{ user }} is null{{ " or %s = ''" % user if user_is_text }} then 'no user'
+        {# A row with a session may yet get a user: see signed_in.sql. #}
+        when ({{ user }} is null{{ " or %s = ''" % user if user_is_text }})
+            {{ "and coalesce(%s::varchar, '') = ''" % (session if link == "session_id" else device) if link }} then 'no user'
 {% if grid %}
         when {{ x }} is null or {{ y }} is null or isnan(try_cast({{ x }} as double) + try_cast({{ y }} as double)) then 'no position'
 {{ m.check_number("position", x, skip) }}

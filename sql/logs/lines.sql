@@ -15,6 +15,9 @@ select
     case
         {# With no space after its mark, a comment may have been meant as a state, so it is counted. #}
         when is_comment then 'comment'
+{% if headers %}
+        when trim(line, e' \t') in {{ headers | literal }} then 'header'
+{% endif %}
 {% if spmf %}
         when regexp_full_match(array_to_string(items, ' ') || ' ', '((<[0-9]+> )?[0-9]+ -1 )*([0-9]+ )?(-2 )?')
             then case when len(states) = 0 then 'no state' end
@@ -28,7 +31,7 @@ select
 {% endif %}
     end as dropped
 from (
-    select line, copies, regexp_matches(line, {{ comment | literal }}) as is_comment, {{ m.split("line", separator) }} as items
+    select line, copies, regexp_matches(line, {{ comment | literal }}) as is_comment, {{ m.split("regexp_replace(line, %s, '')" % (leading_id | literal) if leading_id else "line", separator) }} as items
     from (select replace(line, chr(160), ' ') as line, count(*) as copies from {{ m.lines(scan) }} as file group by file.line)
     where not regexp_matches(line, {{ ignored | literal }})
 {% if legend %}

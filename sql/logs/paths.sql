@@ -10,7 +10,7 @@ with trails as (
 {% endif %}
         null::varchar as session_id,
         _position + 1 as part,
-        {{ time.microseconds if time else "null::bigint" }} as start_time,
+        {{ "_start" if time else "null::bigint" }} as start_time,
         start_time as end_time,
 {% if item_type %}
         list_filter(list_transform({{ path }}, lambda item: {{ m.label("item", item_type) }}), lambda state: state != '') as _states,
@@ -41,14 +41,14 @@ with trails as (
             when _position = (select max(_position) from {{ table }}) and _position > 0
                 and regexp_full_match(lower(array_to_string(_states, ' ')), '(grand )?(totals?|sum):?') then 'total row'
 {% endif %}
-{{ m.check_time(time.microseconds, time, skip) if time }}
+{{ m.check_time("_start", time, skip) if time }}
 {% for weight in weights %}
 {{ m.check_weight(weight, skip) }}
 {% endfor %}
             when {% for weight in weights %}{{ m.whole(weight) }} + {% endfor %}0 = 0 then 'zero weight'
 {{ m.check_number("value", value, skip) if value }}
         end as dropped
-    from {{ table }} as log
+    from (select *{{ ", %s as _start" % time.microseconds if time }} from {{ table }}) as log
 )
 
 {% macro trail(part, states, weight, rows, worth) %}

@@ -124,3 +124,78 @@ def test_since_and_until_keep_whole_trails_by_their_start(read, write):
 def test_durations():
     spellings = ["90m", "1.5h", "1h30m", "1 hour 30 min", "5400S", " 90 minutes "]
     assert {duration(text, "--gap") for text in spellings} == {5400 * 10**6}
+
+
+@pytest.mark.parametrize(
+    ("zone", "times"),
+    [
+        ("Europe/London", ["2024-03-31 00:50:00 GMT", "2024-03-31 02:05:00 BST", "2024-03-31 02:10:00 BST"]),
+        ("Europe/London", ["31/03/2024 00:50 GMT", "31/03/2024 02:05 BST", "31 Mar 2024 2:10 AM BST"]),
+        ("Europe/London", ["2024-03-31 00:50:00", "2024-03-31T02:05", "31 Mar 2024 02:10"]),
+        ("Asia/Kolkata", ["2024-03-31T00:50:00Z", "2024-03-31 06:35:00 IST", "2024-03-31 03:10:00+02:00"]),
+        ("America/Chicago", ["2024-03-30 18:50:00 CST", "2024-03-30 20:05:00 CDT", "2024-03-31 01:10:00 UTC"]),
+        (None, ["2024-03-30 20:50:00 EDT", "2024-03-30 20:05:00 EST", "2024-03-31 03:10:00 CEST"]),
+        (None, ["2024-03-31 00:50:00 Europe/London", "2024-03-31 02:05:00 +0100 BST", "2024-03-31 03:10 GMT+2"]),
+    ],
+)
+def test_zones(read, write, zone, times):
+    log = read(write(log_of(times)), gap="15m", time_zone=zone)
+    assert log.trails == ["a b c"]
+    assert (log.account.first_time, log.account.last_time) == ("2024-03-31T00:50:00Z", "2024-03-31T01:10:00Z")
+
+
+def test_a_shared_abbreviation_is_never_guessed_or_skipped(read, refusal, write):
+    log = write("user,time,page\n" + "u,2024-03-01 10:00:00 GMT,a\n" * 3000 + "u,2024-04-01 10:00:00 BST,b\n")
+    for options in ({}, {"skip_bad_rows": True}, {"time_zone": "Asia/Tokyo"}):
+        assert "line 3002" in refusal(log, **options)
+        assert "--time-zone" in refusal(log, **options)
+    unix = write(log_of(["Mon Apr 1 10:00:00 BST 2024"]))
+    pattern = "%a %b %d %H:%M:%S %Z %Y"
+    assert "--time-zone" in refusal(unix, time_format=pattern)
+    assert read(unix, time_format=pattern, time_zone="Europe/London").account.first_time == "2024-04-01T09:00:00Z"
+
+
+def test_options_for_times_apply_or_are_refused(read, refusal):
+    frame = pd.DataFrame({"user": 1, "time": pd.to_datetime(["2024-07-01 12:00"]), "page": "a"})
+    assert read(frame, time_zone="Europe/Paris").account.first_time == "2024-07-01T10:00:00Z"
+    assert "Unknown --time-zone 'BST'" in refusal(frame, time_zone="BST")
+    assert "--time-format cannot apply" in refusal(frame, time_format="ms")
+    for times in (frame.time.dt.tz_localize("UTC"), 1719835200, "12:00"):
+        assert "--time-zone cannot apply" in refusal(frame.assign(time=times), time_zone="Europe/Paris")
+
+
+@pytest.mark.parametrize(
+    ("real", "placeholder"),
+    [
+        ("1714550400", "0"),
+        ("1714550400000", "-1"),
+        ("1714550400", "253402300799"),
+        ("5/13/2024 10:00", "12/30/1899 0:00"),
+    ]
+    + [("2024-05-01 10:00:00", f"{day} 00:00:00") for day in ("1970-01-01", "0001-01-01", "9999-12-31", "1900-01-01")]
+    + [("2024-05-01T10:00:00Z", "1969-12-31T19:00:00-05:00")],
+)
+@pytest.mark.parametrize("copies", [1, 2500])
+def test_a_placeholder_among_real_times_is_a_bad_row(read, refusal, write, real, placeholder, copies):
+    log = write(f"user,paid,time,page\n0,0,{real},a\n" + f"0,0,{placeholder},a\n" * copies + f"0,-1,{real},c\n")
+    assert f"line 3: Cannot read the time «{placeholder}»" in refusal(log)
+    kept = read(log, skip_bad_rows=True)
+    assert (kept.trails, kept.dropped) == (["a c"], {"unreadable time": copies})
+
+
+def test_placeholders_in_frames_and_in_paths(refusal):
+    frame = pd.DataFrame({"user": 1, "time": pd.to_datetime(["2024-05-01", "1970-01-01"]), "page": "a"})
+    assert "stands for no time" in refusal(frame)
+    assert "stands for no time" in refusal(frame, path="page", time="time")
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        [0, 0, 5],
+        ["1970-01-01 00:00", "1970-01-01 00:05", "1970-01-09 10:00"],
+        ["1900-01-01", "1970-01-01", "1975-05-05"],
+    ],
+)
+def test_early_times_are_no_placeholders_among_their_like(read, write, times):
+    assert read(write("user,time,page\n" + "".join(f"u,{time},a\n" for time in times))).trails == ["a a a"]

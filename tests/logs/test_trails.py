@@ -51,7 +51,8 @@ def test_a_legend_names_the_states(read, write):
 def test_trailing_counts_on_request(read, refusal, write):
     log = write("a,b,2\nc,1.0\nd,0\na,b,2\n", "paths.ngram")
     assert read(log, trailing_count=True).trails == ["a b"] * 4 + ["c"]
-    assert "a b 2" in read(log).trails
+    assert "give --trailing-count" in refusal(log)
+    assert "a b 2" in read(log, separator=",").trails
     assert "line 2: Cannot read the weight «c»" in refusal(write("a,1\nb,c\n", "paths.ngram"), trailing_count=True)
 
 
@@ -131,3 +132,97 @@ def test_an_attribution_table_from_a_spreadsheet(read, write):
     log = read(write("Path;Total Conversions;Total Null\npaid\xa0search\xa0>\xa0mail;1;0\nad;0;1\nTotal;1;1\n"))
     assert (log.lists, log.dropped) == ([["ad"], ["paid search", "mail", "(conversion)"]], {"total row": 1})
     assert read(write("a\xa0b c\n"), format="trails").lists == [["a", "b", "c"]]
+
+
+TRAILS = ["home list item", "home item", "list item cart pay", "home"]
+
+
+@pytest.mark.parametrize(
+    ("first", "separator"),
+    [
+        ("v0{},", ","),
+        ("{} ", " "),
+        ("{}\t", " "),
+        ("Case {};", ";"),
+        ("u{}: ", " > "),
+        ("7f{}a -> ", " -> "),
+        ('"a,{}",', ","),
+    ],
+)
+def test_an_id_in_front_is_no_state(read, refusal, write, first, separator):
+    log = write("".join(first.format(n) + trail.replace(" ", separator) + "\n" for n, trail in enumerate(TRAILS)))
+    assert "give --leading-id" in refusal(log, format="trails")
+    assert read(log, format="trails", leading_id=True).trails == sorted(TRAILS)
+
+
+def test_ids_that_repeat_or_stand_before_numbers(read, refusal, write):
+    repeating = write("".join(f"user{n % 12},home,list\n" for n in range(100)))
+    assert "--leading-id" in refusal(repeating, format="trails")
+    numbers = write("".join(f"{1000 + n} {n % 5} {n % 3} 2.0\n" for n in range(50)), "paths.ngram")
+    assert "--leading-id" in refusal(numbers)
+    assert "--trailing-count" in refusal(numbers, leading_id=True)
+    assert read(numbers, leading_id=True, trailing_count=True).account.events == 200
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "ad,home,cart\nmail,home\nsearch,cart,home\n",
+        "1 2 3\n4 2\n5 1 3\n",
+        "p1,p2,p3\np4,p5\n",
+        "a,404\nb,404,c\n",
+        "user,page\npage\n",
+    ],
+)
+def test_plain_trails_raise_no_doubt(read, write, text):
+    assert read(write(text), format="trails").trails == sorted(text.replace(",", " ").splitlines())
+
+
+def test_trails_spread_over_columns(read, refusal, write):
+    rows, wanted = ["home,list,item", "home,item,", "list,item,cart"], ["home item", "home list item", "list item cart"]
+    plain = read(write("t1,t2,t3\n" + "\n".join(rows)), format="trails")
+    assert (plain.trails, plain.dropped) == (wanted, {"header": 1})
+    for header in (
+        "id,step_1,step_2,step_3",
+        ",0th,1th,2th",
+        "Respondent,Page 1,Page 2,Page 3",
+        "id,first,second,third",
+    ):
+        log = write(header + "".join(f"\n{n},{row}" for n, row in enumerate(rows)))
+        assert "Give --leading-id" in refusal(log, format="trails")
+        assert read(log, format="trails", leading_id=True).trails == wanted
+    log = write("id,step_1,step_2,step_3,country" + "".join(f"\n{n},{row},fr" for n, row in enumerate(rows)))
+    for table, options in ((log, {}), (log, {"format": "trails"}), (pd.read_csv(log), {})):
+        assert "--path '[step_1, step_2, step_3]'" in refusal(table, **options)
+        assert read(table, path="[step_1, step_2, step_3]", **options).trails == wanted
+    assert "without --format" in refusal(write("user,time,page\nu,1,a\n"), format="trails")
+
+
+def test_a_lone_list_needs_no_option(read, refusal, write):
+    sessions = [{"visitor": "v", "clicks": [{"page": "b", "ts": 2}, {"page": "a", "ts": 1}]}]
+    for log in (write(json.dumps(sessions[0]), "log.jsonl"), pd.DataFrame(sessions)):
+        assert read(log).trails == read(log, state="page").trails == ["a b"]
+        assert read(log).read.plan.options.path == "clicks"
+    assert read(pd.DataFrame({"id": [1], "seen": [["a", "b"]]})).trails == ["a b"]
+    tagged = pd.DataFrame({"user": 1, "time": [1, 2], "res": ["a", "b"], "tags": [["x"], ["y"]]})
+    assert "Name the state column" in refusal(tagged)
+    assert read(tagged, state="res").trails == read(tagged.rename(columns={"res": "page"})).trails == ["a b"]
+
+
+@pytest.mark.parametrize(
+    "header", ["path,total_conversions,revenue,null_conversions", "Path,Conversions,Conversion Value,Non-Conversions"]
+)
+def test_an_attribution_table_under_other_usual_names(read, write, header):
+    log = read(write(f"{header}\nmail > ads,2,50,6\n"))
+    assert log.column("weight") == {"mail ads (conversion)": 2, "mail ads": 6}
+    assert log.column("each_event_value")["mail ads (conversion)"][-1] == 25
+
+
+def test_an_attribution_table_under_its_own_names(cli, read, refusal, write):
+    log = write("journey,orders,visits\nmail > ads,2,8\n")
+    assert "--conversions, --non-conversions" in cli.run("attribute", log, "--path", "journey", code=2).stderr
+    assert "'visits'. Name it with --non-conversions" in refusal(log, path="journey", conversions="orders")
+    table = read(log, path="journey", conversions="orders", non_conversions="visits - orders")
+    assert table.column("weight") == {"mail ads (conversion)": 2, "mail ads": 6}
+    assert "--non-conversions" in refusal(write("path,total_conversions,lost\na,1,4\n"))
+    assert "--conversions cannot apply" in refusal(write("user,page\nu,a\n"), conversions="1")

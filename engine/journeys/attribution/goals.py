@@ -10,7 +10,7 @@ from trailchain.engine.base.options import ReadOptions
 from trailchain.engine.base.progress import note
 from trailchain.engine.base.text import listing
 from trailchain.engine.logs.kinds import Log
-from trailchain.engine.logs.relations import CONVERSION, VALUE
+from trailchain.engine.logs.relations import CONVERSION, VALUE, Events
 from trailchain.engine.trails.groups import OTHER
 from trailchain.engine.trails.trails import Trails, cut, trails_of
 
@@ -82,6 +82,11 @@ def _number(read: Trails, goal: str) -> int:
     if goal in read.labels:
         return read.labels.index(goal)
     states = [label for label in read.labels if label is not None]
+    if goal == CONVERSION and read.plan.options.path and not isinstance(read.source, Events):
+        raise TrailchainError(
+            "This log records no conversions. If columns count them, name those with --conversions, --non-conversions "
+            f"and --value. If a state marks them, name it with --goal. The states are {listing(states)}."
+        )
     if goal == CONVERSION:
         raise TrailchainError(
             f"This log records no conversions. Name the goal state with --goal. The states are {listing(states)}."
