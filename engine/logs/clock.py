@@ -39,6 +39,7 @@ MOMENT = re.compile(
     r"\[?\d+[-/.]\w+[-/.]\d+|\d\d?:\d\d|.{0,14}\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]* .{0,4}\d{4}",
     re.IGNORECASE,
 )
+_PLACEHOLDER = re.compile(r"0|-1|253402\d{6}(\d{3})?")  # the last is 9999-12-31
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[ap]m)?", re.IGNORECASE)
 _DIGITS_OF_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(([01]\d|2[0-3])([0-5]\d){0,2})?")
 
@@ -92,8 +93,9 @@ def read_clock(columns: Columns, value: str, options: ReadOptions) -> Clock:
     if given and "%" in given:
         return _clock("pattern", text, text=text, pattern=given, zone=options.time_zone)
     sample = [item.strip() for item in columns.sample(text)]
-    if sample and {"0", "-1"}.issuperset(sample[: len(sample) // 2 + 1]):  # they may stand for no time
-        sample = columns.sample(f"nullif(nullif({text}, '0'), '-1')") or sample
+    if any(map(_PLACEHOLDER.fullmatch, sample)):  # they show nothing of how real times are spelt
+        real = f"case when not regexp_full_match({text}, '{_PLACEHOLDER.pattern}') then trim({text}) end"
+        sample = columns.sample(real) or sample
     if _most(sample, NUMBER) and (given in UNITS or not all(map(_DIGITS_OF_DATE.fullmatch, sample))):
         _refuse(options, ["time_zone", *["time_format"] * (given in ORDERS)], "the times are plain numbers")
         return _numbers(columns, text if sql_type == "JSON" else value, text, sample, given)
@@ -140,8 +142,7 @@ def _numbers(columns: Columns, value: str, text: str, sample: Sequence[str], giv
             "The times hold commas, which may mark decimals or thousands. "
             "Settle it with an expression such as --time \"replace(time, ',', '')\"."
         )
-    middle = statistics.median_low([number for number in numbers if number not in (0, -1)] or numbers)
-    comma = any("," in item for item in sample)
+    middle, comma = statistics.median_low(numbers), any("," in item for item in sample)
     fitting = [unit for unit, size in UNITS.items() if unit != "d" and EPOCH_RANGE[0] <= middle * size < EPOCH_RANGE[1]]
     unit = given if given in UNITS else next(iter(fitting), None)
     if unit is None:

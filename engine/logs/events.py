@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from trailchain.engine.backends.templates import render
+from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.options import NONE, ReadOptions
 from trailchain.engine.base.progress import note
 from trailchain.engine.base.text import listing
@@ -18,6 +19,12 @@ from trailchain.engine.logs.sign_ins import device_of, with_sign_ins
 from trailchain.engine.logs.ties import settle_ties, sort_keys
 
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://(?:www\.)?([^/?#]*)([^?#]*)", re.IGNORECASE)
+
+
+class LateRowError(TrailchainError):
+    def __init__(self, message: str, rows_before: int = 0) -> None:
+        super().__init__(message)
+        self.rows_before = rows_before
 
 
 def read_events(
@@ -44,7 +51,10 @@ def read_events(
     if positioned and not source.from_text:
         relation = db.view("logs/events", skip=options.skip_bad_rows, **values)
     else:
-        relation = db.table("logs/events", skip=options.skip_bad_rows, **values)
+        try:
+            relation = db.table("logs/events", skip=options.skip_bad_rows, **values)
+        except TrailchainError as error:
+            raise _with_place(error, columns, clock) from None
         source.add_malformed(db, relation)
     relation = db.view("logs/completed", events=relation, present=db.columns(relation), newest_first=newest_first)
     if values["link"]:
@@ -63,6 +73,14 @@ def read_events(
         tagged=bool(options.tag),
         order_keys=len(values["order_by"]),
     )
+
+
+def _with_place(error: TrailchainError, columns: Columns, clock: Clock | None) -> TrailchainError:
+    """A time such as 0 may stand in other columns of earlier rows, so the search for its line must pass those."""
+    if clock and "_row" not in columns.types and (time := re.match("Cannot read the time «(..?)»", error.message)):
+        [(rows,)] = columns.db.rows("logs/rows_before", table=columns.source.relation, column=clock.text, text=time[1])
+        return LateRowError(error.message, rows or 0)
+    return error
 
 
 def _recorded(columns: Columns, options: ReadOptions, chosen: dict[str, str]) -> dict[str, str]:

@@ -112,8 +112,10 @@ def _located(error: TrailchainError, text: TextFiles) -> TrailchainError:
     if not (value or message == MALFORMED or re.search("CSV Error|state machine", message)):
         return error
     whole_value = value and re.compile(rf"(?<![\w.:/-]){re.escape(value[1])}" + r"(?![\w.:/-])" * (len(value[1]) < 200))
+    rows = 0
     for file, number, line in ((name, *numbered) for name in text.files for numbered in text.lines(name)):
-        if whole_value and whole_value.search(line):
+        rows += bool(line.strip()) and (number > 1 or line.startswith(("{", "[")))
+        if whole_value and rows > getattr(error, "rows_before", -1) and whole_value.search(line):
             return TrailchainError(f"{file}, line {number}: {message}")
         if message == MALFORMED and not is_record(line):
             return TrailchainError(

@@ -27,11 +27,11 @@ _DECIMAL_COMMA = re.compile(r"[-+]?\d+,(\d\d?|\d{4,})")
 
 
 class Steps(NamedTuple):
-    """How often, from one row of a trail to the next, the time stays the same and what it does otherwise."""
+    """How the time goes from one event of a trail to the next."""
 
     ties: int
-    rises: int
-    falls: int
+    moves: int
+    falls: int  # in the order of the file
     newest_first: bool
 
 
@@ -86,22 +86,22 @@ def _survey(
         "file": '"filename"' if "filename" in columns.names else "0",
     }
     for further in (False, True):
-        [(cut_short, ties, rises, falls, newest_first, *keys)] = columns.db.rows(
+        [(cut_short, ties, moves, falls, newest_first, *keys)] = columns.db.rows(
             "logs/steps", further=further, **values
         )
-        if not (clock and cut_short and rises + falls < min(ties, ENOUGH_STEPS)):
+        if not (clock and cut_short and moves < min(ties, ENOUGH_STEPS)):
             break
-    return Steps(ties, rises, falls, newest_first), {name: Key(*key) for name, key in zip(names, keys, strict=True)}
+    return Steps(ties, moves, falls, newest_first), {name: Key(*key) for name, key in zip(names, keys, strict=True)}
 
 
 def _check_time(columns: Columns, time: str, clock: Clock, steps: Steps, keys: dict[str, Key]) -> None:
     """Refuses a time that was found by its name, where the other columns show that it cannot order the trails."""
-    moves = steps.rises + steps.falls
+    moves = steps.moves
     for name, key in keys.items():
         dated = DATE_AND_TIME.match(columns.firsts[name])
         stands_still = dated and not moves and key.unbroken + 2 < steps.ties
         goes_astray = not clock.dated and (dated or _STEP.fullmatch(simplified(name))) and 4 * key.falls > moves
-        if stands_still or (goes_astray and 4 * key.reordered <= steps.ties + 3 and steps.falls and steps.rises):
+        if stands_still or goes_astray:
             fault = "never changes within a trail" if stands_still else f"puts events in another order than {name!r}"
             raise TrailchainError(f"{time!r} {fault}. Choose the time with --time, such as --time {shell_word(name)}.")
     if simplified(time) == "day" and not clock.dated and steps.falls and max(map(len, columns.first_rows[time])) < 3:
@@ -113,7 +113,7 @@ def _check_time(columns: Columns, time: str, clock: Clock, steps: Steps, keys: d
 
 def _tie_breaker(columns: Columns, steps: Steps, keys: dict[str, Key], *, timed: bool) -> str | None:
     """The column that is known to order the ties. One that only may, and would change much, is an error."""
-    moves = steps.rises + steps.falls
+    moves = steps.moves
     keys = {name: key for name, key in keys.items() if 2 * key.unbroken < steps.ties}
     for name, key in keys.items():
         proven = key.reordered and key.rises >= max(ENOUGH_STEPS, 0.9 * moves) and 100 * key.falls <= moves

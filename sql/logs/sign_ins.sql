@@ -49,10 +49,10 @@ log as (
     select
         {# Sessions such as 1, 2, 3, which many users have, show nothing. #}
         coalesce(sum(events) filter (len(users) > 1 and not renamed), 0) > 0.2 * sum(events) and {{ (link == "session_id") | literal }} as reused,
-        {# 0 may be somebody. It is nobody if it shares visits as one more user of sessions 1, 2, 3 would not. #}
+        {# Beside a lone user 1, with the same sessions, 0 is somebody. #}
         coalesce(avg(close::integer) filter (len(nobodies) > 0 and len(users) = 1) > 0.5, false) and (
             count(distinct users[1]) filter (len(nobodies) > 0) > 1
-            or bool_or(len(nobodies) > 0 and len(users) = 1 and (nobodies != ['0'] or try_cast(visit as utinyint) is null))
+            or bool_or(len(nobodies) > 0 and len(users) = 1 and (nobodies != ['0'] or len(users[1]) > 1))
         ) as has_guests
     from marked
 )

@@ -22,13 +22,14 @@ direction as (
     select
         count(*) filter (time > in_trail) as rises,
         count(*) filter (time < in_trail) as falls,
-        {# One step back could be a late row, unless the whole file runs backwards. #}
-        falls > 20 * rises and (falls > 2 or count(*) filter (time > in_file) < falls) as newest_first
+        {# One step back could be a late row, unless little else goes forwards. #}
+        falls > 20 * rises and (falls > 1 or count(*) filter (time > in_log) < 3 and count(*) filter (time > across_files) = 0) as newest_first
     from (
         select
             time,
             lag(time) over (partition by file, trail order by place) as in_trail,
-            lag(time) over (order by place) as in_file
+            lag(time) over (partition by trail order by place) as across_files,
+            lag(time) over (order by place) as in_log
         from followed
     )
 ),
@@ -45,7 +46,8 @@ ordered as (
 )
 
 select
-    (select count(*) from head) >= {{ first_rows }}, count(*) filter (tied), any_value(rises), any_value(falls), any_value(newest_first)
+    (select count(*) from head) >= {{ first_rows }}, count(*) filter (tied), count(*) filter (not tied),
+    any_value(falls), any_value(newest_first)
 {% for name in names %}
 {% set change = "change_%d" % loop.index %}
     , [count(*) filter (repeats_{{ loop.index }}), count(*) filter (tied and {{ change }} < 0),

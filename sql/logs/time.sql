@@ -52,6 +52,8 @@ end
 {# Each row shows its own unit, so that files that differ can be read together. #}
 case
     when abs({{ number }}) < 1e11 then ({{ number }} * 1e6)::bigint
+    {# 9999-12-31, in seconds or milliseconds, is not 1978 in a finer unit. #}
+    when {{ number }} between 253402214400 and 253402300800 or {{ number }} between 253402214400e3 and 253402300800e3 then 253402214400000000
     when abs({{ number }}) < 1e14 then ({{ number }} * 1e3)::bigint
     when abs({{ number }}) < 1e17 then {{ number }}::bigint
     else {{ nanoseconds }}

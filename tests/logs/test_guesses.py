@@ -136,7 +136,7 @@ def test_a_model_repeats_what_was_found(cli, tmp_path):
     assert scored == tc.load(file).score(few.sort_values("n"), order_by="n").to_dict()
     assert scored["input"]["first_time"] == "2024-03-01T09:00:00Z"
     assert "--time-zone cannot apply" in cli.run("export", file, "-o", tmp_path / "out", "--dialect", "duckdb").stderr
-    assert "--time-zone cannot apply" in cli.run("compile", "--dialect", "duckdb", "--time-zone", "UTC", code=2).stderr
+    assert "--time-zone cannot apply" in cli.run("compile", "--dialect", "duckdb", "--time-zone", "UTC").stderr
 
 
 @pytest.mark.parametrize("guest", [None, "0", "-1", "guest", "NA", "cookie"])

@@ -220,7 +220,7 @@ def test_an_attribution_table_under_other_usual_names(read, write, header):
 
 def test_an_attribution_table_under_its_own_names(cli, read, refusal, write):
     log = write("journey,orders,visits\nmail > ads,2,8\n")
-    assert "--conversions, --non-conversions" in cli.run("attribute", log, "--path", "journey", code=2).stderr
+    assert "--conversions, --non-conversions" in cli.run("attribute", log, "--path", "journey").stderr
     assert "'visits'. Name it with --non-conversions" in refusal(log, path="journey", conversions="orders")
     table = read(log, path="journey", conversions="orders", non_conversions="visits - orders")
     assert table.column("weight") == {"mail ads (conversion)": 2, "mail ads": 6}
