@@ -29,6 +29,7 @@ class Columns:
         self.db, self.source = db, source
         self.types = db.columns(source.relation)
         self.names = [name for name in self.types if name not in _INTERNAL]
+        self._known_types = {identifier(name): kind for name, kind in self.types.items()}
 
     @cached_property
     def first_rows(self) -> dict[str, list[str]]:
@@ -131,7 +132,9 @@ class Columns:
         return [*found, self.expression(role, ",".join(pending).strip())] if pending else found
 
     def type_of(self, sql: str) -> str:
-        return self.db.columns(f"select {sql} as value from {self.source.relation}")["value"]
+        if sql not in self._known_types:
+            self._known_types[sql] = self.db.columns(f"select {sql} as value from {self.source.relation}")["value"]
+        return self._known_types[sql]
 
     def label(self, sql: str) -> str:
         return render("logs/label", value=sql, type=self.type_of(sql))
