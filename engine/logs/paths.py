@@ -17,16 +17,17 @@ from trailchain.engine.logs.names import shell_word, simplified, usual_tiers
 from trailchain.engine.logs.relations import CONVERSION, VALUE, Events, Paths
 
 _LISTS = re.compile(r"events|hits|pages|pageviews|steps|states|actions|clicks|path|trail|journey|sequence|trace")
+_STANDARD = ("totalconversions", "totalnull", "totalconversionvalue")
 _CONVERSIONS = re.compile(r"(total|n|num)?(conversions?|conv|converted)")
 _OTHERS = re.compile(r".*null.*|(total|n|num)?(non?|not|un)conv.*")
 _WORTH = re.compile(r"(total)?(conv(ersions?)?value|revenue|value)")
 
 
 def _matching(columns: Columns, pattern: re.Pattern[str]) -> str | None:
-    """The one column whose name fits. Of several, it is the one that starts with "total"."""
+    """The one column whose name fits. ChannelAttribution's own names come first."""
     found = [name for name in columns.names if pattern.fullmatch(simplified(name))]
-    found = [name for name in found if simplified(name).startswith("total")] or found
-    return min(found, key=len) if len(found) == 1 or any("total" in name.lower() for name in found) else None
+    found = [name for name in found if simplified(name) in _STANDARD] or found
+    return found[0] if len(found) == 1 else None
 
 
 def _conversions(columns: Columns, options: ReadOptions) -> str | None:
@@ -71,7 +72,7 @@ def _others(columns: Columns, options: ReadOptions, used: Collection[str | None]
     if counts := [name for name in unused if columns.firsts[name].isdigit()]:
         raise TrailchainError(
             f"Which column counts the trails that did not convert? The log has {listing(counts)}. Name it with "
-            "--non-conversions, which also takes an expression such as a total less the conversions, or 0."
+            "--non-conversions, which may also be a total less the conversions, or 0 if all converted."
         )
     return "0"
 

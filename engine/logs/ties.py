@@ -18,11 +18,13 @@ ENOUGH_STEPS = 30  # a column that rises with the time this often does so by no 
 _STEP = re.compile(
     r"(event|hit|click|action|view)?(step|seq|sequence|order)(no|nr|num|number|index)?|(event|hit)(index|number)"
 )
-_OFFSET = re.compile(r"(time|ms)?offset(ms|millis)?|timeframe|(ms|seconds?)ofday|timeofday|(milli|micro)second|millis")
-_HINT = re.compile(
-    r"time|offset|step|seq|order(?!id|val|tot)|index|elapsed|milli|^(ms|hour|minute|second|pos(ition)?)$"
+_OFFSET = re.compile(r"(time|ms)offset(ms)?|offset(ms|millis)|timeframe|(ms|seconds?|time)ofday|(milli|micro)second")
+_HINT = re.compile(r"time|offset|step|seq|order(?!id|val|tot)|index|elapsed|milli|^(ms|hour|minute|second|position)$")
+# Lengths of time, and the times of what came after the event.
+_UNFIT = re.compile(
+    r"duration|dwell|spent|load|timeon|zone|utc|scroll|response|engage|latency|watch"
+    r"|^end|endtime|complete|finish|updat|receiv|insert|ingest"
 )
-_LENGTH = re.compile(r"duration|dwell|spent|load|timeon|zone|utc|scroll|response|engage|latency|watch")
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+,(\d\d?|\d{4,})")
 
 
@@ -67,13 +69,14 @@ def settle_ties(
 def _candidates(columns: Columns, chosen: dict[str, str]) -> list[str]:
     """The unused columns of numbers or times, those with the most telling names first."""
     used = {*map(columns.named, chosen.values()), "filename", *columns.source.flawed}
-    free = [name for name in columns.names if name not in used and not _LENGTH.search(simplified(name))]
+    free = [name for name in columns.names if name not in used and not _UNFIT.search(simplified(name))]
     free = [name for name in free if NUMBER.fullmatch(columns.firsts[name]) or MOMENT.match(columns.firsts[name])]
     return sorted(free, key=lambda name: (not _is_usual(name), not _HINT.search(simplified(name))))[:MOST_KEYS]
 
 
 def _is_usual(name: str) -> bool:
-    return bool(_STEP.fullmatch(simplified(name)) or _OFFSET.fullmatch(simplified(name)))
+    name = simplified(name)
+    return bool(_STEP.fullmatch(name) or _OFFSET.fullmatch(name) or name == "offset")
 
 
 def _survey(
@@ -114,6 +117,9 @@ def _check_time(columns: Columns, time: str, clock: Clock, steps: Steps, keys: d
 def _tie_breaker(columns: Columns, steps: Steps, keys: dict[str, Key], *, timed: bool) -> str | None:
     """The column that is known to order the ties. One that only may, and would change much, is an error."""
     moves = steps.moves
+    parts = [name for part in ("hour", "minute", "second", "millisecond") for name in keys if name.lower() == part]
+    if timed and any(keys[name].reordered for name in parts):
+        return ", ".join(parts)
     keys = {name: key for name, key in keys.items() if 2 * key.unbroken < steps.ties}
     for name, key in keys.items():
         proven = key.reordered and key.rises >= max(ENOUGH_STEPS, 0.9 * moves) and 100 * key.falls <= moves
@@ -123,8 +129,8 @@ def _tie_breaker(columns: Columns, steps: Steps, keys: dict[str, Key], *, timed:
         hinted = _HINT.search(simplified(name)) or MOMENT.match(columns.firsts[name])
         if timed and hinted and key.reordered and steps.ties >= moves:
             raise TrailchainError(
-                f"Most events have the same time as the one before, and {name!r} puts them in another order than the "
-                f"file does. Give --order-by {shell_word(name)}, unless it does not tell their order: then give none."
+                f"Many events have the same time as the one before, and {name!r} puts them in another order than the "
+                f"file does. If it tells their order, give --order-by {shell_word(name)}. If not, set that to none."
             )
     return None
 

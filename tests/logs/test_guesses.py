@@ -95,14 +95,19 @@ def test_a_column_that_rises_with_the_time_breaks_its_ties(read, stored):
     assert read(stored(frame)).trails == wanted
 
 
+def test_hours_and_minutes_break_the_ties_of_a_date(read, write):
+    log = write("user,date,minute,hour,page\nu,2024-03-01,5,10,b\nu,2024-03-01,50,9,a\nu,2024-03-01,7,10,c\n")
+    assert read(log).trails == ["a b c"]
+
+
 def test_a_column_that_only_may_break_ties_is_asked_about(read, refusal, write):
     log = write("user,date,rel_time,page\nu,2024-03-01,50,b\nu,2024-03-01,7,a\nu,2024-03-01,90,c\n")
-    assert "Give --order-by rel_time" in refusal(log)
+    assert "give --order-by rel_time" in refusal(log)
     assert read(log, order_by="rel_time").trails == ["a b c"]
     assert read(log, order_by="none").trails == ["b a c"]
 
 
-@pytest.mark.parametrize("name", ["price", "duration_ms", "time_on_page", "order_id", "step", "position"])
+@pytest.mark.parametrize("name", ["price", "duration_ms", "time_on_page", "order_id", "step", "position", "offset"])
 def test_other_numbers_leave_ties_to_the_file(read, name):
     frame, wanted = visits(200, seconds=45)
     frame = frame.assign(time=frame.time.dt.floor("min"), n=random.Random(1).choices(range(999), k=len(frame)))
