@@ -22,7 +22,7 @@ _OFFSET = re.compile(r"(time|ms)offset(ms)?|offset(ms|millis)|timeframe|(ms|seco
 _HINT = re.compile(r"time|offset|step|seq|order(?!id|val|tot)|index|elapsed|milli|^(ms|hour|minute|second|position)$")
 # Lengths of time, and the times of what came after the event.
 _UNFIT = re.compile(
-    r"duration|dwell|spent|load|timeon|zone|utc|scroll|response|engage|latency|watch"
+    r"duration|dwell|spent|load|timeon|zone|utc|scroll|response|engage|latency|watch|taken|process|request"
     r"|^end|endtime|complete|finish|updat|receiv|insert|ingest"
 )
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+,(\d\d?|\d{4,})")
@@ -52,7 +52,8 @@ def settle_ties(
     """The options, with a column that breaks ties if the log has one, and whether its rows run newest first."""
     if options.order_by == NONE and not columns.named(NONE):
         return replace(options, order_by=None), False
-    names = [] if options.order_by else _candidates(columns, chosen)
+    settled = options.order_by or options.format not in (None, "events")  # a format knows its own columns
+    names = [] if settled else _candidates(columns, chosen)
     steps, keys = _survey(columns, chosen, clock, names) if clock or names else (Steps(0, 0, 0, False), {})
     if clock and not options.time:
         _check_time(columns, chosen["time"], clock, steps, keys)

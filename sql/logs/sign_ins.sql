@@ -48,7 +48,8 @@ marked as (
 log as (
     select
         {# Sessions such as 1, 2, 3, which many users have, show nothing. #}
-        coalesce(sum(events) filter (len(users) > 1 and not renamed), 0) > 0.2 * sum(events) and {{ (link == "session_id") | literal }} as reused,
+        (coalesce(sum(events) filter (len(users) > 1 and not renamed), 0) > 0.2 * sum(events)
+            or max(len(users)) = 0 and bool_or(visit = '1')) and {{ (link == "session_id") | literal }} as reused,
         {# Beside a lone user 1, with the same sessions, 0 is somebody. #}
         coalesce(avg(close::integer) filter (len(nobodies) > 0 and len(users) = 1) > 0.5, false) and (
             count(distinct users[1]) filter (len(nobodies) > 0) > 1

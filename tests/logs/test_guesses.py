@@ -172,7 +172,8 @@ def test_sessions_that_repeat_across_users_stay_apart(read, session, users):
     assert read(frame).trails == ["a a"] * 3 * users
 
 
-def test_a_row_that_could_be_anyones_is_dropped(read, write):
+def test_a_row_that_could_be_anyones_is_dropped(read, refusal, write):
+    assert "3 (no user)" in refusal(write("user,session,page\n,1,a\n,1,b\n,2,c\n"))
     log = read(write("user,session,page\nu,1,a\nv,1,b\n,1,c\nu,2,d\n,2,e\n,,f\n"))
     assert (log.trails, log.dropped) == (["a", "b", "d"], {"no user": 3})
     log = read(write("user,session,page\nu,s1,a\n,s1,b\n,-1,c\n,-1,d\n"))
