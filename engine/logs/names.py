@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Container, Iterable, Sequence
 
-from trailchain.engine.backends.templates import identifier
+from trailchain.engine.backends.templates import identifier, literal
 from trailchain.engine.base.errors import TrailchainError, flag
 from trailchain.engine.base.text import listing
 
@@ -75,6 +75,9 @@ def numbered(names: Iterable[str]) -> list[str]:
 
 def path_of(steps: list[str]) -> str:
     """The option that reads these columns as a trail."""
+    if len(steps) > 5:
+        pattern = re.sub("[0-9]+", "[0-9]+", re.sub(r"[^\w ]", ".", steps[0]))
+        return "--path " + shell_word(f"[*columns({literal('^' + pattern + '$')})]")
     return "--path " + shell_word(f"[{', '.join(name if name.isidentifier() else identifier(name) for name in steps)}]")
 
 

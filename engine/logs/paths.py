@@ -118,7 +118,7 @@ def read_paths(columns: Columns, files: tuple[Path, ...], options: ReadOptions) 
         "logs/paths",
         table=columns.source.relation,
         path=path,
-        item_type=is_list and columns.type_of(f"{path}[1]"),
+        item_type=is_list and path_type.rpartition("[")[0],
         separator=separator,
         user=user and columns.text("user", user),
         time=clock,

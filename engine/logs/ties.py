@@ -53,7 +53,7 @@ def settle_ties(
     if options.order_by == NONE and not columns.named(NONE):
         return replace(options, order_by=None), False
     settled = options.order_by or options.format not in (None, "events")  # a format knows its own columns
-    names = [] if settled else _candidates(columns, chosen)
+    names = [] if settled else _candidates(columns, chosen, timed=bool(clock))
     steps, keys = _survey(columns, chosen, clock, names) if clock or names else (Steps(0, 0, 0, False), {})
     if clock and not options.time:
         _check_time(columns, chosen["time"], clock, steps, keys)
@@ -67,10 +67,11 @@ def settle_ties(
     return options, steps.newest_first
 
 
-def _candidates(columns: Columns, chosen: dict[str, str]) -> list[str]:
+def _candidates(columns: Columns, chosen: dict[str, str], *, timed: bool) -> list[str]:
     """The unused columns of numbers or times, those with the most telling names first."""
     used = {*map(columns.named, chosen.values()), "filename", *columns.source.flawed}
     free = [name for name in columns.names if name not in used and not _UNFIT.search(simplified(name))]
+    free = [name for name in free if timed or _is_usual(name)]  # with no time, values can prove nothing
     free = [name for name in free if NUMBER.fullmatch(columns.firsts[name]) or MOMENT.match(columns.firsts[name])]
     return sorted(free, key=lambda name: (not _is_usual(name), not _HINT.search(simplified(name))))[:MOST_KEYS]
 
@@ -119,7 +120,7 @@ def _tie_breaker(columns: Columns, steps: Steps, keys: dict[str, Key], *, timed:
     """The column that is known to order the ties. One that only may, and would change much, is an error."""
     moves = steps.moves
     parts = [name for part in ("hour", "minute", "second", "millisecond") for name in keys if name.lower() == part]
-    if timed and any(keys[name].reordered for name in parts):
+    if any(keys[name].reordered for name in parts):
         return ", ".join(parts)
     keys = {name: key for name, key in keys.items() if 2 * key.unbroken < steps.ties}
     for name, key in keys.items():

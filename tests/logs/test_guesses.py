@@ -192,7 +192,7 @@ def test_a_distinct_id_that_was_the_devices(read, write, session):
 
 
 def test_advice_fits_the_file(refusal, write):
-    for text in ("501,view,1714550400\n502,view,1714550460\n", "who,res,line1,line2,at\nu,a,x,y,2024-03-01\n"):
+    for text in ("who,res,at\n501,view,1714550400\n", "who,res,line1,line2,at\nu,a,x,y,2024-03-01\n"):
         assert not any(advice in refusal(write(text)) for advice in ("--format", "--path", "each file"))
     for text in ("home,list,cart\nlist,home,cart\n", "home list\nlist cart\n"):
         assert "--format trails" in refusal(write(text))

@@ -198,6 +198,12 @@ def test_trails_spread_over_columns(read, refusal, write):
     assert "without --format" in refusal(write("user,time,page\nu,1,a\n"), format="trails")
 
 
+def test_many_steps_in_columns(read, refusal, write):
+    steps = ["abc"[n % 3] for n in range(300)]
+    log = write(f"id,{','.join(f'step_{n}' for n in range(300))}\n1,{','.join(steps)}\n")
+    assert read(log, path=refusal(log).split('"')[-2]).lists == [steps]
+
+
 def test_a_lone_list_needs_no_option(read, refusal, write):
     sessions = [{"visitor": "v", "clicks": [{"page": "b", "ts": 2}, {"page": "a", "ts": 1}]}]
     for log in (write(json.dumps(sessions[0]), "log.jsonl"), pd.DataFrame(sessions)):
