@@ -34,11 +34,14 @@ class ColumnOptions(TypedDict, total=False):
     session: Annotated[Text, "COLUMN", "Each session of a user is a trail of its own."]
     time: Annotated[Text, "COLUMN", "When the event happened."]
     time_format: Annotated[Text, "FORMAT", "A unit (s, ms, us, ns), day-first, month-first or a strptime pattern."]
+    time_zone: Annotated[Text, "NAME", "The zone of times that give no offset, such as Europe/London."]
     state: Annotated[Text, "COLUMN", "The page or event name."]
     order_by: Annotated[Keys, "COLUMNS", "Orders events with equal times, or all events when there is no time."]
     weight: Annotated[Text, "COLUMN", "How many copies of its trail a row stands for."]
     unique: Annotated[Keys, "COLUMNS", "Rows that agree on this key are one event."]
     path: Annotated[Text, "COLUMN", "For a table with one trail a row: the trail, as text or as a list."]
+    conversions: Annotated[Text, "COLUMN", "For an attribution table: how many trails took the path and converted."]
+    non_conversions: Annotated[Text, "COLUMN", "For an attribution table: how many took it and did not."]
 
 
 class FileOptions(TypedDict, total=False):
@@ -49,6 +52,7 @@ class FileOptions(TypedDict, total=False):
     sheet: Annotated[Text, "NAME", "The sheet to read, in a workbook that has several."]
     separator: Annotated[Text, "TEXT", "What stands between the states of a trail."]
     trailing_count: Annotated[bool, None, "The last item of each line says how many copies of the trail it is."]
+    leading_id: Annotated[bool, None, "The first item of each line is an id, not a state."]
     encoding: Annotated[Text, "NAME", "The encoding of text files, such as cp1252. The default is UTF-8."]
     skip_bad_rows: Annotated[bool, None, "Drop and count the rows that cannot be read."]
 
@@ -157,16 +161,20 @@ class ReadOptions:
     session: Text = None
     time: Text = None
     time_format: Text = None
+    time_zone: Text = None
     state: Text = None
     order_by: Text = None
     weight: Text = None
     unique: Text = None
     path: Text = None
+    conversions: Text = None
+    non_conversions: Text = None
     format: Text = None
     columns: Text = None
     sheet: Text = None
     separator: Text = None
     trailing_count: bool = False
+    leading_id: bool = False
     encoding: Text = None
     skip_bad_rows: bool = False
     where: Text = None

@@ -22,7 +22,7 @@ from trailchain.engine.logs.json_lines import is_record, open_json
 from trailchain.engine.logs.kinds import Frame, Lists, LogFiles
 from trailchain.engine.logs.lines import read_lines, read_lists
 from trailchain.engine.logs.locations import note_skipped
-from trailchain.engine.logs.paths import is_attribution_table, read_paths
+from trailchain.engine.logs.paths import is_attribution_table, read_paths, with_path
 from trailchain.engine.logs.presets import PRESETS, apply_preset, is_enriched_event, open_enriched
 from trailchain.engine.logs.relations import Events, Paths
 from trailchain.engine.logs.source import MALFORMED, Source
@@ -58,7 +58,7 @@ def _refuse_unused(options: ReadOptions, reason: str, used: Container[str] = ())
 
 def _read_table(db: Database, source: Source, files: tuple[Path, ...], options: ReadOptions) -> Read:
     columns = Columns(db, source)
-    options = columns.recall(options, ["path"])
+    options = with_path(columns, options)
     if options.path or is_attribution_table(columns, options):
         options.refuse(["format"] if options.format in PRESETS else (), "each row of this log is a whole trail")
         return read_paths(columns, files, options), options
@@ -150,8 +150,10 @@ def _located(error: TrailchainError, text: TextFiles) -> TrailchainError:
     if not (value or message in (MALFORMED, HOLDS_NUL) or re.search("CSV Error|state machine", message)):
         return error
     whole_value = value and re.compile(rf"(?<![\w.:/-]){re.escape(value[1])}" + r"(?![\w.:/-])" * (len(value[1]) < 200))
+    rows = 0
     for file, number, line in ((name, *numbered) for name in text.files for numbered in text.lines(name)):
-        if whole_value and whole_value.search(line):
+        rows += bool(line.strip()) and (number > 1 or line.startswith(("{", "[")))
+        if whole_value and rows > getattr(error, "rows_before", -1) and whole_value.search(line):
             return TrailchainError(f"{file}, line {number}: {message}")
         if "\0" in line and not value and message != MALFORMED:
             return TrailchainError(f"{file}, line {number} {HOLDS_NUL}: {line.strip()[:200]!r}. Remove such bytes.")
