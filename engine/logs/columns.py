@@ -15,7 +15,7 @@ from trailchain.engine.base.options import NONE, ReadOptions
 from trailchain.engine.base.text import listing
 from trailchain.engine.logs.comparisons import ARITHMETIC, BEFORE_RANKED, as_number, tokens_of, with_exact_equality
 from trailchain.engine.logs.names import usual_column
-from trailchain.engine.logs.portable import is_name
+from trailchain.engine.logs.portable import as_recorded, is_name
 from trailchain.engine.logs.source import Source
 
 ROLES = ("user", "session", "time", "state", "order_by", "weight", "unique")
@@ -50,6 +50,8 @@ class Columns:
     def recall(self, options: ReadOptions, roles: Iterable[str]) -> ReadOptions:
         """Fills in the columns that a model's log was read with, for these roles, as far as this log has them."""
         earlier = {role: text for role, text in options.earlier.items() if role in roles and self.has(role, text)}
+        if earlier.get("time") == NONE and "order_by" in options.earlier.keys() - earlier.keys():
+            del earlier["time"]  # only the order that this log lacks made the time needless
         if "time" in earlier:
             earlier |= {name: text for name, text in options.earlier.items() if name.startswith("time_")}
         return options.with_defaults(earlier)
@@ -62,8 +64,11 @@ class Columns:
 
     def recorded(self, given: str) -> str:
         """An option's column as the log spells it, in a form that any engine reads, or else its expression."""
-        name = self.named(given)
-        return given if name is None else name if is_name(name) and name == name.strip() else identifier(name)
+        if name := self.named(given):
+            return as_recorded(name)
+        if given.lower() == NONE:
+            return NONE
+        return f"({given})" if is_name(given) and '"' not in given else given
 
     def carried(self, options: ReadOptions) -> list[tuple[str, str, str]]:
         """For each column that is to stay beside its event: its name in the relation, its own name, and its SQL."""

@@ -111,15 +111,23 @@ def _layout(file: Path, lines: Sequence[str], options: ReadOptions) -> Layout:
     titles = [row for row, cells in zip(rows[:place], filled, strict=False) if cells >= usual]
     lost = [row for row in titles if _likeness(row, body + titles) > 1] + [header] * bool(_likeness(header, body))
     if lost and not lone_column:
-        is_table = len({len(row) for row in rows if any(row)}) == 1 and len(header) > 1
+        other = "" if _is_table(rows) else ", or for a trail on each line give --format trails"
         raise TrailchainError(
             f"{file} starts with no header: {delimiter.join(lost[0])[:200]!r} is like the rows below it. Name its "
-            f"columns with --columns a,b,c{'' if is_table else ', or for a trail on each line give --format trails'}."
+            f"columns with --columns a,b,c{other}."
         )
     while not header[-1].strip() and not any(row[len(header) - 1 :][:1] not in ([], [""]) for row in body):
         header = header[:-1]
     is_quoted = lines[place].startswith('"')
     return Layout(delimiter, place + 1, tuple(header), is_quoted, tuple(next(filter(any, body), ())))
+
+
+def _is_table(rows: Sequence[Sequence[str]]) -> bool:
+    """Whether rows are of one width, and their first two columns are not steps that share their words."""
+    rows = list(filter(any, rows))
+    if len(set(map(len, rows))) > 1 or len(rows[0]) == 1:
+        return False
+    return all(map(_NUMERIC.fullmatch, {row[0] for row in rows} & {row[1] for row in rows}))
 
 
 def _usual_names(row: Iterable[str]) -> int:

@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.progress import warn
 from trailchain.engine.base.text import listing
-from trailchain.engine.logs.text_files import unpacked
+from trailchain.engine.logs.text_files import suffix_of, unpacked
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
@@ -25,12 +25,18 @@ def write_sheet(name: str | None, file: Path, out: IO[str]) -> None:
             book = CalamineWorkbook.from_filelike(data)
         visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
         names = [own for own in book.sheet_names if own.lower() == name.lower()] if name else visible
-        sheets = [sheet for sheet in map(book.get_sheet_by_name, names) if sheet.height]
+        merges = suffix_of(file) != ".ods"  # which the library cannot read there
+        sheets = [sheet for own in names if (sheet := book.get_sheet_by_name(own, load_merged_cells=merges)).height]
     except CalamineError as error:
         raise TrailchainError(f"Cannot read the workbook {file} ({error}). Save it again, or as CSV.") from error
     if len(sheets) != 1:
         raise TrailchainError(f"Name a sheet that holds the log with --sheet. {file} has {listing(book.sheet_names)}.")
-    csv.writer(out, lineterminator="\n").writerows(map(_cell, row) for row in sheets[0].iter_rows())
+    rows = sheets[0].to_python(skip_empty_area=False)
+    for (top, left), (bottom, right) in sheets[0].merged_cell_ranges if merges else ():
+        for row in rows[top + 1 : bottom + 1] if left == right < len(rows[0]) else ():  # a wider one is a title
+            row[left] = rows[top][left]
+    first = (sheets[0].start or (0, 0))[1]
+    csv.writer(out, lineterminator="\n").writerows(map(_cell, row[first:]) for row in rows)
 
 
 def _cell(value: Any) -> Any:

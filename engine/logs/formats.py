@@ -137,7 +137,8 @@ def _read_text(db: Database, text: TextFiles, options: ReadOptions) -> Read:
         source = open_json(db, text, options)
     elif is_enriched_event(lines[0]) and not options.columns:
         source = open_enriched(db, text, options)
-        options = options.with_defaults({} if "time" in options.earlier else {"time": "derived_tstamp"})
+        if options.earlier.get("format") != "snowplow":
+            options = options.with_defaults({"time": "derived_tstamp"})
     else:
         source = open_delimited(db, text, options)
     return _read_table(db, source, text.files, options)

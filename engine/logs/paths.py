@@ -12,7 +12,7 @@ from trailchain.engine.base.text import listing
 from trailchain.engine.logs.clock import timing
 from trailchain.engine.logs.columns import Columns
 from trailchain.engine.logs.events import read_events
-from trailchain.engine.logs.lines import EVENT_OPTIONS, separator_of
+from trailchain.engine.logs.lines import EVENT_OPTIONS, MARKS, separator_of
 from trailchain.engine.logs.names import shell_word, simplified, usual_tiers
 from trailchain.engine.logs.relations import CONVERSION, VALUE, Events, Paths
 
@@ -45,7 +45,9 @@ def is_attribution_table(columns: Columns, options: ReadOptions) -> bool:
 
 def with_path(columns: Columns, options: ReadOptions) -> ReadOptions:
     """The options, with the column that holds a whole trail in each row if the log plainly has one."""
-    options = columns.recall(options, ["path"])
+    recalled = columns.recall(options, ["path"])
+    if recalled.path and not options.state and _holds_trails(columns, recalled):
+        return recalled
     if options.path or options.grid or options.format not in (None, "events"):
         return options
     lists = [name for name in columns.names if columns.types[name].endswith("]")]
@@ -62,6 +64,16 @@ def with_path(columns: Columns, options: ReadOptions) -> ReadOptions:
         return options
     note(f"Using --path {shell_word(lists[0])}")
     return replace(options, path=columns.recorded(lists[0]))
+
+
+def _holds_trails(columns: Columns, options: ReadOptions) -> bool:
+    """Whether the column that held an earlier log's trails does so here. In a log of events, `path` is a page."""
+    path = columns.expression("path", options.path or "path")
+    if options.separator or columns.type_of(path).endswith("]"):
+        return True
+    sample = columns.sample(columns.label(path))
+    several = sum(any(mark in text.strip() for mark in (" ", *MARKS)) for text in sample)
+    return 10 * several > len(sample) or not (columns.usual("user") or columns.usual("session"))
 
 
 def _others(columns: Columns, options: ReadOptions, used: Collection[str | None]) -> str:

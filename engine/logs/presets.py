@@ -62,7 +62,7 @@ def open_enriched(db: Database, text: TextFiles, options: ReadOptions) -> Source
 def apply_preset(columns: Columns, options: ReadOptions) -> tuple[Columns, ReadOptions, str | None]:
     """The columns and options that the format implies, and the condition for a page view if only those count."""
     name = options.format
-    if name is None and (options.earlier.get("format") or not (options.user or options.state)):
+    if name is None and (options.earlier.get("format") in PRESETS or not (options.user or options.state)):
         name = next(
             (n for n, preset in PRESETS.items() if preset.needs and all(map(columns.named, preset.needs))), None
         )
@@ -81,6 +81,9 @@ def apply_preset(columns: Columns, options: ReadOptions) -> tuple[Columns, ReadO
         defaults["time"] = "time:timestamp"
     if name == "ga4":
         columns = Columns(columns.db, replace(columns.source, relation=_with_parameters(columns)))
+    if options.earlier.get("format") != name:  # the format knows better who and when, than a log of another kind
+        own = {role: text for role, text in options.earlier.items() if not role.startswith(("user", "time", "order"))}
+        options = replace(options, earlier=own)
     options = columns.recall(options, ROLES)
     if name == "access-log":
         options = with_sites(columns, options)

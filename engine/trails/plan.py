@@ -238,7 +238,7 @@ class Plan:
             )
 
     def _recorded(self) -> dict[str, Any]:
-        named = {"format": self.options.format} if self.options.format in ("ga4", "snowplow") else {}
+        named = {"format": self.options.format} if self.options.format else {}
         return self.options.given(ColumnOptions, ShapeOptions) | named
 
     def shaping(self) -> dict[str, Any]:

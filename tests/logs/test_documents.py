@@ -34,6 +34,17 @@ def test_a_workbook(read, tmp_path):
     assert read(workbook(tmp_path / "log.xlsx", visits=ROWS[1:]), columns=ROWS[0]).lists == LISTS
 
 
+def test_a_merged_cell_holds_for_each_of_its_rows(read, tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "log.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.merge_range("B1:C2", "Visits")
+        sheet.merge_range("B4:B5", "u")
+        sheet.write_column("C3", ["page", "a", "b", "c"])
+        sheet.write("B3", "user")
+        sheet.write("B6", "v")
+    assert read(tmp_path / "log.xlsx").lists == [["a", "b"], ["c"]]
+
+
 def test_a_workbook_with_several_sheets_asks_which(read, refusal, tmp_path):
     file = workbook(tmp_path / "log.xlsx", notes=[["Made in March"]], visits=ROWS)
     assert "--sheet" in refusal(file) and "'notes', 'visits'" in refusal(file, sheet="other")

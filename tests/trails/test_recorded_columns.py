@@ -186,3 +186,39 @@ def test_a_map_that_was_given_to_counts_is_repeated_after_the_cut(tmp_path):
 def test_a_model_that_a_warehouse_cannot_prepare_for_is_not_exported(shop, tmp_path):
     with pytest.raises(tc.TrailchainError, match="`min_dwell` cannot apply"):
         tc.export(tc.fit(shop, max_order=1, min_dwell="40s"), tmp_path)
+
+
+def test_a_time_orders_a_log_that_lacks_the_recorded_order():
+    log = pd.DataFrame({"user": 1, "page": ["c", "b", "a"], "n": [3, 2, 1]})
+    model = tc.fit(log, method="fixed", order=1, order_by="n")
+    later = pd.DataFrame({"user": 1, "page": ["c", "a", "b"], "timestamp": [3, 1, 2]})
+    assert model.score(later).bits_per_step == model.score([["a", "b", "c"]]).bits_per_step
+    assert model.score(later).bits_per_step != model.score([["c", "a", "b"]]).bits_per_step
+
+
+@pytest.mark.parametrize("given", [{}, {"state": "path"}])
+def test_a_page_called_path_is_not_taken_for_the_recorded_trails(given):
+    model = tc.fit(pd.DataFrame({"path": ["/a > /b", "/a > /c"]}), max_order=1, path="path")
+    events = pd.DataFrame({"user": 1, "path": ["/a", "/b"], "timestamp": [1, 2]})
+    wanted = model.score([["/a", "/b"]]).bits_per_step
+    assert model.score(events, **given).bits_per_step == wanted
+    assert model.score(pd.DataFrame({"user": [1], "path": ["/a > /b"]})).bits_per_step == wanted
+
+
+def test_a_format_knows_its_users_better_than_an_earlier_log_of_another_kind():
+    plain = pd.DataFrame({"user_id": 1, "session_id": 1, "page": ["/a", "/b"], "timestamp": [1, 2]})
+    snowplow = pd.DataFrame(
+        {"user_id": "shared", "domain_userid": [1, 1, 2, 2], "domain_sessionid": 1, "event_id": range(4)}
+        | {"event": "page_view", "page_urlpath": ["/a", "/b"] * 2, "derived_tstamp": [1, 2] * 2}
+    )
+    assert tc.fit(plain, max_order=1).score(snowplow).steps == 6
+    assert tc.fit(snowplow, max_order=1, format="snowplow", user="user_id").score(snowplow).steps == 5
+
+
+@pytest.mark.parametrize("options", [{"time": "seen-1"}, {"time": "seen", "session": "None"}])
+def test_what_only_looks_like_a_name_is_not_exported_as_one(tmp_path, options):
+    log = pd.DataFrame({"user": 1, "page": ["a", "b", "a"], "seen": [1_700_000_003, 1_700_000_002, 1_700_000_001]})
+    model = tc.load(saved(tc.fit(log, max_order=1, **options), tmp_path / "model.duckdb"))
+    tc.export(model, tmp_path / "sql", time_format="s")
+    bits = exported_bits(tmp_path / "sql", log.assign(timestamp=0))
+    assert bits == pytest.approx(model.score(log).bits_per_step)
