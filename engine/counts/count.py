@@ -11,6 +11,7 @@ from trailchain.engine.base.api import public
 from trailchain.engine.base.errors import TrailchainError, check_whole
 from trailchain.engine.base.options import Reading, ReadOptions
 from trailchain.engine.base.progress import stage, warn
+from trailchain.engine.base.text import listing
 from trailchain.engine.counts.adoption import adopt
 from trailchain.engine.counts.counts import Counts, state_columns
 from trailchain.engine.counts.merge import read_counts, with_options
@@ -48,7 +49,8 @@ def count(log: Log, *, max_order: int | None = None, from_counts: bool = False, 
         if not (isinstance(error, NoTrailsError) or (files and all(_is_blank(file, reading) for file in files))):
             raise
         dropped = error.dropped if isinstance(error, NoTrailsError) else {}
-    warn("No trail starts in the range of --since and --until, so the counts are empty.")
+    reasons = f" Rows were dropped as: {listing(dropped)}." if dropped else ""
+    warn(f"No trail starts in the range of --since and --until, so the counts are empty.{reasons}")
     db, order = Database(), _order(max_order)
     table = db.table("backends/no_counts", columns=state_columns(order))
     account = Account(sum(dropped.values()), 0, 0, 0, 0, dropped, ())

@@ -22,7 +22,9 @@ def open_json(db: Database, text: TextFiles, options: ReadOptions) -> Source:
     structure = _as_text(json.loads(found))
     if not isinstance(structure, dict):
         raise TrailchainError(f"{text.files[0]} holds no JSON records with distinct keys. Give one object a line.")
-    exact, of_file = _has_fractional_labels(found, options), name_columns(text.files, list(structure))
+    # Keeping the digits of fractions is too slow to do always.
+    exact = bool(_labels(re.findall(r'([^"]*)":\[*"(?:DOUBLE|JSON)"', found), options))
+    of_file = name_columns(text.files, list(structure))
     values = {"of_file": of_file, "reason": MALFORMED, "skip": options.skip_bad_rows, "exact": exact}
     relation = db.view("logs/json", objects=objects, structure=json.dumps(structure), **values)
     if all_records and not (exact or is_array) and set(structure) <= (types := db.columns(relation)).keys():
@@ -31,22 +33,27 @@ def open_json(db: Database, text: TextFiles, options: ReadOptions) -> Source:
 
 
 def _structure(db: Database, objects: str, options: ReadOptions) -> tuple[str, bool]:
-    """The records' fields, and whether every row is a record. Late nested fields are sought as options name them."""
+    """The records' fields, and whether every row is a record.
+
+    Past the first records it seeks new fields, nested ones as options name them, and fractions among whole ids.
+    """
     values = {"objects": objects, "rows": SAMPLED_RECORDS}
     [(found, _)] = db.rows("logs/json_structure", keys=None, **values)
     if not isinstance(fields := json.loads(found or "null"), dict):
         return "null", False
     words = {word for text in option_texts(options, but=("gap", "format")) for word in re.findall(r"\w+", text)}
     unseen = "|".join(word for word in sorted(words) if f'{word.lower()}":' not in found.lower())
-    wanted = "." if options.path else unseen and rf'(?i)({unseen})"\s*:'
+    labels = "|".join(map(re.escape, _labels(re.findall(r'([^"]*)":\[*"(?:U?BIGINT|NULL)"', found), options)))
+    patterns = [unseen and rf'(?i:{unseen})"\s*:', labels and rf'"({labels})"\s*:\s*-?\d+[.eE]']
+    wanted = "." if options.path else "|".join(filter(None, patterns))
     [(found, all_records)] = db.rows("logs/json_structure", keys=list(fields), wanted=wanted, **values)
     return found, all_records
 
 
-def _has_fractional_labels(structure: str, options: ReadOptions) -> bool:
-    """Whether a number with a fraction may be an id or a state. Keeping its digits is too slow to do always."""
-    fractions = {simplified(key) for key in re.findall(r'([^"]*)":\[*"(?:DOUBLE|JSON)"', structure)}
-    return any(not re.search("time|date|^(ts|x|y)$", name) for name in fractions & known_names(options, but=MEASURES))
+def _labels(keys: list[str], options: ReadOptions) -> list[str]:
+    """The keys whose values may be ids or states."""
+    known = {name for name in known_names(options, but=MEASURES) if not re.search("time|date|^(ts|x|y)$", name)}
+    return sorted({key for key in keys if simplified(key) in known})
 
 
 def _as_text(structure: Any) -> Any:

@@ -9,6 +9,7 @@ from trailchain.engine.backends.spark import Cluster
 from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.times import iso
 from trailchain.engine.logs.relations import CONVERSION, Events, Relation
+from trailchain.engine.logs.source import MALFORMED
 from trailchain.engine.trails.account import Account
 from trailchain.engine.trails.groups import OTHER, Grouping, TopStates, is_grouped
 from trailchain.engine.trails.plan import Filter, Plan, grouped
@@ -135,10 +136,14 @@ def check_states(states: int) -> None:
 
 
 def nothing_left(dropped: Mapping[str, int]) -> TrailchainError:
+    """The error for a log with no events. Rows that lack a value point to a mistake, not to a quiet day."""
     if not dropped:
         return NoTrailsError("The log is empty: it has no rows of data. Name a log that holds events.")
     reasons = ", ".join(f"{rows:,} ({reason})" for reason, rows in dropped.items())
-    return TrailchainError(f"Nothing is left: every row was dropped: {reasons}. Check the columns and the filters.")
+    message = f"Nothing is left: every row was dropped: {reasons}. Check the columns and the filters."
+    wellformed = dropped.keys() - {MALFORMED, "no request"}
+    filtered = wellformed and not any(reason.startswith(("no ", "unreadable")) for reason in wellformed)
+    return NoTrailsError(message, dropped) if filtered else TrailchainError(message)
 
 
 def state_type(states: int) -> str:

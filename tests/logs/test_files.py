@@ -261,6 +261,13 @@ def test_unquoted_json_ids_keep_their_digits(read, write, ids):
     assert read(log, state="note").trails == ['": 1.50, \\'] * 2
 
 
+@pytest.mark.parametrize("first", ["1", "-1"])
+def test_json_ids_keep_their_digits_after_the_first_records(read, write, monkeypatch, first):
+    monkeypatch.setattr("trailchain.engine.logs.json_lines.SAMPLED_RECORDS", 1)
+    log = write("".join(f'{{"user": {n}, "page": "a"}}\n' for n in (first, "2.10", "2.1")), "log.jsonl")
+    assert read(log).trails == ["a"] * 3
+
+
 def test_no_reader_ignores_an_option(read, refusal, write, tmp_path):
     table = pd.DataFrame({"user": [1], "page": ["é"]})
     table.to_parquet(parquet := tmp_path / "log.parquet")
