@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 from numbers import Integral, Real
 
 _KEYWORDS = {"no-holdout": "holdout=False", "from": "start", "to": "end"}
@@ -22,6 +23,14 @@ class TrailchainError(Exception):
 
     def __str__(self) -> str:
         return with_keywords(self.message)
+
+
+class NoTrailsError(TrailchainError):
+    """The log has no rows, or the filters leave none of its trails. A day's counts may be empty in these ways."""
+
+    def __init__(self, message: str, dropped: Mapping[str, int] = {}) -> None:
+        super().__init__(message)
+        self.dropped = dropped
 
 
 def flag(keyword: str) -> str:

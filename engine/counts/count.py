@@ -8,9 +8,9 @@ from trailchain.engine.backends.duck import Database
 from trailchain.engine.backends.spark import session_of, working_on
 from trailchain.engine.backends.templates import render
 from trailchain.engine.base.api import public
-from trailchain.engine.base.errors import TrailchainError, check_whole
+from trailchain.engine.base.errors import NoTrailsError, TrailchainError, check_whole
 from trailchain.engine.base.options import Reading, ReadOptions
-from trailchain.engine.base.progress import stage, warn
+from trailchain.engine.base.progress import quietly, stage, warn
 from trailchain.engine.base.text import listing
 from trailchain.engine.counts.adoption import adopt
 from trailchain.engine.counts.counts import Counts, state_columns
@@ -23,7 +23,7 @@ from trailchain.engine.logs.text_files import opened
 from trailchain.engine.trails.account import Account
 from trailchain.engine.trails.on_spark import OnSpark
 from trailchain.engine.trails.plan import Plan
-from trailchain.engine.trails.tally import FOLDS, NoTrailsError, state_type
+from trailchain.engine.trails.tally import FOLDS, state_type
 from trailchain.engine.trails.trails import Trails, trails_of
 
 DEFAULT_MAX_ORDER = 5
@@ -44,14 +44,15 @@ def count(log: Log, *, max_order: int | None = None, from_counts: bool = False, 
     except TrailchainError as error:
         if not (reading.since or reading.until):
             raise
-        kind = kind_of(log, reading)
-        files = kind.files if isinstance(kind, LogFiles | SparkLog) else ()
+        files: tuple[Path, ...] = ()
+        with quietly(), suppress(NoTrailsError):
+            files = kind.files if isinstance(kind := kind_of(log, reading), LogFiles | SparkLog) else ()
         if not (isinstance(error, NoTrailsError) or (files and all(_is_blank(file, reading) for file in files))):
             raise
         dropped = error.dropped if isinstance(error, NoTrailsError) else {}
     reasons = f" Rows were dropped as: {listing(dropped)}." if dropped else ""
     warn(f"No trail starts in the range of --since and --until, so the counts are empty.{reasons}")
-    db, order = Database(), _order(max_order)
+    db, order = Database(), checked_order(max_order)
     table = db.table("backends/no_counts", columns=state_columns(order))
     account = Account(sum(dropped.values()), 0, 0, 0, 0, dropped, ())
     return Counts(db, table, order, [None], account, Plan.of(reading), "user", files)
@@ -64,7 +65,7 @@ def _is_blank(file: Path, options: ReadOptions) -> bool:
     return False
 
 
-def _order(max_order: int | None) -> int:
+def checked_order(max_order: int | None) -> int:
     if max_order is not None:
         check_whole("max_order", max_order, 0, HIGHEST_ORDER)
     return DEFAULT_MAX_ORDER if max_order is None else max_order
@@ -81,7 +82,7 @@ def counts_of(log: Log, max_order: int | None, options: ReadOptions, *, folded: 
 
 def counts_or_empty(log: Log, max_order: int | None, options: ReadOptions, *, folded: bool = True) -> Counts:
     """`counts_of`, for work that can do with saved counts of no trail."""
-    order = _order(max_order)
+    order = checked_order(max_order)
     match kind_of(log, options):
         case Counts() as made:
             counts = made.borrowed(options.memory_limit)

@@ -45,6 +45,8 @@ def open_access_log(db: Database, text: TextFiles, dialect: str, options: ReadOp
     [(rows, unreadable, first, ahead, behind, agents, hosts)] = db.rows("logs/access_survey", requests=requests)
     if unreadable:
         _check_unreadable(db, text, requests, first, unreadable / rows, options.skip_bad_rows)
+    if ahead or behind:
+        note(f"Visitors are told apart by the forwarded address at the {'start' if ahead else 'end'} of each line.")
     if bots := _bots(agents or []):
         db.rows("logs/access_bots", requests=requests, bots=db.constants(bots, "varchar"))
     every_request = re.search(r"\bmethod\b", options.state or options.earlier.get("state", ""), re.IGNORECASE)

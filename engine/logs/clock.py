@@ -14,6 +14,7 @@ from trailchain.engine.base.options import ReadOptions
 from trailchain.engine.base.progress import note
 from trailchain.engine.base.times import instant
 from trailchain.engine.logs.columns import NUMBER, Columns
+from trailchain.engine.logs.names import only_column
 
 UNITS = {"d": 86400e6, "s": 1e6, "ms": 1e3, "us": 1, "ns": 1e-3}  # in microseconds
 ORDERS = ("day-first", "month-first")
@@ -40,6 +41,7 @@ MOMENT = re.compile(
     re.IGNORECASE,
 )
 _PLACEHOLDER = re.compile(r"0|-1|253402\d{6}(\d{3})?")  # the last is 9999-12-31
+_DATE = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\w{1,3}[-/.]\d{4})([ T]00:00:00.*)?")
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[ap]m)?", re.IGNORECASE)
 _DIGITS_OF_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(([01]\d|2[0-3])([0-5]\d){0,2})?")
 
@@ -66,7 +68,7 @@ def timing(columns: Columns, time: str | None, options: ReadOptions) -> Clock | 
         return None
     clock = read_clock(columns, columns.expression("time", time), options)
     if not clock.has_unit:
-        options.refuse(measures, f"the numbers in {time!r} show no unit. Give --time-format s, ms, us or ns")
+        options.refuse(measures, f"the numbers in {time!r} show no unit. Give --time-format d, s, ms, us or ns")
     if not clock.dated:
         options.refuse(("since", "until"), f"the times in {time!r} are not dates. Describe them with --time-format")
         return clock
@@ -165,7 +167,9 @@ def whole_date(columns: Columns, date: str) -> str:
 
 
 def _time_of_day(columns: Columns, text: str, options: ReadOptions) -> Clock:
-    if (date := columns.usual("date")) is None:
+    dates = [name for name, first in columns.firsts.items() if _DATE.fullmatch(first)]
+    dates = [name for name in dates if not re.search("birth|dob|sign.?up|regist|join|export", name.lower())]
+    if (date := columns.usual("date") or (only_column("date", dates) if dates else None)) is None:
         _refuse(options, ["time_zone"], "the times have no dates")
         return replace(_dates(columns, f"('1970-01-01 ' || {text})", [], options), text=text, dated=False)
     note(f"The times have no dates, so these come from the column {date!r}.")

@@ -22,7 +22,8 @@ SAMPLED_LINES = 200
 MOST_REJECTS = 100_000  # that are recorded when the first stops the run anyway
 WIDE, FIRST_COLUMNS = 300, 30
 _NUMERIC = re.compile(r"[-+]?\d[-+\d.,:/ TZ]*")  # numbers, dates and times
-_TELLING = re.compile(r"(?i)(time|date|epoch|^ts|stamp|event|total|conver|step|offset).*=|=\[?\d+[-/:]\w")
+_TELLING = re.compile(r"(?i)time|date|epoch|^ts|stamp|event|total|conver|step|offset")
+_DATED = re.compile(r"\[?\d+[-/:]\w")
 _FAULTS = {
     "MISSING COLUMNS": "has fewer fields than the header",
     "TOO MANY COLUMNS": "has more fields than the header",
@@ -69,12 +70,11 @@ def _needed(layout: Layout, options: ReadOptions) -> list[str]:
     """All the columns, or of a wide file the first few and those that an option or a guess could choose."""
     if len(layout.header) <= WIDE or re.search(r"(?i)columns *\(", " ".join(option_texts(options))):
         return layout.names
-    known, cells = known_names(options), zip_longest(layout.names, layout.first_row[: len(layout.header)], fillvalue="")
-    return [
-        name
-        for place, (name, value) in enumerate(cells)
-        if place < FIRST_COLUMNS or simplified(name) in known or _TELLING.search(f"{name}={value}")
-    ]
+    dated = [name for name, value in zip(layout.names, layout.first_row, strict=False) if _DATED.match(value)]
+    telling = list(filter(_TELLING.search, layout.names))
+    likely = {name for names in (layout.names, dated, telling) for name in names[:FIRST_COLUMNS]}
+    known = known_names(options)
+    return [name for name in layout.names if name in likely or simplified(name) in known]
 
 
 def _quote(db: Database, scan: Scan, layout: Layout) -> str:
@@ -154,7 +154,10 @@ def _named(file: Path, delimiter: str, rows: Sequence[list[str]], names: Sequenc
     place = is_comment.index(False) if False in is_comment else 0
     first, body = rows[place], rows[place:]
     has_header = list(map(simplified, first)) == list(map(simplified, names))
-    if not has_header and _usual_names(first) > 1 and not _likeness(first, body):
+    columns = [(cell, below) for cell, *below in zip(*filter(any, body), strict=False)]
+    above_numbers = any(below[2:] and all(map(_NUMERIC.fullmatch, below)) and cell.isalpha() for cell, below in columns)
+    is_unlike = above_numbers and not any(cell in below or _NUMERIC.fullmatch(cell) for cell, below in columns)
+    if not has_header and (is_unlike or (_usual_names(first) > 1 and not _likeness(first, body))):
         raise TrailchainError(f"--columns cannot apply: {file} has a header, {delimiter.join(first)[:200]!r}.")
     if not any(len(row) >= len(names) and not any(row[len(names) :]) for row in body):
         raise TrailchainError(f"--columns gives {len(names)} names, but {file} has {len(first)} columns. Name each.")

@@ -20,7 +20,7 @@ from trailchain.engine.logs.names import (
 )
 
 MOST_RIVALS = 30  # columns that are compared with a usual one
-_EPOCH = re.compile(r"1\d{9}(\d{3}){0,3}(\.\d+)?")
+EPOCH = re.compile(r"1\d{9}(\d{3}){0,3}(\.\d+)?")
 
 
 def choose(columns: Columns, options: ReadOptions, roles: list[str], several_files: bool) -> dict[str, str]:
@@ -29,6 +29,8 @@ def choose(columns: Columns, options: ReadOptions, roles: list[str], several_fil
     taken = {columns.named(value) for value in given.values()} | {columns.named(options.order_by or "")}
     by_name = [role for role in roles if role not in given and role != "state"]
     found = {role: name for role in by_name if (name := columns.usual(role, taken))}
+    if "session" not in given and "session" not in found and (given | found).get("user", NONE) != NONE:
+        found |= {"session": name} if (name := columns.usual("session_number", taken)) else {}
     if "time" not in given and (time := _time(columns, found.get("time"), taken, options)):
         found["time"] = time
     chosen = {role: value for role, value in (found | given).items() if value.lower() != NONE or columns.named(value)}
@@ -58,7 +60,8 @@ def _address(columns: Columns, taken: Collection[str | None]) -> str | None:
     """A column such as `host`, if it names the visitors' machines and not the site's own few."""
     if name := columns.usual("address", taken):
         hosts = columns.sample(columns.text("user", name))
-        if len(set(hosts)) > max(1, len(hosts) / 200) and not any(host.startswith("www.") for host in hosts[:5]):
+        domains = {match[0] if (match := re.search(r"\w+\.[a-z]+$", host)) else host for host in hosts}
+        if len(domains) > max(1, len(hosts) / 200) and not any(host.startswith("www.") for host in hosts[:5]):
             return name
     return None
 
@@ -77,7 +80,7 @@ def _time(columns: Columns, usual: str | None, taken: Collection[str | None], op
         return usual
     ordered = options.order_by not in (None, NONE)
     firsts = {} if ordered else {name: first for name, first in columns.firsts.items() if name not in taken}
-    epochs = [name for name, first in firsts.items() if _EPOCH.fullmatch(first)]
+    epochs = [name for name, first in firsts.items() if EPOCH.fullmatch(first)]
     found = [name for name in epochs if re.search("time|epoch|^ts", name.lower())]
     if found := [name for name, first in firsts.items() if name in found or DATE_AND_TIME.match(first)]:
         return only_column("time", found)
@@ -94,11 +97,14 @@ def _state(columns: Columns, chosen: dict[str, str], taken: Collection[str | Non
         raise _not_found(columns, "state")
     usual = [name for tier in tiers for name in tier]
     fixed = _fixed(columns, chosen, usual) if len(free) > 1 + ("filename" in free) else []
-    names = next(filter(None, ([name for name in tier if name not in fixed] for tier in tiers)), None)
+    # A column that many rows lack cannot stand in for one that they have.
+    filled = 0.9 * len(columns.first_rows[usual[0]]) if usual[0] in fixed else 0
+    fit = [name for name in usual if name not in fixed and not (filled and len(columns.first_rows[name]) < filled)]
+    names = next(filter(None, ([name for name in tier if name in fit] for tier in tiers)), None)
     if not names:
         # Numbers and times are no rivals to a name such as `page`, where a log may well stay on one.
         strong = simplified(usual[0]) in USUAL_NAMES["state"][0]
-        others = [name for name in free if name not in usual and not MOMENT.match(columns.firsts[name])]
+        others = [name for name in free if name not in fixed and not MOMENT.match(columns.firsts[name])]
         others = [name for name in others if not (strong and NUMBER.fullmatch(columns.firsts[name]))][:MOST_RIVALS]
         if rivals := sorted({*others} - {*_fixed(columns, chosen, others), "filename"}, key=others.index):
             raise TrailchainError(
@@ -126,9 +132,9 @@ def _not_found(columns: Columns, role: str, several_files: bool = False) -> Trai
     """Asks for a column. It names another remedy only where the values point to one."""
     names, firsts, advice = [name for name in columns.names if name != "filename"], columns.firsts, ""
     lists = [name for name in names if columns.types[name].endswith("]") or " > " in firsts[name]]
-    timeless = not any(MOMENT.match(first) or _EPOCH.fullmatch(first) for first in firsts.values())
+    timeless = not any(MOMENT.match(first) or EPOCH.fullmatch(first) for first in firsts.values())
     if (steps := numbered(names)) and (_share_values(columns, steps) or (timeless and len(names) < len(steps) + 3)):
-        advice = f" If each row is a whole trail, give {path_of(steps)}."
+        advice = f" If each row is a whole trail, give {path_of(steps, _padding(columns, steps[-1]))}."
     elif columns.source.from_text and _is_headless(columns, names):
         advice = " If each line is a whole trail, give --format trails."
     elif lists and (timeless or role == "state"):
@@ -138,9 +144,14 @@ def _not_found(columns: Columns, role: str, several_files: bool = False) -> Trai
     return TrailchainError(f"Name the {role} column with {flag(role)}. The log has {listing(columns.names)}.{advice}")
 
 
+def _padding(columns: Columns, last_step: str) -> str | None:
+    """The word that fills the steps after a trail's end, as R and others write it."""
+    return next((word for word in ("NA", "NaN", "NULL", "null") if word in columns.first_rows[last_step]), None)
+
+
 def _is_headless(columns: Columns, names: list[str]) -> bool:
     """Whether what was taken for the header is a trail: its words come again in other places, and none is a time."""
-    if any(MOMENT.match(name) or _EPOCH.fullmatch(name) for name in names):
+    if any(MOMENT.match(name) or EPOCH.fullmatch(name) for name in names):
         return False
     if len(names) == 1:
         return not {*names[0].split()}.isdisjoint(" ".join(columns.first_rows[names[0]]).split())

@@ -26,6 +26,8 @@ MARKS = ("->", ">", "→", "\t", ",", ";", "|")
 _COMMENT = r"^(#($|[^/!])|%($|[^0-9A-Fa-f]|.$|.[^0-9A-Fa-f]|(.[a-f]|[a-f].)($|[^%])))"
 _BLANK_OR_PLAIN_COMMENT = r"^([ \t,;\x1a]*$|[#%]+($|[ \t]))"
 _ID = r"""^ *("[^"]*"|[^\t,;|>→]*?)([\t,;|]|: )|^ *[^ >→]+ *(->|>|→)?"""
+_COUNT_APART = r"([^\d\t,; >→][^\t,; >→]*)[\t,; ]+(\d+(?:\.0)?) *$"  # as in `a > b,12`
+_PATH_NAMES = ("path", "trail", "journey", "sequence")
 _ID_NAMES = frozenset(["id", ""]).union(*USUAL_NAMES["user"], *USUAL_NAMES["session"])
 _LEGEND = "% Different categories found in input file"
 
@@ -36,11 +38,11 @@ def read_lines(db: Database, text: TextFiles, options: ReadOptions) -> Paths:
     heads = [[line for line in text.head(file) if line.strip()] for file in text.files]
     legend = None if spmf else _legend(heads)
     names = _item_names(text) if spmf else tuple((legend or "").split())
-    separator, headers = " ", list[str]()
+    separator, headers, apart = " ", list[str](), False
     if spmf or legend:
         options.refuse(["separator"], "a file with a legend has spaces between its states")
     else:
-        separator, headers = _layout(text, heads, options)
+        separator, headers, apart = _layout(text, heads, options)
     table = db.table(
         "logs/lines",
         scan=text.scan(),
@@ -50,12 +52,11 @@ def read_lines(db: Database, text: TextFiles, options: ReadOptions) -> Paths:
         headers=headers,
         leading_id=options.leading_id and _ID,
         counted=options.trailing_count,
+        count_apart=apart and options.trailing_count and _COUNT_APART,
         comment=_COMMENT,
         ignored=_BLANK_OR_PLAIN_COMMENT + "|^@" * spmf,
         skip=options.skip_bad_rows,
     )
-    for header in headers:
-        _check_header(_items(header), options)
     relation = db.view("logs/numbered_trails", table=table)
     return Paths(relation=relation, files=text.files, weighted=options.trailing_count, names=names)
 
@@ -80,8 +81,8 @@ def _item_names(text: TextFiles) -> tuple[str, ...]:
     return tuple(names.get(item, str(item)) for item in range(1, max(names, default=0) + 1))
 
 
-def _layout(text: TextFiles, heads: Sequence[Sequence[str]], options: ReadOptions) -> tuple[str, list[str]]:
-    """The separator, and the lines that are headers."""
+def _layout(text: TextFiles, heads: Sequence[Sequence[str]], options: ReadOptions) -> tuple[str, list[str], bool]:
+    """The separator, the lines that are headers, and whether another mark sets a count apart."""
 
     def without_id(line: str) -> str:
         return re.sub(_ID, "", line, count=1) if options.leading_id else line
@@ -95,10 +96,18 @@ def _layout(text: TextFiles, heads: Sequence[Sequence[str]], options: ReadOption
     if not options.separator and not any(map(telling.search, sample)):  # sorted by length, so one-event trails lead
         later = (line.strip() for file in text.files for _, line in text.lines(file) if not re.match(_COMMENT, line))
         sample = list(itertools.islice(filter(telling.search, map(without_id, later)), 1000))
-    separator = options.separator or separator_of(sample)
+    for header in headers:
+        _check_header(_items(header), options)
+    uncounted = [re.sub(_COUNT_APART, r"\1", line) for line in sample]
+    apart = all(map(str.__ne__, sample, uncounted)) and any(re.search("[>→]", line) for line in uncounted)
+    apart = apart and (options.separator or ">").strip() in ("->", ">", "→")
+    apart = apart and not any(re.search(r"[\t,; ]\d+ *(->|>|→)", line) for line in uncounted)  # as in `result 1 > ad`
+    separator = options.separator or separator_of(uncounted if apart else sample)
+    if apart:
+        sample = [re.sub(_COUNT_APART, rf"\1{separator}\2", line) for line in sample]
     if not options.trailing_count:
         _check_for_counts(sample, separator, options)
-    return separator, headers
+    return separator, headers, apart
 
 
 def _items(line: str) -> list[str]:
@@ -110,7 +119,7 @@ def _items(line: str) -> list[str]:
 def _is_header(lines: Sequence[str]) -> bool:
     """Whether the first line names an id or numbered steps, in words unlike any that follow."""
     names = _items(lines[0])
-    if not (names[1:] and (numbered(names) or simplified(names[0]) in _ID_NAMES)):
+    if not (names[1:] and (numbered(names) or simplified(names[0]) in (*_ID_NAMES, *_PATH_NAMES))):
         return False
     later = {re.sub(r"\d+", "0", item) for line in lines[1:] for item in _items(line) if item}
     return bool(later) and later.isdisjoint(re.sub(r"\d+", "0", name) for name in names)
@@ -119,6 +128,11 @@ def _is_header(lines: Sequence[str]) -> bool:
 def _check_header(names: Sequence[str], options: ReadOptions) -> None:
     """Refuses a table that holds more than steps, unless that is an id that is known of."""
     steps = numbered(names)
+    if simplified(names[0]) in _PATH_NAMES:
+        raise TrailchainError(
+            f"The first line is a header, with {listing(names)}. In place of --format, give --path {names[0]}, "
+            "and --weight if a column counts the trails."
+        )
     if steps and {*names[1:]} - {*steps, ""}:
         raise TrailchainError(f"The first line is a header, and only some columns are steps. Give {path_of(steps)}.")
     if not steps and not ALL_USUAL_NAMES.isdisjoint(map(simplified, names[1:])):
@@ -139,7 +153,10 @@ def _check_for_ids(lines: Sequence[str], options: ReadOptions) -> None:
     else:
         likely = varied and len(ids) >= (4 if numbers else 20) and len(set(rest)) < 0.8 * len(rest)
     if likely and rest and ids.isdisjoint(words):
-        _doubt(f"Each line seems to start with an id, such as {firsts[0]!r}. If so, give --leading-id.", options)
+        doubt = f"Each line seems to start with an id, such as {firsts[0]!r}. If so, give --leading-id."
+        if len(ids) < len(firsts) and all(map(str.isdigit, ids)):
+            doubt += " If it is a count, move it to the end and give --trailing-count."
+        _doubt(doubt, options)
 
 
 def _check_for_counts(lines: Sequence[str], separator: str, options: ReadOptions) -> None:

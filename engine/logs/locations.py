@@ -7,21 +7,23 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.errors import NoTrailsError, TrailchainError
 from trailchain.engine.base.files import PathLike
 from trailchain.engine.base.progress import note
 from trailchain.engine.base.text import listing
 
 # What warehouses, load balancers, spreadsheets and people leave beside their data.
 _NOT_DATA = re.compile(
-    r"(.*manifest(\.json|\.checksum)?|(.*-)?manifest(-files|-summary)?\.\w+|(readme|licen[cs]e)(\.\w+)?|~\$.*"
+    r"(.*manifest(\.json|\.checksum)?|(.*-)?manifest(-files|-summary|[-_][-\d]+)?\.\w+|~\$.*"
+    r"|(readme|licen[cs]e|checksums?|(md5|sha\d+)sums?)(\.\w+)?"
     r"|.*\.(md|crc|md5|sha\d+|metadata)|(schema|metadata)\.json|thumbs\.db|desktop\.ini|elbaccesslogtestfile"
     r"|_(success|(common_)?metadata|(started|committed)_\w+))",
     re.IGNORECASE,
 )
 _WORKING_FOLDERS = {"_temporary", "_delta_log", "_spark_metadata"}
 _HIDDEN = re.compile(r"\.|_[^=]*$")
-_GA4_TABLE = re.compile(r"(?:.*(analytics_\d+))?.*(?<![a-z])(events(?:_fresh|_intraday)?|users)_(\d{8})")
+_GA4_TABLE = re.compile(r"(.*)(?<![a-z])(events(?:_fresh|_intraday)?|users)[_/](\d{4}-?\d\d-?\d\d)")
+_GA4_STAGE = re.compile(r"daily|intraday|fresh|streaming|events?|pseudonymous|\d{4}[-/]?\d\d[-/]?\d\d|[\W_]")
 _GA4_BEST_FIRST = ("events", "events_fresh", "events_intraday", "users")
 
 
@@ -40,7 +42,7 @@ def find_files(log: PathLike | Iterable[PathLike]) -> tuple[Path, ...]:
     files = {file.resolve(): file for path in wanted or matches for file in _walk(path, folders, skipped)}
     note_skipped([path for path in skipped if "_delta_log" not in path.parts], "not data")
     if names and not files:
-        raise TrailchainError(f"The folder {matches[0]} holds no files of data. Name the folder that holds the log.")
+        raise NoTrailsError(f"The folder {matches[0]} holds no files of data. Name the folder that holds the log.")
     return tuple(sorted(files.values()))
 
 
@@ -82,7 +84,7 @@ def _walk(path: Path, folders: set[Path], skipped: list[Path]) -> Iterator[Path]
 
 def without_superseded(files: tuple[Path, ...]) -> tuple[Path, ...]:
     """Keeps one table for each day of a GA4 export, whose provisional tables hold the same events as its daily ones."""
-    tables = {file: found.groups() for file in files if (found := _GA4_TABLE.match(file.as_posix()))}
+    tables = {file: table for file in files if (table := _ga4_table(file))}
     present = set(tables.values())
     superseded = {
         file
@@ -91,3 +93,14 @@ def without_superseded(files: tuple[Path, ...]) -> tuple[Path, ...]:
     }
     note_skipped(sorted(superseded), "another table holds that day's events")
     return tuple(file for file in files if file not in superseded)
+
+
+def _ga4_table(file: Path) -> tuple[str, str, str] | None:
+    """The property, kind and day of a GA4 table. A property with no number is known by its folder."""
+    if not (found := _GA4_TABLE.match(file.as_posix())):
+        return None
+    place, kind, day = found.groups()
+    numbers = re.findall(r"analytics_\d+", place)
+    if kind == "users" and not (numbers or place.endswith("pseudonymous_")):
+        return None
+    return numbers[-1] if numbers else _GA4_STAGE.sub("", place), kind, day.replace("-", "")

@@ -25,6 +25,9 @@ USUAL_NAMES = {
         "session sessionid visitid domainsessionid gasessionid trail trailid trial trialid",
         "usersession usersessionid sessionkey sessionuuid sessionhash sessiontoken sessid idvisit journeyid",
     ),
+    "session_number": _tiers(
+        "sessionno sessionnr sessionnum sessionnumber sessionindex visitno visitnumber"
+    ),  # a user's
     "time": _tiers(
         "time timestamp ts datetime eventtime eventtimestamp eventts timetimestamp occurredat",
         "createdat step stepnumber seq eventindex hitnumber",
@@ -73,16 +76,18 @@ def numbered(names: Iterable[str]) -> list[str]:
     return [longest[number] for number in sorted(longest)] if whole else []
 
 
-def path_of(steps: list[str]) -> str:
+def path_of(steps: list[str], padding: str | None = None) -> str:
     """The option that reads these columns as a trail."""
     if len(steps) > 5:
         pattern = re.sub("[0-9]+", "[0-9]+", re.sub(r"[^\w ]", ".", steps[0]))
-        return "--path " + shell_word(f"[*columns({literal('^' + pattern + '$')})]")
-    return "--path " + shell_word(f"[{', '.join(name if name.isidentifier() else identifier(name) for name in steps)}]")
+        path = f"[*columns({literal('^' + pattern + '$')})]"
+    else:
+        path = f"[{', '.join(name if name.isidentifier() else identifier(name) for name in steps)}]"
+    return "--path " + shell_word(f"list_filter({path}, lambda step: step != '{padding}')" if padding else path)
 
 
 def only_column(role: str, found: Sequence[str]) -> str:
     if len(found) > 1:
-        option = flag({"date": "time", "address": "user"}.get(role, role))
+        option = flag({"date": "time", "address": "user", "session_number": "session"}.get(role, role))
         raise TrailchainError(f"The {role} could be any of {listing(found)}. Choose with {option}.")
     return found[0]

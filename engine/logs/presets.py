@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from trailchain.engine.backends.duck import Database
 from trailchain.engine.base.errors import TrailchainError
-from trailchain.engine.base.options import ReadOptions
+from trailchain.engine.base.options import NONE, ReadOptions
 from trailchain.engine.base.progress import note
 from trailchain.engine.base.text import listing
 from trailchain.engine.logs.access_logs import with_sites
@@ -46,7 +46,7 @@ PRESETS = {
         needs=("derived_tstamp", "domain_userid", "domain_sessionid", "page_urlpath", "event_id", "event"),
         kind="event",
     ),
-    "xes": Preset({"user": "case:concept:name", "state": "concept:name"}, ()),
+    "xes": Preset({"user": "case:concept:name", "session": NONE, "state": "concept:name"}, ()),
 }
 
 
@@ -77,8 +77,8 @@ def apply_preset(columns: Columns, options: ReadOptions) -> tuple[Columns, ReadO
     defaults = dict(preset.defaults)
     if tie_breakers := ", ".join(filter(columns.named, preset.tie_breakers)):
         defaults["order_by"] = tie_breakers
-    if name == "xes" and columns.named("time:timestamp"):
-        defaults["time"] = "time:timestamp"
+    if name == "xes":
+        defaults["time"] = columns.named("time:timestamp") or NONE
     if name == "ga4":
         columns = Columns(columns.db, replace(columns.source, relation=_with_parameters(columns)))
     if options.earlier.get("format") != name:  # the format knows better who and when, than a log of another kind

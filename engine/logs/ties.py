@@ -10,7 +10,7 @@ from trailchain.engine.base.progress import note
 from trailchain.engine.logs.clock import DATE_AND_TIME, MOMENT, Clock, read_clock
 from trailchain.engine.logs.columns import NUMBER, Columns
 from trailchain.engine.logs.comparisons import past_doubles
-from trailchain.engine.logs.guesses import trail_key
+from trailchain.engine.logs.guesses import EPOCH, trail_key
 from trailchain.engine.logs.names import shell_word, simplified
 
 MOST_KEYS = 12
@@ -22,9 +22,10 @@ _OFFSET = re.compile(r"(time|ms)offset(ms)?|offset(ms|millis)|timeframe|(ms|seco
 _HINT = re.compile(r"time|offset|step|seq|order(?!id|val|tot)|index|elapsed|milli|^(ms|hour|minute|second|position)$")
 # Lengths of time, and the times of what came after the event.
 _UNFIT = re.compile(
-    r"duration|dwell|spent|load|timeon|zone|utc|scroll|response|engage|latency|watch|taken|process|request"
-    r"|^end|endtime|complete|finish|updat|receiv|insert|ingest"
+    r"duration|dwell|spent|load|timeon|zone|utc|scroll|response|engage|latency|watch|taken|process"
+    r"|request(?!off)|^end|endtime|complete|finish|updat|receiv|insert|ingest"
 )
+_CLOCK_PARTS = (("hour", "hr"), ("minute", "min"), ("second", "sec"), ("millisecond",))
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+,(\d\d?|\d{4,})")
 
 
@@ -44,6 +45,7 @@ class Key(NamedTuple):
     reordered: int  # ties that it orders otherwise than the file does
     rises: int  # with the time
     falls: int
+    counting: int  # the percentage of trails in which it runs as a step or an offset does
 
 
 def settle_ties(
@@ -58,7 +60,7 @@ def settle_ties(
     if clock and not options.time:
         _check_time(columns, chosen["time"], clock, steps, keys)
     if steps.newest_first and steps.ties:
-        note("The log runs newest first, so rows with the same time are taken from the last to the first.")
+        note("The log runs newest first, so rows with the same time are read upwards. --order-by none reads them down.")
     if name := _tie_breaker(columns, steps, keys, timed=bool(clock)):
         note(f"Using --order-by {shell_word(name)}")
         options = replace(options, order_by=name)
@@ -119,16 +121,20 @@ def _check_time(columns: Columns, time: str, clock: Clock, steps: Steps, keys: d
 def _tie_breaker(columns: Columns, steps: Steps, keys: dict[str, Key], *, timed: bool) -> str | None:
     """The column that is known to order the ties. One that only may, and would change much, is an error."""
     moves = steps.moves
-    parts = [name for part in ("hour", "minute", "second", "millisecond") for name in keys if name.lower() == part]
-    if any(keys[name].reordered for name in parts):
+    parts = [name for part in _CLOCK_PARTS for name in keys if name.lower() in part]
+    if any(keys[name].reordered for name in parts) and parts[0].lower() in _CLOCK_PARTS[0]:
         return ", ".join(parts)
     keys = {name: key for name, key in keys.items() if 2 * key.unbroken < steps.ties}
     for name, key in keys.items():
         proven = key.reordered and key.rises >= max(ENOUGH_STEPS, 0.9 * moves) and 100 * key.falls <= moves
-        if proven or _OFFSET.fullmatch(simplified(name)) or (_is_usual(name) and 20 * key.falls <= moves):
+        offset = _OFFSET.fullmatch(simplified(name)) and 10 * key.unbroken < steps.ties
+        if proven or offset or (_is_usual(name) and 20 * key.falls <= moves):
             return name
     for name, key in keys.items():
-        hinted = _HINT.search(simplified(name)) or MOMENT.match(columns.firsts[name])
+        first = columns.firsts[name]
+        counts = key.counting >= 80 and 20 * key.falls <= moves
+        is_time = MOMENT.match(first) or (EPOCH.fullmatch(first) and not simplified(name).endswith("id"))
+        hinted = counts or is_time or _HINT.search(simplified(name))
         if timed and hinted and key.reordered and steps.ties >= moves:
             raise TrailchainError(
                 f"Many events have the same time as the one before, and {name!r} puts them in another order than the "

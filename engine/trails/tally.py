@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from trailchain.engine.backends.duck import Database
 from trailchain.engine.backends.spark import Cluster
-from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.errors import NoTrailsError, TrailchainError
 from trailchain.engine.base.times import iso
 from trailchain.engine.logs.relations import CONVERSION, Events, Relation
 from trailchain.engine.logs.source import MALFORMED
@@ -20,14 +20,6 @@ FOLDS = 10
 STATE_BITS = 24
 MOST_STATES = 2**STATE_BITS - 1
 MOST_STEPS = 2**53  # counts stay exact as floating-point numbers
-
-
-class NoTrailsError(TrailchainError):
-    """The log has no rows, or the filters leave none of its trails. A day's counts may be empty in these ways."""
-
-    def __init__(self, message: str, dropped: Mapping[str, int] = {}) -> None:
-        super().__init__(message)
-        self.dropped = dropped
 
 
 class Totals(NamedTuple):

@@ -59,8 +59,14 @@ with parts as (
         {# What stands before the address is a virtual host, or else addresses. #}
         case when contains(part.address, ',') or contains(part.address, '"') then {{ a.client("part.address") }} else part.address end as address,
         case when part.front != '' and regexp_matches(part.front, ',|^"?({{ a.ipv4 }}|{{ a.ipv6 }})"?$') then {{ a.client("part.front") }} end as _ahead,
-        case when part.rest != '' then nullif(regexp_extract(part.rest,
-            '(?i)(?: |forwarded[\w-]*[=:]|xff[=:])"?(?:unknown, ?)*({{ a.ipv4 }}|{{ a.ipv6 }})(?:[," ]|$)', 1), '') end as _behind,
+        case when part.rest != '' then regexp_extract_all(replace(part.rest, ' ', '  '),
+            '(?i)(?: |forwarded[\w-]*[=:]|xff[=:])"?(?:unknown, *)*({{ a.ipv4 }}|{{ a.ipv6 }})(?:,[^"]*|[" ]|$)', 1) end as _later,
+        {# An upstream server may stand there too. It is seldom public, and mostly has a port. #}
+        case when part.rest != '' then coalesce(
+            list_filter(_later, lambda later: {{ a.is_public("later") }})[1],
+            list_filter([regexp_extract(part.rest, '"({{ a.ipv4 }}):\d+[,"]', 1)], lambda later: later != '' and {{ a.is_public("later") }})[1],
+            _later[1]
+        ) end as _behind,
         nullif(part.login, '-') as login,
         nullif(nullif(part.referrer, '-'), '') as referrer,
         case
@@ -98,13 +104,13 @@ select
         when try_cast(status as integer) not between 100 and 399 then 'error'
     end as _failure,
     case
-        when regexp_matches(lower(page), '\.(css|m?js|map|png|jpe?g|gif|svg|ico|webp|avif|bmp|xbm|woff2?|[ot]tf|eot|mp[34]|webm|wasm|webmanifest|axd)$|^/(robots\.txt|sitemap[^/]*\.xml|_next/image)$')
+        when regexp_matches(lower(page), '\.(css|m?js|map|png|jpe?g|gif|svg|ico|webp|avif|bmp|xbm|woff2?|[ot]tf|eot|mp[34]|m3u8|m4s|webm|rss|atom|wasm|webmanifest|axd)$|^/((robots|ads)\.txt|(sitemap[^/]*|feed|rss|atom)\.xml|\.well-known/.*|_next/image)$')
             or regexp_matches(_content, '^(image|font|audio|video)/|css|javascript') then 'asset'
         when try_cast(status as integer) between 300 and 399 and status != '304' then 'redirect'
         when method != 'GET' or status not in ('200', '203', '304', '-') then 'not a page view'
         when contains(_content, 'html') or suffix(page, '.html') or suffix(page, '.htm') then null
         when contains(_content, 'json')
-            or regexp_matches(lower(page), '^(/v\d+)?/(api|ajax|graphql|wp-json|socket\.io|sockjs|signalr|cdn-cgi)(/|$)|(\.json|\.asmx|ajax\.php|/beacon)$') then 'API call'
+            or regexp_matches(lower(page), '^(/v\d+)?/(api|ajax|graphql|wp-json|socket\.io|sockjs|signalr|cdn-cgi)(/|$)|(\.json|\.asmx|ajax\.php|/beacon|^(/g)?/collect)$') then 'API call'
     end as _kind
     {{ ", " ~ own | join(", ") if own }}
 from parts

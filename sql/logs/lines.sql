@@ -1,5 +1,7 @@
 {# Lines to trails. Identical lines are grouped before anything else is done with them. #}
 {% import "logs/macros.sql" as m %}
+{% set steps = "regexp_replace(line, %s, '')" % (leading_id | literal) if leading_id else "line" %}
+{% set steps = "regexp_replace(%s, %s, %s)" % (steps, count_apart | literal, ("\\1%s\\2" % separator) | literal) if count_apart else steps %}
 select
     null::varchar as user_id,
     null::varchar as session_id,
@@ -31,7 +33,7 @@ select
 {% endif %}
     end as dropped
 from (
-    select line, copies, regexp_matches(line, {{ comment | literal }}) as is_comment, {{ m.split("regexp_replace(line, %s, '')" % (leading_id | literal) if leading_id else "line", separator) }} as items
+    select line, copies, regexp_matches(line, {{ comment | literal }}) as is_comment, {{ m.split(steps, separator) }} as items
     from (select replace(line, chr(160), ' ') as line, count(*) as copies from {{ m.lines(scan) }} as file group by file.line)
     where not regexp_matches(line, {{ ignored | literal }})
 {% if legend %}

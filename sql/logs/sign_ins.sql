@@ -1,7 +1,7 @@
 {# The visits whose users are to change: `guests` are the ids that give way to `owner`, as a missing one does.
    A visit is a session, or else a device. One in `sampling` is looked at. #}
 {% set pause = 30 * 60 * 10 ** 6 %}
-{% set nothing = "[-0]+|-1|guest|anon(ymous)?|unknown|n/?a|nan|null|none|undefined|\\\\n|\\(not set\\)" | literal %}
+{% set nothing = "[-0.]+|-1(\\.0)?|[(<[]?(guest|anon(ymous)?|unknown|not.?logged.?in)(.?user)?[)>\\]]?|n/?a|nan|null|none|undefined|\\\\n|\\(not set\\)" | literal %}
 with stays as (
     select
         {{ link }}::varchar as visit, nullif(user_id::varchar, '') as id,

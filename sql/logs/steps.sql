@@ -43,6 +43,19 @@ ordered as (
 {% endfor %}
     from followed, direction
     window visits as (partition by trail order by time, case when newest_first then -place else place end)
+),
+
+{# A step counts up by ones, and an offset starts from 0. Fewer than three trails prove neither. #}
+counting as (
+    select
+        trail
+{% for name in names %}
+{% set key = "key_%d" % loop.index %}
+        , count(distinct {{ key }}) = count(*) and (min({{ key }}) in (0, 1) or max({{ key }}) - min({{ key }}) = count(*) - 1) as counts_{{ loop.index }}
+{% endfor %}
+    from followed
+    group by trail
+    having count(*) > 2
 )
 
 select
@@ -51,6 +64,7 @@ select
 {% for name in names %}
 {% set change = "change_%d" % loop.index %}
     , [count(*) filter (repeats_{{ loop.index }}), count(*) filter (tied and {{ change }} < 0),
-       count(*) filter (not tied and {{ change }} > 0), count(*) filter (not tied and {{ change }} < 0)]
+       count(*) filter (not tied and {{ change }} > 0), count(*) filter (not tied and {{ change }} < 0),
+       (select 100 * count(*) filter (counts_{{ loop.index }}) // greatest(count(*), 3) from counting)]
 {% endfor %}
 from direction left join ordered on true

@@ -168,3 +168,21 @@ def test_load_balancer_logs(read, write, tmp_path, client, kind):
     write("Enable AccessLog for ELB", "ELBAccessLogTestFile")
     log = read(tmp_path)
     assert (log.trails, log.dropped) == (["/a /b"], {"redirect": 1, "no request": 1})
+
+
+@pytest.mark.parametrize(
+    ("address", "rest"),
+    [
+        ("{client}", " 0.012 10.0.1.{n}"),
+        ("{client}", ' "198.51.100.1:443"'),
+        ("10.0.0.1", ' "10.0.1.{n}" "{client}"'),
+        ("10.0.0.1", ' "{client}:50{n}"'),
+        ("172.68.{n}.{user}", ' "{client}"'),
+        ("172.68.{n}.{user} {client}", ""),
+        ("{client} 172.68.{n}.{user}", ""),
+    ],
+)
+def test_clients_are_told_from_servers_and_proxies(read, write, address, rest):
+    calls = [{"n": n, "user": user, "client": f"{user}.2.3.4"} for n in range(12) for user in range(20, 40)]
+    lines = [view(call["n"], "/a", address=address.format(**call), rest=rest.format(**call)) for call in calls]
+    assert read(write("".join(lines), "access.log")).lists == [["/a"] * 12] * 20

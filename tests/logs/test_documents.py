@@ -88,3 +88,8 @@ def test_xes_without_times_and_with_stages(read, refusal, write, caplog):
     assert read(file).trails == ["b b a a"]
     assert read(file, where=caplog.messages[0].split("'")[1]).trails == ["b a"]
     assert "not whole XES" in refusal(write(file.read_bytes()[:-20], "cut.xes"))
+
+
+def test_no_attribute_cuts_or_reorders_a_trace(read, write):
+    more = '<string key="session" value="s{0}"/><int key="time" value="{0}"/>'.format
+    assert read(write(xes(CASE + event("a", more=more(9)) + event("b", more=more(1))), "log.xes")).trails == ["a b"]

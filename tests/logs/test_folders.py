@@ -49,6 +49,15 @@ def test_ga4_has_one_table_for_each_day(read, write, tmp_path, form):
     assert read(tmp_path).trails == ["a b c", "d"]
 
 
+def test_only_a_propertys_own_tables_supersede_each_other(read, write, tmp_path):
+    tables = {"web/daily/events_2024-03-01": "a", "web/intraday/events_intraday_2024-03-01": "a"}
+    for table, page in (tables | {"ios/events_intraday_20240301": "b", "web/users_20240301": "c"}).items():
+        write(f"user,page\n{page},{page}\n", f"{table}.csv")
+    for name in ("SHA256SUMS", "checksums.txt", "manifest_20240301.json", "export_manifest.json"):
+        write("no data\n", name)
+    assert read(tmp_path).trails == ["a", "b", "c"]
+
+
 @pytest.fixture
 def delta(tmp_path):
     """A table that was appended to, compacted and deleted from."""

@@ -47,6 +47,39 @@ def test_the_sites_own_host_is_no_user(read, refusal, write):
     assert read(write("host,session,page\na.example,s,a\nb.example,s,b\n")).trails == ["a b"]
 
 
+def test_hosts_of_one_domain_are_no_users(refusal, write):
+    assert "--user" in refusal(write("host,who,page\nblog.a.example,u,a\nshop.a.example,v,b\n"))
+
+
+def test_a_sessions_number_counts_only_beside_a_user(read, refusal, write):
+    assert read(write("user,session_no,page\nu,1,a\nu,2,b\nv,1,c\n")).trails == ["a", "b", "c"]
+    assert "--user" in refusal(write("who,session_no,page\nu,1,a\nu,2,b\nv,1,c\n"))
+
+
+def test_a_sparse_column_is_no_stand_in_for_the_state(refusal):
+    frame = visits(50)[0].drop(columns="n").rename(columns={"page": "link"})
+    assert "'link'" in refusal(frame.assign(event="view", product_id=frame.link.where(frame.link == "a")))
+
+
+def test_a_time_of_day_finds_its_date_by_value(read, write):
+    log = "user,birthday,seen_on,time,page\nu,1990-01-01,2024-03-02,09:00,b\nu,1990-01-01,2024-03-01,23:00,a\n"
+    assert read(write(log)).trails == ["a b"]
+
+
+@pytest.mark.parametrize(("first", "step"), [(1, 1), (0, 900), (500, 1), (1_700_000_000_000, 900)])
+def test_a_column_that_runs_as_a_step_is_asked_about_under_any_name(read, refusal, first, step):
+    frame, wanted = visits(50)
+    frame = frame.assign(n=first + frame.n * step, time=START).sample(frac=1, random_state=1)
+    assert "give --order-by n." in refusal(frame)
+    assert read(frame, order_by="n").trails == wanted
+
+
+def test_a_name_alone_breaks_no_ties(read):
+    frame, wanted = visits(200, seconds=45)
+    frame = frame.assign(time=frame.time.dt.floor("min"), n=random.Random(1).choices([7, 30, 90], k=len(frame)))
+    assert read(frame.rename(columns={"n": "timeframe"})).trails == wanted
+
+
 def test_a_state_must_change_within_trails(read, refusal, stored):
     frame, wanted = visits(50)
     frame = frame.drop(columns="n").assign(channel=frame.user % 3)
@@ -144,7 +177,7 @@ def test_a_model_repeats_what_was_found(cli, tmp_path):
     assert "--time-zone cannot apply" in cli.run("compile", "--dialect", "duckdb", "--time-zone", "UTC").stderr
 
 
-@pytest.mark.parametrize("guest", [None, "0", "-1", "guest", "NA", "cookie"])
+@pytest.mark.parametrize("guest", [None, "0", "-1", "0.0", "guest", "(anonymous)", "NA", "cookie"])
 @pytest.mark.parametrize("session", ["s{}", "{}"])
 def test_signing_in_does_not_cut_a_visit(read, stored, guest, session):
     frame, wanted = visits(60)

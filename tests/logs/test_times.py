@@ -64,7 +64,7 @@ def test_the_finest_digits_still_order_events(read, write):
 def test_step_numbers_order_events_but_have_no_unit(read, refusal, write):
     log = write(log_of([-1, 9, 10, 2000]))
     assert (read(log).trails, read(log).account.first_time) == (["a b c d"], None)
-    assert "--time-format s, ms" in refusal(log, gap="1s")
+    assert "--time-format d, s, ms" in refusal(log, gap="1s")
     assert read(log, gap="1s", time_format="ms").trails == ["a b c", "d"]
     assert read(log, gap="1s", time_format="s").trails == ["a", "b c", "d"]
     assert "--since cannot apply" in refusal(log, since="2024-01-01")

@@ -232,3 +232,19 @@ def test_an_attribution_table_under_its_own_names(cli, read, refusal, write):
     assert table.column("weight") == {"mail ads (conversion)": 2, "mail ads": 6}
     assert "--non-conversions" in refusal(write("path,total_conversions,lost\na,1,4\n"))
     assert "--conversions cannot apply" in refusal(write("user,page\nu,a\n"), conversions="1")
+
+
+@pytest.mark.parametrize("mark", ["\t", ",", " ", "; "])
+@pytest.mark.parametrize("arrow", [">", " > ", " -> "])
+def test_a_count_may_stand_apart_by_another_mark(read, refusal, write, mark, arrow):
+    log = write(f"a{arrow}b2{mark}2\nb2{mark}1\na{arrow}a{arrow}c{mark}1\n", "log.txt")
+    assert "--trailing-count" in refusal(log, format="trails")
+    assert read(log, format="trails", trailing_count=True).trails == ["a a c", "a b2", "a b2", "b2"]
+
+
+def test_advice_on_counts_and_padding_reads_the_file_rightly(read, refusal, write):
+    assert "--path path" in refusal(write("path,count\na>b,2\nb>a,1\n"), format="trails")
+    assert "If it is a count" in refusal(write("  2 a b\n  2 b a\n  7 a\n"), format="trails")
+    path = "list_filter([T1, T2, T3], lambda step: step != 'NA')"
+    assert path in refusal(log := write("id,T1,T2,T3\n1,a,b,NA\n2,b,a,a\n"))
+    assert read(log, path=path).trails == ["a b", "b a a"]

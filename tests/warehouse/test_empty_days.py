@@ -41,6 +41,13 @@ def test_an_empty_day_is_saved_and_adds_nothing(cli, fixtures, tmp_path, name):
     assert tc.load(tmp_path / "1.duckdb").to_pandas().empty
 
 
+def test_a_folder_with_no_data_is_an_empty_day(tmp_path):
+    (tmp_path / "_SUCCESS").touch()
+    assert tc.count(tmp_path, **day(1)).steps == 0
+    with pytest.raises(tc.TrailchainError, match="holds no files"):
+        tc.count(tmp_path)
+
+
 def test_a_day_that_filters_leave_nothing_of_is_empty(fixtures, tmp_path, caplog):
     (log := tmp_path / "a.log").write_text('::1 - - [01/Apr/2024:10:00:00 +0000] "GET / HTTP/1.1" 200 5 "-" "curl/8"\n')
     assert tc.count(log, **day(1)).account.dropped == {"bot": 1}
