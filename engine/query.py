@@ -20,11 +20,11 @@ from trailchain.engine.backends.duck import Database
 from trailchain.engine.backends.templates import identifier, literal
 from trailchain.engine.base.api import public
 from trailchain.engine.base.errors import TrailchainError
-from trailchain.engine.base.files import PathLike, is_within
+from trailchain.engine.base.files import PathLike, check_output, is_stream, is_within
 from trailchain.engine.base.options import Carrying, ReadOptions, Resources
 from trailchain.engine.base.progress import stage
 from trailchain.engine.base.results import SHOWN_ROWS, Result, Table, plain
-from trailchain.engine.counts.count import counts_of, counts_or_empty
+from trailchain.engine.counts.count import checked_order, counts_of, counts_or_empty
 from trailchain.engine.counts.counts import Counts
 from trailchain.engine.counts.counts_file import load_counts
 from trailchain.engine.logs.kinds import Log, SavedFiles, SparkLog, kind_of
@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 _CATALOG = "show|describe|duckdb_|schema"
 _NEEDS_HISTORY = re.compile(f"transitions|contexts|next_states|counts|about|{_CATALOG}", re.IGNORECASE)
 _NEEDS_EVENTS = re.compile(f"events|{_CATALOG}", re.IGNORECASE)
-_EXACT_TYPE = re.compile(r"\b(DECIMAL|U?HUGEINT|BIGNUM)\b")
+_EXACT_TYPE = re.compile(r"\b(DECIMAL|U?HUGEINT|BIGNUM|FLOAT)\b")
 _TOKEN = re.compile(r"""--[^\n]*|/\*.*?\*/|('(?:[^']|'')*'|"(?:[^"]|"")*"|\$\$.*?\$\$|[\w.]+|\S)""", re.DOTALL)
 
 
@@ -65,7 +65,7 @@ class _Rows(Table):
 
 @dataclass(frozen=True, repr=False)
 class Answer(Result):
-    """The rows of a query. `exact` gives the SQL type of columns that a float would round."""
+    """The rows of a query. `exact` gives the SQL type of columns whose values do not tell it."""
 
     columns: tuple[str, ...]
     rows: Sequence[tuple[Any, ...]]
@@ -90,14 +90,16 @@ def sql(
     *,
     connection: duckdb.DuckDBPyConnection | None = None,
     max_order: int | None = None,
+    force: bool = False,
     **options: Unpack[Carrying],
 ) -> Answer:
     """Queries the views of Counts, a Model, their files, or a log, which also has the views `trails` and `events`.
 
     On a `connection` of your own, the query also sees your tables, and `source` may be the name of one.
-    `max_order` is the longest history in the views, 5 by default.
+    `max_order` is the longest history in the views, 5 by default. With `force`, a COPY may replace a file.
     """
     reading = ReadOptions.of(options)
+    checked_order(max_order)
     if connection is not None and isinstance(source, str):
         source = _table_or_name(connection, source)
     source = source if isinstance(source, Model) else kind_of(source, reading)
@@ -135,10 +137,10 @@ def files_named(query: str) -> tuple[list[Path], list[Path]]:
     tokens = list(filter(None, _TOKEN.findall(query)))
     writes = not {"copy", "export"}.isdisjoint(map(str.lower, tokens))
     read, written = [], []
-    for before, token in zip(map(str.lower, tokens), tokens[1:], strict=False):
+    for before, token, after in zip(map(str.lower, tokens), tokens[1:], [*tokens[2:], ""], strict=False):
         name = token[1:-1].replace(token[0] * 2, token[0]) if token[0] in "'\"" else token.strip("$")
         if writes and before in ("to", "database"):
-            if token == "(":
+            if token == "(" or after.startswith("'") or name.lower().startswith("file:"):
                 raise TrailchainError("COPY takes a plain file name here, so that it cannot replace an input.")
             written.append(name)
         elif before in ("from", "join", "(", "[", ",") and re.search(r"\.\w+$", name):
@@ -151,6 +153,12 @@ def _refuse_writing_over(query: str, inputs: list[Path]) -> None:
     for target, file in product(written, [*inputs, *read]):
         if file.exists() and is_within(file, target):
             raise TrailchainError(f"The query could replace {file}, which is an input of this run. Write elsewhere.")
+    for target in filter(lambda target: target.is_dir() or not is_stream(target), written):
+        # DuckDB drafts a file under this name, and then puts it in the place of a link.
+        if target.is_file() and (target.is_symlink() or target.with_name(f"tmp_{target.name}").exists()):
+            raise TrailchainError(f"COPY would damage the link {target}, or tmp_{target.name}. Use -o in its place.")
+        for file in filter(Path.is_file, [target, *target.rglob("*")]):
+            check_output(file, lambda _: False)
 
 
 def _table_or_name(connection: duckdb.DuckDBPyConnection, name: str) -> Log:
@@ -215,7 +223,11 @@ def _answer(connection: duckdb.DuckDBPyConnection, query: str) -> Answer:
     columns: list[str] = []
     for name in names:
         columns.append(next(c for c in (name, *(f"{name}_{n}" for n in range(1, len(names) + 1))) if c not in columns))
-    exact = {name: sql_type for name, sql_type in zip(columns, types, strict=True) if _EXACT_TYPE.search(sql_type)}
+    exact = {
+        name: sql_type
+        for name, sql_type in zip(columns, types, strict=True)
+        if not rows or _EXACT_TYPE.search(sql_type)
+    }
     return Answer(tuple(columns), rows, exact)
 
 

@@ -88,7 +88,8 @@ def test_the_refusal_comes_before_the_work(cli, command):
 
 
 @pytest.mark.parametrize(
-    "addition", ["create table notes (a int)", "create view mine as from states", "create schema mine"]
+    "addition",
+    ["create table transitions_24 (a int)", "create view state_table as from states", "create schema mine"],
 )
 def test_a_saved_file_that_was_added_to_is_kept(cli, addition):
     with duckdb.connect("counts.duckdb") as connection:
@@ -140,9 +141,49 @@ def test_a_query_never_replaces_what_it_reads(cli, query, output):
 
 
 def test_a_query_may_copy_elsewhere_but_not_over_its_saved_file(cli):
-    for _ in range(2):
-        cli.text("sql", "log.csv", "copy (from states where state != 'states.csv') to 'states.csv'")
+    for force in ([], ["--force"]):
+        cli.text("sql", "log.csv", "copy (from states where state != 'states.csv') to 'states.csv'", *force)
     assert "an input" in cli.error("sql", "counts.duckdb", "copy states to 'counts.duckdb' (use_tmp_file false)")
+
+
+@pytest.mark.parametrize(
+    ("query", "force"),
+    [
+        ("copy states to 'own/schema.sql'", []),
+        ("export database 'own'", []),
+        ("copy states to 'own' (partition_by state, overwrite)", []),
+        ("copy (from read_csv('own/sch' || 'ema.sql')) to 'own/schema.sql'", []),
+        ("copy states to E'own/schema.sql'", ["--force"]),
+        ("copy states to 'file://{}/own/schema.sql'", ["--force"]),
+        ("copy states to 'own/a.csv'", ["--force"]),
+        ("copy states to 'link.csv'", ["--force"]),
+    ],
+)
+def test_a_query_that_copies_loses_no_file(cli, query, force):
+    Path("own").mkdir()
+    for file in (files := [Path("own", name) for name in ("schema.sql", "a.csv", "tmp_a.csv")]):
+        file.write_text("mine\n")
+    Path("link.csv").symlink_to("own/schema.sql")
+    cli.error("sql", "log.csv", query.format(Path.cwd()), *force)
+    assert Path("link.csv").is_symlink() and {file.read_text() for file in files} == {"mine\n"}
+
+
+def test_an_output_that_its_folder_does_not_read_is_no_input(cli):
+    Path("logs").mkdir()
+    shutil.copy("log.csv", "logs")
+    assert len({cli.text("sweep", "logs", "--no-holdout", "-o", "logs/_sweep.csv") for _ in range(2)}) == 1
+
+
+def test_a_table_keeps_the_types_of_its_query(cli):
+    cli.text("sql", "counts.duckdb", "select 0.1::float as f, '=1'::blob as b, map {1.5: 1} as m", "-o", "out.csv")
+    assert Path("out.csv").read_text().splitlines()[1].startswith("0.1,'=1,")
+    cli.text("sql", "counts.duckdb", "select state, visits from states where false", "-o", "out.parquet")
+    assert duckdb.sql("from 'out.parquet'").types == ["VARCHAR", "BIGINT"]
+
+
+def test_counts_and_queries_ignore_no_option(cli):
+    assert "--encoding cannot apply" in cli.error("sweep", "counts.duckdb", "--encoding", "cp1252")
+    assert "--max-order" in cli.error("sql", "log.csv", "from states", "--max-order=-4")
 
 
 def test_force_replaces_no_input(cli):

@@ -23,9 +23,11 @@ FORMATS: Mapping[str, int] = {"counts": 2, "model": 2}
 _STORAGE = "storage_version 'v1.2.0', block_size 16384"
 _DESCRIPTIONS = {"counts": "saved counts", "model": "a saved model"}
 # The tables, views and macros of every format. Anything else in a file is its user's.
-_CONTENTS = re.compile(
-    r"about|labels|counts|(state|link|context|distribution|transition)_table|states|contexts|transitions(_\d+)?|next_states"
-)
+_VIEWS = "view (states|contexts|transitions)|macro next_states"
+_CONTENTS = {
+    "counts": rf"table (about|labels|counts)|{_VIEWS}|view transitions_[0-3]?\d",
+    "model": rf"table (about|(state|link|context|distribution|transition)_table)|{_VIEWS}",
+}
 
 
 class DamagedFile(TrailchainError):
@@ -104,7 +106,7 @@ def check_saving(output: PathLike, kind: Kind) -> None:
 
 
 def _is_own(kind: Kind, file: Path) -> bool:
-    return all(_CONTENTS.fullmatch(name) for (name,) in open_file(file, kind).db.rows("backends/contents"))
+    return all(re.fullmatch(_CONTENTS[kind], name) for (name,) in open_file(file, kind).db.rows("backends/contents"))
 
 
 def open_file(file: PathLike, kind: Kind | None = None, db: Database | None = None) -> Saved:

@@ -11,7 +11,7 @@ from trailchain.engine.backends.duck import Database
 from trailchain.engine.backends.templates import literal, render
 from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.files import Inputs, IsOwn, PathLike, check_output, is_stream, writing
-from trailchain.engine.base.results import Table
+from trailchain.engine.base.results import Table, plain
 
 _COPY_OPTIONS = {"csv": "format csv, header", "parquet": "format parquet"}
 _STAMP = "user.trailchain"
@@ -36,7 +36,8 @@ def write_table(table: Table, output: PathLike, inputs: Inputs = (), *, own_if: 
     """Writes a table, over one of the same columns if that has our stamp or its rows meet the aggregate `own_if`."""
     db, frame, types, form = Database(), table.to_pandas(), dict(table.exact), table_format(output)
     for name, sql_type in types.items():  # pandas would round them, so they pass through it as text
-        texts = [None if value is None else json.dumps(value, default=str) for value in table.columns[name]]
+        values = plain(table.columns[name]) if "MAP(" in sql_type else table.columns[name]  # JSON's keys are text
+        texts = [None if value is None else json.dumps(value, default=str) for value in values]
         digits = max(map(len, re.findall(r"\d+", " ".join(filter(None, texts)))), default=0)
         whole = "bigint" if digits <= 18 else "decimal(38, 0)" if digits <= 38 else "varchar"  # all that Parquet has
         frame[name], types[name] = texts, re.sub(r"\b(U?HUGEINT|BIGNUM)\b", whole, sql_type)

@@ -137,7 +137,7 @@ def plain(value: Any) -> Any:
     if is_dataclass(value):
         return plain(_shown_fields(value))
     if isinstance(value, Mapping):
-        return {key: plain(item) for key, item in value.items()}
+        return {key if isinstance(key, str | int | float | None) else str(key): plain(v) for key, v in value.items()}
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     return plain(value.tolist()) if hasattr(value, "tolist") else str(value)

@@ -139,7 +139,7 @@ def _check_outputs(outputs: list[Path], values: Mapping[str, Any]) -> None:
 
         for value in filter(None, map(values.get, _INPUTS)):
             for name in value if isinstance(value, list) else [value]:
-                inputs.append(Path(name))
+                inputs += [Path(name)] * Path(name).is_file()
                 with suppress(TrailchainError, OSError), quietly():
                     inputs += find_files(name)
         for sql in (value for value in values.values() if isinstance(value, str)):  # a query, or such as --where

@@ -6,7 +6,7 @@ from itertools import takewhile
 from typing import Any
 
 from trailchain.engine.backends.duck import Database
-from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.errors import NoTrailsError, TrailchainError
 from trailchain.engine.base.options import ReadOptions
 from trailchain.engine.base.progress import stage, warn
 from trailchain.engine.base.text import listing
@@ -18,7 +18,7 @@ from trailchain.engine.logs.tables import open_frame
 from trailchain.engine.logs.text_files import exact_names
 from trailchain.engine.trails.account import Account
 from trailchain.engine.trails.plan import Plan
-from trailchain.engine.trails.tally import FOLDS, FoldBy, NoTrailsError, state_type
+from trailchain.engine.trails.tally import FOLDS, FoldBy, state_type
 
 
 def made_with(plan: Plan, fold_by: str) -> str:

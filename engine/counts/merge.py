@@ -142,8 +142,9 @@ def _total_account(accounts: Sequence[Account], states: int) -> Account:
 
 def with_options(counts: Counts, options: ReadOptions) -> Counts:
     """Applies --map and --top-states. Any other option must be the one that the counts were made with."""
+    usable = {*Regrouping.__annotations__, "engine"} - (set() if options.map else {"encoding"})
     for name in options.given():
-        if name not in Regrouping.__annotations__ and name != "engine" and not _agrees(counts, options, name):
+        if name not in usable and not _agrees(counts, options, name):
             made = counts.plan.shown(name)
             how = "in another way" if made in ("given", "not given") else f"with {flag(name)} {made}"
             raise TrailchainError(

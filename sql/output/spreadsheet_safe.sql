@@ -4,7 +4,7 @@ select
 {% for name, type in columns.items() %}
 {% if type.endswith("]") %}
     to_json({{ name | identifier }})
-{%- elif type == "VARCHAR" or type.startswith("ENUM") %}
+{%- elif type in ("VARCHAR", "BLOB") or type.startswith("ENUM") %}
     {{ escaped(name | identifier ~ "::varchar") }}
 {%- else %}
     {{ name | identifier }}
