@@ -52,6 +52,14 @@ class Connection:
         self.duck.execute("set enable_progress_bar = false; set global TimeZone = 'UTC'")
         settings = self.duck.execute("select current_setting('threads'), current_setting('memory_limit')").fetchall()
         self.threads, self.memory = int(settings[0][0]), _bytes(settings[0][1])
+        self._limits = self.threads, self.memory
+
+    def limit(self, threads: int, memory: int) -> None:
+        """Sets the limits if they differ. Setting them gives back memory that the next statement would have reused."""
+        if (threads, memory) != self._limits:
+            with self.running(sql := f"set threads = {threads}; set memory_limit = '{memory}B'") as duck:
+                duck.execute(sql)
+            self._limits = threads, memory
 
     @contextmanager
     def running(self, sql: str) -> Iterator[duckdb.DuckDBPyConnection]:

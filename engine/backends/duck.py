@@ -54,7 +54,7 @@ class Database:
         self.memory_limit: str | None = memory_limit or (beside.memory_limit if beside else None)
         self.memory = duckdb_share(self.memory_limit) if self.memory_limit else self.connection.memory
         if beside:
-            self.execute(f"set threads = {self.threads}; set memory_limit = '{self.memory}B'")
+            self.connection.limit(self.threads, self.memory)
 
     def borrowed(self, memory_limit: str | None = None) -> "Database":
         """A database for work on this one's tables. It keeps them alive, and what it makes goes with it."""
@@ -133,11 +133,11 @@ class Database:
     @contextmanager
     def making_room(self) -> Iterator[None]:
         """Has DuckDB move its tables to disk for a while, so that Python's arrays can have the memory."""
-        self.execute(f"set memory_limit = '{max(self.memory // 3, min(self.memory, SMALLEST_MEMORY_LIMIT))}B'")
+        self.connection.limit(self.threads, max(self.memory // 3, min(self.memory, SMALLEST_MEMORY_LIMIT)))
         try:
             yield
         finally:
-            self.execute(f"set memory_limit = '{self.memory}B'")
+            self.connection.limit(self.threads, self.memory)
 
     def register(self, data: Any) -> str:
         """Makes a frame, an Arrow table or a dict of NumPy arrays visible to SQL, without copying it."""

@@ -184,9 +184,8 @@ def _dates(columns: Columns, text: str, sample: Sequence[str], options: ReadOpti
         order, dated = _order_of_day_and_month(columns, text, options)
     if sample and all(len(item) == 10 and item.isdigit() for item in sample):
         text = f"({text} || '00')"  # hours with no minutes
-    plain = re.fullmatch(r"\d{4}-\d\d-\d\d([ T])\d\d:\d\d:\d\d(\.\d+)?(Z| UTC|)", sample[0]) if sample else None
     values: dict[str, Any] = {
-        "pattern": plain and f"%Y-%m-%d{plain[1]}%H:%M:%S{'.%f' if plain[2] else ''}{plain[3]}",
+        "pattern": _quick_pattern(sample[0]) if sample else None,
         "spelling": _SPELLING,
         "parts": re.findall(r"\?P<(\w+)>", _SPELLING),
         "year_1000": instant("1000-01-01", ""),
@@ -195,6 +194,14 @@ def _dates(columns: Columns, text: str, sample: Sequence[str], options: ReadOpti
     if any(re.search(r"\.\d{6}0*[1-9]", item) for item in sample):
         return replace(clock, nanoseconds=rf"rpad(regexp_extract({text}, '\.\d{{6}}(\d+)', 1), 3, '0')")
     return clock
+
+
+def _quick_pattern(time: str) -> str | None:
+    """The pattern of an ISO time or a web server's, which is many times quicker to read by than any spelling."""
+    if iso := re.fullmatch(r"\d{4}-\d\d-\d\d([ T])\d\d:\d\d:\d\d(\.\d+)?(Z| UTC|)", time):
+        return f"%Y-%m-%d{iso[1]}%H:%M:%S{'.%f' if iso[2] else ''}{iso[3]}"
+    served = re.fullmatch(r"(\[?)\d\d/[A-Z][a-z]{2}/\d{4}(?::\d\d){3} [-+]\d{4}(\]?)", time)
+    return f"{served[1]}%d/%b/%Y:%H:%M:%S %z{served[2]}" if served else None
 
 
 def _order_of_day_and_month(columns: Columns, text: str, options: ReadOptions) -> tuple[str, bool]:

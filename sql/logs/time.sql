@@ -66,7 +66,7 @@ coalesce(
     nullif(greatest({{ year_1000 }}, coalesce(
 {% if pattern %}
 {% set parsed = "epoch_us(try_strptime(%s, %s))" % (value, pattern | literal) %}
-        {{ parsed if pattern.endswith(("Z", "UTC")) else in_zone(parsed) }},
+        {{ parsed if "%z" in pattern or pattern.endswith(("Z", "UTC")) else in_zone(parsed) }},
 {% endif %}
         case
             when right({{ value }}, 1) not between '0' and '9' and not suffix({{ value }}, 'UTC') and regexp_matches({{ value }}, '[\d ][a-zA-Z]{2,5} *$') then null
