@@ -220,7 +220,8 @@ class ReadOptions:
 
     def refuse(self, names: Iterable[str], reason: str) -> None:
         """Raises if any of these options is set, since it would be ignored. One that a model brought only warns."""
-        unusable = [name for name in names if name in self.given()]
+        given = self.given()
+        unusable = [name for name in names if name in given]
         if own := [name for name in unusable if name not in self.earlier]:
             raise TrailchainError(f"{', '.join(map(flag, own))} cannot apply: {reason}.")
         if unusable:

@@ -139,7 +139,8 @@ def _check_outputs(outputs: list[Path], values: Mapping[str, Any]) -> None:
 
         for value in filter(None, map(values.get, _INPUTS)):
             for name in value if isinstance(value, list) else [value]:
-                inputs += [Path(name)] * Path(name).is_file()
+                if Path(name).is_file():
+                    inputs.append(Path(name))
                 with suppress(TrailchainError, OSError), quietly():
                     inputs += find_files(name)
         for sql in (value for value in values.values() if isinstance(value, str)):  # a query, or such as --where

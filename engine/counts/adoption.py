@@ -10,9 +10,9 @@ from trailchain.engine.base.errors import NoTrailsError, TrailchainError
 from trailchain.engine.base.options import ReadOptions
 from trailchain.engine.base.progress import stage, warn
 from trailchain.engine.base.text import listing
-from trailchain.engine.counts.counts import Counts, state_columns
+from trailchain.engine.counts.counts import Counts
 from trailchain.engine.counts.counts_file import checked_totals
-from trailchain.engine.counts.rows import HIGHEST_ORDER
+from trailchain.engine.counts.rows import HIGHEST_ORDER, state_columns
 from trailchain.engine.logs.kinds import Log, LogFiles, SparkLog, kind_of
 from trailchain.engine.logs.tables import open_frame
 from trailchain.engine.logs.text_files import exact_names

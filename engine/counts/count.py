@@ -13,9 +13,9 @@ from trailchain.engine.base.options import Reading, ReadOptions
 from trailchain.engine.base.progress import quietly, stage, warn
 from trailchain.engine.base.text import listing
 from trailchain.engine.counts.adoption import adopt
-from trailchain.engine.counts.counts import Counts, state_columns
+from trailchain.engine.counts.counts import Counts
 from trailchain.engine.counts.merge import read_counts, with_options
-from trailchain.engine.counts.rows import HIGHEST_ORDER, RESET, layout
+from trailchain.engine.counts.rows import HIGHEST_ORDER, RESET, layout, state_columns
 from trailchain.engine.logs.kinds import Log, LogFiles, SavedFiles, SparkLog, kind_of
 from trailchain.engine.logs.portable import check_portable
 from trailchain.engine.logs.spark_log import read_on_spark

@@ -20,7 +20,7 @@ from trailchain.engine.base.matrices import labelled, square_for
 from trailchain.engine.base.progress import stage
 from trailchain.engine.base.threads import parallel_map
 from trailchain.engine.counts.provenance import Part, warn_of_open_edges
-from trailchain.engine.counts.rows import CountRows, Field, layout, unpack
+from trailchain.engine.counts.rows import CountRows, Field, layout, state_columns, unpack
 from trailchain.engine.counts.tree import ContextTree, grow_tree
 from trailchain.engine.trails.account import Account
 from trailchain.engine.trails.plan import Plan
@@ -179,10 +179,6 @@ class Counts(Stored):
 
     def __repr__(self) -> str:
         return f"<Counts to order {self.max_order}: {self.account.sentences()}>"
-
-
-def state_columns(order: int) -> list[str]:
-    return [*(f"h{back}" for back in range(1, order + 1)), "next"]
 
 
 def _blocks(current_state: Ints) -> list[Ints]:

@@ -4,9 +4,9 @@ from trailchain.engine.backends.container import Saved
 from trailchain.engine.backends.duck import Database
 from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.progress import stage
-from trailchain.engine.counts.counts import Counts, state_columns
+from trailchain.engine.counts.counts import Counts
 from trailchain.engine.counts.provenance import Part
-from trailchain.engine.counts.rows import HIGHEST_ORDER
+from trailchain.engine.counts.rows import HIGHEST_ORDER, state_columns
 from trailchain.engine.trails.account import Account
 from trailchain.engine.trails.plan import Plan
 from trailchain.engine.trails.tally import FOLDS, state_type

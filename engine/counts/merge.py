@@ -16,9 +16,10 @@ from trailchain.engine.base.options import ReadOptions, Regrouping, ShapeOptions
 from trailchain.engine.base.progress import note, stage
 from trailchain.engine.base.text import listing
 from trailchain.engine.base.times import instant
-from trailchain.engine.counts.counts import Counts, state_columns
+from trailchain.engine.counts.counts import Counts
 from trailchain.engine.counts.counts_file import load_counts
 from trailchain.engine.counts.provenance import check_distinct
+from trailchain.engine.counts.rows import state_columns
 from trailchain.engine.logs.locations import find_files
 from trailchain.engine.trails.account import Account
 from trailchain.engine.trails.groups import OTHER, is_grouped

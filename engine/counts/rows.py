@@ -52,9 +52,13 @@ class Field:
         return values
 
 
+def state_columns(order: int) -> list[str]:
+    return [*(f"h{back}" for back in range(1, order + 1)), "next"]
+
+
 def layout(order: int, states: int) -> list[Field]:
     """The fields h1 … hK, next and fold."""
-    widths = dict.fromkeys([*(f"h{back}" for back in range(1, order + 1)), "next"], states.bit_length())
+    widths = dict.fromkeys(state_columns(order), states.bit_length())
     widths["fold"] = (FOLDS - 1).bit_length()
     fields, word, used = [], 0, 0
     for name, bits in widths.items():

@@ -22,8 +22,10 @@ from trailchain.engine.base.arrays import (
     first_largest,
     group,
     join_columns,
+    numbered,
     run_starts,
     sort_order,
+    sums_by,
     totals,
 )
 from trailchain.engine.base.errors import check_number, check_whole
@@ -53,7 +55,7 @@ class Vectors:
 
     @cached_property
     def support(self) -> Floats:
-        return np.asarray(np.bincount(self.member, self.n), np.float64)
+        return sums_by(self.member, self.n)
 
     @cached_property
     def probability(self) -> Floats:
@@ -61,7 +63,7 @@ class Vectors:
 
     def of(self, chosen: Bools) -> "Vectors":
         rows = np.flatnonzero(chosen[self.member])
-        return Vectors((np.cumsum(chosen) - 1)[self.member[rows]], self.next[rows], self.n[rows])
+        return Vectors(numbered(chosen)[self.member[rows]], self.next[rows], self.n[rows])
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from trailchain.engine.logs.areas import Grid
 from trailchain.engine.logs.clock import Clock, timing
 from trailchain.engine.logs.columns import ROLES, Columns
 from trailchain.engine.logs.guesses import choose
+from trailchain.engine.logs.lines import LINE_OPTIONS
 from trailchain.engine.logs.relations import VALUE, Events
 from trailchain.engine.logs.sign_ins import device_of, with_sign_ins
 from trailchain.engine.logs.ties import settle_ties, sort_keys
@@ -32,7 +33,7 @@ def read_events(
 ) -> Events:
     """`page_view` is a condition that rows must meet besides --where."""
     db, source = columns.db, columns.source
-    for_trails = ("separator", "trailing_count", "leading_id", "conversions", "non_conversions")
+    for_trails = (*LINE_OPTIONS, "conversions", "non_conversions")
     options.refuse(for_trails, "this log is read as an event in each row, not as a trail in each row or line")
     options = columns.recall(options, ROLES)
     # A window or a subquery may shuffle the rows, so they must be numbered first.

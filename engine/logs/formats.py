@@ -10,6 +10,7 @@ from pathlib import Path
 
 from trailchain.engine.backends.duck import Database
 from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.files import head
 from trailchain.engine.base.options import ReadOptions
 from trailchain.engine.base.progress import note, without_repeats
 from trailchain.engine.logs.access_logs import dialect_of, open_access_log
@@ -99,9 +100,8 @@ def _without_empty(files: tuple[Path, ...], content: Callable[[Path], object]) -
 
 
 def _kind_of_file(file: Path, options: ReadOptions) -> str:
-    with file.open("rb") as data:
-        if data.read(5) == b"PAR1\x15" or file.suffix.lower() == ".parquet":
-            return PARQUET
+    if head(file, 5) == b"PAR1\x15" or file.suffix.lower() == ".parquet":
+        return PARQUET
     if suffix_of(file) in WORKBOOKS:
         return WORKBOOK
     return XES if suffix_of(file) == ".xes" or options.format == "xes" else TEXT
@@ -122,7 +122,8 @@ def _read_text(db: Database, text: TextFiles, options: ReadOptions) -> Read:
     starts = {file: list(islice(filter(str.strip, text.head(file)), FIRST_LINES)) for file in text.files}
     text.files = _without_empty(text.files, starts.get)
     lines, suffix = list(islice(chain(*starts.values()), FIRST_LINES)), suffix_of(text.files[0])
-    found = "access-log" if dialect_of(lines) else _FORMAT_OF_SUFFIX.get(suffix)
+    dialect = dialect_of(lines)
+    found = "access-log" if dialect else _FORMAT_OF_SUFFIX.get(suffix)
     if found and not (options.format or options.path or options.columns):
         note(f"Using --format {found}")
         options = replace(options, format=found)
@@ -131,7 +132,7 @@ def _read_text(db: Database, text: TextFiles, options: ReadOptions) -> Read:
     if options.format in ("trails", "spmf") and not options.path:
         return read_lines(db, text, options), options
     if options.format == "access-log":
-        source = open_access_log(db, text, dialect_of(lines) or "common", options)
+        source = open_access_log(db, text, dialect or "common", options)
     elif suffix in (".json", ".jsonl", ".ndjson") or lines[0].lstrip().startswith(('{"', '[{"')):
         options.refuse(["columns"], "JSON names its own fields")
         source = open_json(db, text, options)

@@ -99,9 +99,12 @@ def _layout(text: TextFiles, heads: Sequence[Sequence[str]], options: ReadOption
     for header in headers:
         _check_header(_items(header), options)
     uncounted = [re.sub(_COUNT_APART, r"\1", line) for line in sample]
-    apart = all(map(str.__ne__, sample, uncounted)) and any(re.search("[>→]", line) for line in uncounted)
-    apart = apart and (options.separator or ">").strip() in ("->", ">", "→")
-    apart = apart and not any(re.search(r"[\t,; ]\d+ *(->|>|→)", line) for line in uncounted)  # as in `result 1 > ad`
+    apart = (
+        (options.separator or ">").strip() in ("->", ">", "→")
+        and all(line != rest for line, rest in zip(sample, uncounted, strict=True))
+        and any(re.search("[>→]", line) for line in uncounted)
+        and not any(re.search(r"[\t,; ]\d+ *(->|>|→)", line) for line in uncounted)  # as in `result 1 > ad`
+    )
     separator = options.separator or separator_of(uncounted if apart else sample)
     if apart:
         sample = [re.sub(_COUNT_APART, rf"\1{separator}\2", line) for line in sample]

@@ -25,9 +25,8 @@ USUAL_NAMES = {
         "session sessionid visitid domainsessionid gasessionid trail trailid trial trialid",
         "usersession usersessionid sessionkey sessionuuid sessionhash sessiontoken sessid idvisit journeyid",
     ),
-    "session_number": _tiers(
-        "sessionno sessionnr sessionnum sessionnumber sessionindex visitno visitnumber"
-    ),  # a user's
+    # These count each user's own sessions, so they serve only beside a user.
+    "session_number": _tiers("sessionno sessionnr sessionnum sessionnumber sessionindex visitno visitnumber"),
     "time": _tiers(
         "time timestamp ts datetime eventtime eventtimestamp eventts timetimestamp occurredat",
         "createdat step stepnumber seq eventindex hitnumber",

@@ -9,7 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Floats, Ints, find_all, first_largest, group, owners, run_starts, spans
+from trailchain.engine.base.arrays import (
+    Floats,
+    Ints,
+    find_all,
+    first_largest,
+    group,
+    numbered,
+    owners,
+    run_starts,
+    spans,
+)
 from trailchain.engine.smoothing.formula import Smoothing
 from trailchain.engine.smoothing.held_out import HeldOut, HeldOutLevel, Known
 from trailchain.engine.trails.tally import FOLDS
@@ -46,7 +56,7 @@ def _commonest(
     new_context = run_starts(context)
     owner, options = find_all(level.context, context[new_context])
     leader = options[first_largest(owner, level.n[options])]
-    of_pair = np.cumsum(new_context) - 1
+    of_pair = numbered(new_context)
     bar = np.minimum.reduceat(cells.elsewhere(leader[of_pair], fold), np.flatnonzero(new_context))
     close = level.n[options] >= bar[owner]
     options, sizes = options[close], np.bincount(owner[close])

@@ -11,7 +11,17 @@ from itertools import pairwise
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Bools, Floats, Ints, join_columns, pair_keys, run_starts, sort_order, sums_by
+from trailchain.engine.base.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    find,
+    join_columns,
+    pair_keys,
+    run_starts,
+    sort_order,
+    sums_by,
+)
 from trailchain.engine.counts.counts import Counts
 from trailchain.engine.counts.rows import RESET, CountRows
 from trailchain.engine.counts.tree import ContextTree, Level, grow_tree
@@ -118,9 +128,8 @@ class Cells:
 
     def elsewhere(self, transition: Ints, fold: Ints) -> Floats:
         """How often each transition occurs outside its fold."""
-        key = pair_keys(transition, fold, FOLDS)
-        cell = np.minimum(np.searchsorted(self.key, key), len(self.key) - 1)
-        return np.asarray(self.level.n[transition] - np.where(self.key[cell] == key, self.n[cell], 0))
+        cell, found = find(self.key, pair_keys(transition, fold, FOLDS))
+        return np.asarray(self.level.n[transition] - np.where(found, self.n[cell], 0))
 
     @property
     def context(self) -> Ints:

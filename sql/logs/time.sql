@@ -2,6 +2,10 @@
 {% macro in_zone(microseconds) %}
 {{ "epoch_us(timezone(%s, make_timestamp(%s)))" % (zone | literal, microseconds) if zone else microseconds }}
 {%- endmacro %}
+{% macro by_pattern() %}
+{% set parsed = "epoch_us(try_strptime(%s, %s))" % (value, pattern | literal) %}
+{{ parsed if "%z" in pattern or pattern.endswith(("Z", "UTC", "GMT")) else in_zone(parsed) }}
+{%- endmacro %}
 {# DuckDB's own abbreviations are not used: it takes BST for Bangladesh. #}
 {% macro offset_of(name) %}
 {{ zones.values() | list | literal }}[list_position({{ zones | list | literal }}, upper({{ name }}))]::bigint * 60000000
@@ -46,8 +50,7 @@ case
     else epoch_us(try_strptime(replace({{ value }}, {{ name }}, 'UTC'), {{ pattern | replace("%Z", "UTC") | literal }})) - {{ offset_of(name) }}
 end
 {% elif kind == "pattern" %}
-{% set parsed = "epoch_us(try_strptime(%s, %s))" % (value, pattern | literal) %}
-{{ parsed if "%z" in pattern or pattern.endswith(("Z", "UTC", "GMT")) else in_zone(parsed) }}
+{{ by_pattern() }}
 {% elif kind == "epoch" %}
 {# Each row shows its own unit, so that files that differ can be read together. #}
 case
@@ -65,8 +68,7 @@ end
 coalesce(
     nullif(greatest({{ year_1000 }}, coalesce(
 {% if pattern %}
-{% set parsed = "epoch_us(try_strptime(%s, %s))" % (value, pattern | literal) %}
-        {{ parsed if "%z" in pattern or pattern.endswith(("Z", "UTC")) else in_zone(parsed) }},
+        {{ by_pattern() }},
 {% endif %}
         case
             when right({{ value }}, 1) not between '0' and '9' and not suffix({{ value }}, 'UTC') and regexp_matches({{ value }}, '[\d ][a-zA-Z]{2,5} *$') then null
