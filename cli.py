@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 import trailchain
-from trailchain.engine.commands import analyses, models, warehouse
+from trailchain.engine.commands import analyses, cohorts, conversion, models, warehouse
 from trailchain.engine.commands.frame import Command, GroupedHelp, framed
 
 ABOUT = "How much of a user's history decides the next click, and the best small model of it."
@@ -25,9 +25,9 @@ COMMANDS: list[Command] = [
     models.states,
     warehouse.count,
     warehouse.merge,
-    analyses.attribute,
-    analyses.compare,
-    analyses.segment,
+    conversion.attribute,
+    cohorts.compare,
+    cohorts.segment,
     warehouse.sql,
     warehouse.compile,
     warehouse.export,
