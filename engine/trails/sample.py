@@ -1,0 +1,91 @@
+"""Whole trails as arrays: all of a small log's, and those of a sample of a large log's users."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trailchain.engine.base.arrays import Bools, Ints, owners
+from trailchain.engine.trails.tally import FOLDS
+from trailchain.engine.trails.trails import Trails
+
+FEWEST_UNITS = 200  # a sample has about this many users and trails, even if it must take only a part of each
+
+
+@dataclass(frozen=True)
+class TrailSample:
+    """Trails end to end, each closed by the reset state, 0. A place in `state` is a step: the one to that state.
+
+    `steps`, `unit`, `fold`, `weight` and the times are by trail. A unit is a user or, where folds are by trail, a row
+    of the log; its trails are neighbours, in time order. Folds are those of the counts, so a weighted row becomes a
+    trail in each fold that its copies are dealt to. `carried` columns are by step. They and the times may be masked.
+    """
+
+    state: Ints
+    steps: Ints
+    unit: Ints
+    fold: Ints
+    weight: Ints
+    start_time: Ints
+    end_time: Ints
+    carried: Mapping[str, NDArray[Any]]
+    share: float  # of the log's trails
+
+    @cached_property
+    def trail(self) -> Ints:
+        """The trail of each step."""
+        return owners(self.steps)
+
+    @cached_property
+    def position(self) -> Ints:
+        """How many events of its trail come before each step."""
+        return np.asarray(np.arange(len(self.state)) - (np.cumsum(self.steps) - self.steps)[self.trail])
+
+    def history(self, order: int) -> tuple[Ints, ...]:
+        """For each step its current state, the one before that, and so on, padded with the reset state."""
+        return tuple(np.roll(self.state, back) * (self.position >= back) for back in range(1, order + 1))
+
+    def of_steps(self, kept: Bools) -> "TrailSample":
+        """The trails with only the events that are marked. A trail that has none left goes."""
+        kept = kept & (self.state > 0)
+        events = np.bincount(self.trail[kept], minlength=len(self.steps))
+        left = events > 0
+        places = np.flatnonzero((kept | (self.state == 0)) & left[self.trail])
+        by_trail = {name: getattr(self, name)[left] for name in ("unit", "fold", "weight", "start_time", "end_time")}
+        carried = {name: column[places] for name, column in self.carried.items()}
+        return replace(self, state=self.state[places], steps=events[left] + 1, carried=carried, **by_trail)
+
+    def of_trails(self, kept: Bools) -> "TrailSample":
+        return self.of_steps(kept[self.trail])
+
+
+def sample_trails(trails: Trails, steps: int | None = None) -> TrailSample:
+    """Trails with about this many steps in all, copies included, or all of them. The same log gives the same sample.
+
+    A trail that would fill much of a sample is cut short.
+    """
+    db, account, by_user = trails.db.borrowed(), trails.account, trails.fold_by == "user"
+    share = min(1, steps / (account.events + account.trails)) if steps else 1
+    user_share = 1.0
+    if by_user and share < 1:
+        [(users,)] = db.execute(f"select approx_count_distinct(user_id) from {trails.relation}")
+        user_share = min(1, max(share, FEWEST_UNITS / users))
+    trail_share = min(1, max(share, FEWEST_UNITS / account.trails) / user_share)
+    carried = list(trails.source.carried)
+    table = db.table(
+        "trails/sample",
+        trails=trails.relation,
+        lists=["states", *(f"each_{name}" for name in carried)],
+        by_user=by_user,
+        user_share=user_share,
+        trail_share=trail_share,
+        longest=max(2 * steps // min(FEWEST_UNITS, account.trails), 100) if steps and share < 1 else None,
+        folds=FOLDS,
+        labels=None if by_user else db.constants(trails.labels[1:], "varchar"),
+    )
+    by_trail = db.arrays("trails/sample_trails", sample=table)
+    by_step = db.arrays("trails/sample_steps", sample=table, carried=carried)
+    return TrailSample(by_step.pop("state"), **by_trail, carried=by_step, share=user_share * trail_share)

@@ -1,0 +1,1 @@
+select unit, fold, weight::bigint as weight, start_time, end_time, steps from {{ sample }}
