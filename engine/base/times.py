@@ -16,6 +16,7 @@ _UNITS = {
     "w week weeks": 7 * 86400 * 10**6,
 }
 _MICROSECONDS = {name: size for names, size in _UNITS.items() for name in names.split()}
+_NEXT_UNIT_FROM = {"m": 3599.5, "h": 86370}  # seconds
 _AMOUNT = r"([0-9]{1,16}(?:\.[0-9]{1,9})?) ?([a-z]{1,12}) ?"
 
 
@@ -51,3 +52,18 @@ def iso(microseconds: int) -> str:
         return (_EPOCH + timedelta(microseconds=microseconds)).isoformat().replace("+00:00", "Z")
     except OverflowError:
         raise TrailchainError("A time lies outside the years 1 to 9999. Check --time and --time-format.") from None
+
+
+def duration_text(seconds: float) -> str:
+    """A duration in its two largest units, as `duration` reads it: 45s, 3m 20s, 2d 4h."""
+    if seconds < 59.5:
+        return f"{seconds * 1000:.3g}ms" if 0 < seconds < 0.9995 else f"{round(seconds, 1 if seconds < 10 else 0):g}s"
+    large, small = next(pair for pair in ("ms", "hm", "dh") if pair == "dh" or seconds < _NEXT_UNIT_FROM[pair[0]])
+    parts = divmod(round(seconds * 10**6 / _MICROSECONDS[small]), _MICROSECONDS[large] // _MICROSECONDS[small])
+    return f"{parts[0]}{large}" + (f" {parts[1]}{small}" if parts[1] else "")
+
+
+def round_duration(microseconds: int, *, up: bool) -> int:
+    """A nearby duration that is easy to say: whole days, hours, minutes or seconds, where there are at least five."""
+    unit = next((size for name in "dhms" if microseconds >= 5 * (size := _MICROSECONDS[name])), 1)
+    return (-(-microseconds // unit) if up else microseconds // unit) * unit

@@ -1,0 +1,243 @@
+"""Gives every trail the same time to finish, so that those which the log's edges cut short are not taken as ended.
+
+A trail is judged by when it began, never by how it turned out: it stays if the log goes on for a `horizon` after that.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+
+from trailchain.engine.base.arrays import Floats, Ints
+from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.options import NONE, Duration, parsed
+from trailchain.engine.base.text import percent, plural
+from trailchain.engine.base.times import duration_text, instant, round_duration
+from trailchain.engine.logs.relations import Events
+from trailchain.engine.trails.trails import Trails
+
+AUTO = "auto"
+HORIZON_HELP = (
+    "The time that each trail gets to finish, such as 7d. Those that began later than this before the log's end are "
+    "left out. By default it is learnt, and used only where it matters; none keeps every trail."
+)
+FINISHED_SHARE = 0.99  # of the trails of each outcome, which a learnt horizon gives time enough
+HARMLESS_BIAS = 0.2  # in standard errors
+FEWEST_TRAILS = 50  # to learn from
+SAMPLED_TRAILS = 100_000
+
+
+@dataclass(frozen=True)
+class OpenTrails:
+    """What giving trails the same time left out. Without a horizon, nothing was.
+
+    `too_late` trails began within the horizon of the log's end. `under_way` ones were first seen within the lead-in of
+    its start, so they may have begun before it. `outlasting` ones stayed, and went on past the horizon.
+    """
+
+    horizon_seconds: float | None = None
+    lead_in_seconds: float = 0
+    left_out: int = 0
+    too_late: int = 0
+    under_way: int = 0
+    kept: int | None = None
+    outlasting: int = 0
+    cut: bool = False  # what came after the horizon was ignored
+
+    def sentences(self) -> str:
+        """What to tell the reader, which is nothing if no trail was touched."""
+        if self.horizon_seconds is None or not (self.left_out or (self.cut and self.outlasting)):
+            return ""
+        horizon, lead_in = duration_text(self.horizon_seconds), duration_text(self.lead_in_seconds)
+        text = f"Each trail gets {'' if self.cut else 'at least '}{horizon} to finish"
+        reasons = [f"{plural(self.too_late, 'trail')} that began too near the log's end"] * bool(self.too_late)
+        if self.under_way:
+            reasons.append(
+                f"{plural(self.under_way, 'trail')} that may have been under way, seen in its first {lead_in}"
+            )
+        if reasons:
+            text += f", which leaves out {' and '.join(reasons)}"
+        if self.kept and self.outlasting > 2 * (1 - FINISHED_SHARE) * self.kept:
+            text += f". Of the {self.kept:,} that stay, {percent(self.outlasting / self.kept)} go on for longer"
+            text += ", and are cut there" if self.cut else ", so some are still open"
+        return f"{text}. Set this time with --horizon, or keep every trail with --horizon none."
+
+
+@dataclass(frozen=True)
+class Spans:
+    """A sample of trails, each standing for `weight`. Times are in microseconds.
+
+    `follow_up` runs from a trail's beginning to the log's end, and `duration` to the last thing that it did. `side`
+    numbers the groups that are compared, and `outcome` the kinds of trail that must each have time to finish.
+    """
+
+    follow_up: Ints
+    duration: Ints
+    weight: Floats
+    side: Ints
+    outcome: Ints
+
+    def horizon(self, keep: float = 0.5) -> int | None:
+        """The time that nearly all trails need, as far as the log can give it. None if its end does no harm."""
+        if self.weight.sum() < FEWEST_TRAILS:
+            return None
+        # Only trails that were watched for long can tell how long trails take.
+        longest = _affordable(self.follow_up, self.weight, keep)
+        watched = self.follow_up >= longest
+        kinds = [watched & (self.outcome == outcome) for outcome in np.unique(self.outcome[watched])]
+        if not any(self._biased(kind, self.weight[watched].sum()) for kind in kinds):
+            return None
+        needed = max(_quantile(self.duration[kind], self.weight[kind], FINISHED_SHARE) for kind in kinds)
+        longest = min(
+            longest, _for_two(self.side, lambda own: _affordable(self.follow_up[own], self.weight[own], keep))
+        )
+        return min(round_duration(needed, up=True), round_duration(longest, up=False)) or None
+
+    def _biased(self, kind: Any, watched: float) -> bool:
+        """Whether the log's end should cut short enough trails of this kind, on any side, to show above the noise."""
+        order = np.argsort(self.duration[kind])
+        longer = np.append(np.cumsum(self.weight[kind][order][::-1])[::-1], 0) / watched
+        cut_short = longer[np.searchsorted(self.duration[kind][order], self.follow_up, side="right")]
+        expected, in_all = np.bincount(self.side, self.weight * cut_short), np.bincount(self.side, self.weight)
+        return bool((expected > np.maximum(1, HARMLESS_BIAS * np.sqrt(in_all * longer[0]))).any())
+
+
+def parsed_horizon(horizon: Duration) -> int | str:
+    """--horizon as microseconds, AUTO or NONE."""
+    if horizon is None or horizon in (AUTO, NONE):
+        return str(horizon or AUTO)
+    if microseconds := int(parsed("horizon", Duration, horizon).microseconds):
+        return microseconds
+    raise TrailchainError("--horizon must be longer than 0. To keep every trail, give --horizon none.")
+
+
+def settled(
+    logs: Sequence[Trails],
+    horizon: str | timedelta | None = None,
+    *,
+    side: str = "0",
+    outcome: str = "0",
+    cut: bool = True,
+    keep: float = 0.5,
+) -> tuple[list[Trails], OpenTrails]:
+    """The trails of each log that had time to finish, and an account of the rest. Each keeps its `account`.
+
+    `side` and `outcome` are SQL for a small whole number for each trail, as in `Spans`; several logs are the sides.
+    With `cut`, events after the horizon go too, so that all have exactly the same time. A learnt horizon leaves at
+    least the share `keep` of the trails, and of two sides.
+    """
+    asked = parsed_horizon(horizon)
+    if asked == NONE or not all(has_edges(read, asked) for read in logs):
+        return list(logs), OpenTrails()
+    sides = [side] if len(logs) == 1 else list(map(str, range(len(logs))))
+    edges = [edges_of(read) for read in logs]
+
+    def spans(lead_in: int) -> Spans:
+        values = {"outcome": outcome, "lead_in": lead_in}
+        samples = [_sample(*each, **values) for each in zip(logs, edges, sides, strict=True)]
+        return Spans(**{name: np.concatenate([sample[name] for sample in samples]) for name in samples[0]})
+
+    allowed = asked if isinstance(asked, int) else spans(0).horizon(max(keep, 0.5))
+    if allowed is None:
+        return list(logs), OpenTrails()
+    logs = [read.with_times() for read in logs]
+    lead_in = max(lead_in_of(*each, allowed) for each in zip(logs, edges, sides, strict=True))
+    if asked == AUTO:  # again, from the trails that are seen from their beginning
+        allowed = spans(lead_in).horizon(keep) or allowed
+    kept, counts = [], np.zeros(4, np.int64)
+    for read, (start, end) in zip(logs, edges, strict=True):
+        values = {"trails": read.relation, "first": start + lead_in, "last": end - allowed, "horizon": allowed}
+        [own] = read.db.rows("journeys/open_trails/left_out", **values)
+        if not own[2]:
+            raise too_long(allowed, end - start)
+        counts += own
+        relation = read.db.view("journeys/open_trails/settled", cut=cut, carried=read.source.carried, **values)
+        kept.append(replace(read, relation=relation))
+    late, early, staying, outlasting = counts.tolist()
+    return kept, OpenTrails(allowed / 1e6, lead_in / 1e6, late + early, late, early, staying, outlasting, cut)
+
+
+def has_edges(read: Trails, asked: int | str) -> bool:
+    """Whether the log tells when each event happened. A horizon that was asked for is refused if not."""
+    dated = isinstance(read.source, Events) and read.source.dated
+    if not dated and isinstance(asked, int):
+        raise TrailchainError("--horizon cannot apply: the log does not give a date and time for each event.")
+    return dated
+
+
+def edges_of(read: Trails) -> tuple[int, int]:
+    """When the export begins and ends. --since and --until do not move these, as they cut no trail short."""
+    first, last = read.account.input_span or (read.account.first_time, read.account.last_time)
+    return instant(str(first)), instant(str(last))
+
+
+def too_long(horizon: int, span: int) -> TrailchainError:
+    return TrailchainError(
+        f"No trail has {duration_text(horizon / 1e6)} to finish: the log covers {duration_text(span / 1e6)}. "
+        "Give a shorter --horizon."
+    )
+
+
+def lead_in_of(read: Trails, edges: tuple[int, int], side: str, horizon: int) -> int:
+    """How long it takes for the trails that were under way at the log's start to show up. `read` carries times.
+
+    Such a trail is first seen when the pause that spans the start is over, so the log's own pauses tell how many come
+    after any moment.
+    """
+    start, end = edges
+    sample = _sample(read, edges, side)
+    staying = sample["follow_up"] >= horizon
+    began, weight, sides = (
+        end - start - sample["follow_up"][staying],
+        sample["weight"][staying],
+        sample["side"][staying],
+    )
+    pauses = read.db.arrays("journeys/open_trails/pauses", trails=read.relation, stride=_stride(read))
+    if weight.sum() < FEWEST_TRAILS or not len(pauses["pause"]):
+        return 0
+    # The longer a pause, the less often both its ends fall inside the log.
+    rate = pauses["weight"] / np.maximum(end - start - pauses["pause"], (end - start) / 4)
+    longest = min(_quantile(began, weight, 0.75), _for_two(sides, lambda s: _quantile(began[s], weight[s], 0.75)))
+    moments = np.linspace(0, longest, 65)
+    to_come = np.array([rate @ np.maximum(pauses["pause"] - moment, 0) for moment in moments])
+    left = np.array([weight[began >= moment].sum() for moment in moments])
+    harmless = to_come <= HARMLESS_BIAS * np.sqrt(left)
+    place = int(harmless.argmax()) if harmless.any() else len(moments) - 1
+    if not moments[place] or (not harmless[place] and to_come[place] / left[place] > to_come[0] / left[0] / 2):
+        return 0  # where everyone was under way, those who show up late are no fresher
+    # They would show as a rush of starts. A log that begins with the product has none.
+    early = max(1, min(place, int((to_come > to_come[0] / 2).sum())))
+    usual = left[early] * moments[early] / max(began.max() - moments[early], 1)
+    rush = to_come[0] - to_come[early]
+    if rush > usual / 2 and left[0] - left[early] < usual + rush / 4:
+        return 0
+    return min(round_duration(int(moments[place]), up=True), round_duration(longest, up=False))
+
+
+def _stride(read: Trails) -> int:
+    return math.ceil(read.db.size(read.relation) / SAMPLED_TRAILS)
+
+
+def _sample(read: Trails, edges: tuple[int, int], side: str, outcome: str = "0", lead_in: int = 0) -> dict[str, Any]:
+    values = {"first": edges[0] + lead_in, "end": edges[1], "side": side, "outcome": outcome, "stride": _stride(read)}
+    return read.db.arrays("journeys/open_trails/spans", trails=read.relation, **values)
+
+
+def _quantile(values: Ints, weight: Floats, share: float) -> int:
+    return int(np.quantile(values, share, weights=weight, method="inverted_cdf"))
+
+
+def _affordable(follow_up: Ints, weight: Floats, keep: float) -> int:
+    """The longest horizon that is worth the trails it costs. If they begin evenly, it leaves `keep` of them."""
+    order = np.argsort(follow_up)
+    staying = np.cumsum(weight[order][::-1])[::-1] / weight.sum()
+    worth = np.where(staying >= keep, staying**keep * follow_up[order] ** (1 - keep), -1)
+    return int(follow_up[order][worth.argmax()])
+
+
+def _for_two(side: Ints, limit: Callable[[Any], int]) -> int:
+    """The most that two sides can both bear, given what each can."""
+    return sorted(limit(side == one) for one in np.unique(side))[-2:][0]
