@@ -2,6 +2,7 @@
 
 import html
 import math
+import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass
@@ -9,7 +10,8 @@ from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 from trailchain.engine.base.errors import TrailchainError
-from trailchain.engine.base.text import END, align, listing, path_text, printable, state_name
+from trailchain.engine.base.layout import PIPE_WIDTH, fitted, terminal_width
+from trailchain.engine.base.text import END, listing, path_text, printable, state_name
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -71,8 +73,12 @@ class Table:
         return f"… and {len(self) - SHOWN_ROWS:,} more rows" if len(self) > SHOWN_ROWS else ""
 
     def __str__(self) -> str:
+        """Fitted to the terminal. A pipe or a file gets every name whole."""
         numeric = [bool(spec) for spec in self.formats.values()] or [False] * len(self.columns)
-        return "\n".join(filter(None, [printable(self.title), align(self.cells(), numeric), self._rest()]))
+        width = terminal_width()
+        title = textwrap.fill(printable(self.title), width or PIPE_WIDTH, break_on_hyphens=False)
+        table = fitted(self.cells(), numeric, width or PIPE_WIDTH, shorten=width is not None)
+        return "\n".join(filter(None, [title, table, self._rest()]))
 
     def _repr_html_(self) -> str:
         rows = "".join(

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 # Control characters and the marks that reorder text would let a state's name redraw the terminal.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 START, END = "(start)", "(end)"  # the reset state, in a history and as a next state
+ARROW, GUTTER = " > ", "  "  # between the states of a trail, and between columns
 
 
 def printable(text: str) -> str:
@@ -43,19 +44,22 @@ def state_name(state: str | None, reset: str) -> str:
 
 def path_text(states: Sequence[str | None], start: str = START) -> str:
     """States in the order of their visits."""
-    return " > ".join(state_name(state, END if any(states[:place]) else start) for place, state in enumerate(states))
+    return ARROW.join(state_name(state, END if any(states[:place]) else start) for place, state in enumerate(states))
 
 
-def align(rows: Sequence[Sequence[str]], to_right: Sequence[bool]) -> str:
-    """A header, a rule and the other rows, in columns."""
-    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+def align(rows: Sequence[Sequence[str]], to_right: Sequence[bool], header: int = 1) -> str:
+    """The rows of the `header`, a rule and the other rows, in columns."""
+    widths = [max(map(width_of, column)) for column in zip(*rows, strict=True)]
     lines = []
-    for row in [rows[0], ["-" * width for width in widths], *rows[1:]]:
-        gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
+    for row in [*rows[:header], ["-" * width for width in widths], *rows[header:]]:
+        gaps = [" " * (width - width_of(cell)) for cell, width in zip(row, widths, strict=True)]
         cells = [gap + cell if right else cell + gap for cell, gap, right in zip(row, gaps, to_right, strict=True)]
-        lines.append("  ".join(cells).rstrip())
+        lines.append(GUTTER.join(cells).rstrip())
     return "\n".join(lines)
 
 
-def _width(text: str) -> int:
+def width_of(text: str) -> int:
+    """The columns that it takes in a terminal."""
+    if text.isascii():
+        return len(text)
     return sum(1 + (unicodedata.east_asian_width(c) in "WF") - bool(unicodedata.combining(c)) for c in text)

@@ -4,10 +4,12 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from numbers import Real
+from pathlib import Path
 from typing import Unpack
 
 import numpy as np
 
+from trailchain.engine.backends.container import is_database
 from trailchain.engine.base.api import public
 from trailchain.engine.base.arrays import Floats
 from trailchain.engine.base.errors import TrailchainError, check_whole
@@ -20,13 +22,14 @@ from trailchain.engine.counts.rows import RESET
 from trailchain.engine.journeys.likeliest_trails.search import TrailSearch
 from trailchain.engine.logs.kinds import Log
 from trailchain.engine.models.chain import START, Chain
-from trailchain.engine.models.model import Model
+from trailchain.engine.models.model import Model, open_model
 from trailchain.engine.trails.trails import Trails, trails_of
 
 LONGEST = 100
 DEFAULT_TOP = 20
 DEFAULT_LONGEST = 10
 FORMATS = {"trail": "", "probability": ".4g", "expected_count": ",.1f"}
+NEEDS_MODEL = "Trails are mined from a model. Make one with `fit`. For the paths that a log's users took, use `paths`."
 
 
 @dataclass(frozen=True)
@@ -151,7 +154,7 @@ class Mined(Result):
                     "n_grams",
                 ),
                 f"Over the top {plural(found.top, 'trail')}, the overlap is {found.overlap:.0%} and the footrule "
-                f"{found.footrule:.3f}, where 1 means the same ranks.",
+                f"{found.footrule:.3f}, where 1 means the same ranks. `paths` has more on the paths that were taken.",
             ]
         return parts
 
@@ -217,9 +220,16 @@ def trail_probability(model: Model, trail: Sequence[State], *, whole: bool = Fal
     return Mined([_mined(model, states, probability, whole)], None, "")
 
 
+def model_to_mine(file: Path) -> Model:
+    """The model in a file. Whoever names a log instead is told of `paths`."""
+    if (file.exists() or "*" in str(file)) and not (file.is_file() and is_database(file)):
+        raise TrailchainError(f"{file} is not a saved model. {NEEDS_MODEL}")
+    return open_model(file)
+
+
 def _check(model: Model, top: int | None, cut_point: float | None) -> None:
     if not isinstance(model, Model):
-        raise TrailchainError("Trails are mined from a model. Make one with `fit`.")
+        raise TrailchainError(NEEDS_MODEL)
     if top is not None:
         check_whole("top", top, 1)
     if cut_point is not None and not (isinstance(cut_point, Real) and 0 <= cut_point < 1):
