@@ -16,15 +16,12 @@ def fit_best(training: Training) -> Fitted:
         raise TrailchainError("The best predictor is a smoothed one. For the raw chain, add --method fixed --order K.")
     counts, evaluation = training.counts, training.evaluation
     if not evaluation:
-        remark = "Nothing could be held out, so the order and the smoothing are not tuned. --gap cuts long trails up."
-        return Fitted(ContextMap.of_order(training.tree, counts.max_order), {"held_out_bits": None}, [remark])
+        remark = "The order and the smoothing are not tuned."
+        return Fitted(ContextMap.of_order(training.tree, counts.max_order), parts=[remark])
     bits = evaluation.bits.tolist()
     optimism = TUNED_PER_ORDER / math.log(2) / (evaluation.fold_steps.sum() / evaluation.threshold)
     costs = {k: bits[k] + k * optimism for k in range(1, len(bits))}
     order = next(k for k, cost in costs.items() if cost <= min(costs.values()) + NEGLIGIBLE_BITS)
-    remark = f"Held out, it scores about {bits[order]:.3f} bits a step"
-    remark += f", against {bits[1]:.3f} at order 1." if order > 1 else "."
-    if order == counts.max_order:
-        remark += " A higher --max-order may do better still."
+    remarks = ["A higher --max-order may do better still."] * (order == counts.max_order)
     tree = counts.at_order(order).tree()
-    return Fitted(ContextMap.of_order(tree, order), {"held_out_bits": bits[order]}, [remark])
+    return Fitted(ContextMap.of_order(tree, order), parts=remarks, held_out=training.held_out_order(order))

@@ -176,8 +176,8 @@ class StateFits:
 
     @classmethod
     def of(cls, counts: Counts, evaluation: Evaluation | None, tree: ContextTree | None = None) -> "StateFits":
-        """Measures the counts, a block at a time unless their whole `tree` is at hand."""
-        rows = counts.at_order(0).rows()
+        """Measures the counts a block at a time, or else a `tree` of some or all of their folds."""
+        rows = tree.levels[0] if tree else counts.at_order(0).rows()
         n = np.bincount(rows.next, rows.n, counts.states + 1)
         shares = n / n.sum()
         gains = np.zeros((counts.max_order + 1, counts.states + 1))
@@ -234,7 +234,6 @@ def fit_budget(training: Training, *, budget: int) -> Fitted:
         "budget": budget,
         "total_order": total,
         "fractional_order": point.fractional_order,
-        "held_out_bits": point.held_out_bits,
         "state_orders": dict(zip(fits.labels[1:], orders[1:].tolist(), strict=True)),
     }
     remark = (
@@ -243,11 +242,10 @@ def fit_budget(training: Training, *, budget: int) -> Fitted:
     )
     if budget > fits.knapsack.useful:
         remark += f" No more is of use up to --max-order {training.counts.max_order}."
-    if point.held_out_bits is not None:
-        remark += f" Held out, it scores about {point.held_out_bits:.3f} bits a step."
     first = replace(curve, upgrades=curve.upgrades[:SHOWN_UPGRADES]).tables()["upgrades"]
     parts: list[str | Table] = [remark, _orders_table(fits, orders), first, curve.comparison()]
-    return Fitted(_map_of(training.tree, orders), fields | curve.to_dict(), parts)
+    held_out = training.held_out(lambda tree: _map_of(tree, StateFits.of(training.counts, None, tree).orders(budget)))
+    return Fitted(_map_of(training.tree, orders), fields | curve.to_dict(), parts, held_out)
 
 
 def budget_curve(counts: Counts, evaluation: Evaluation | None = None) -> BudgetCurve:

@@ -182,24 +182,30 @@ def fit_clone(training: Training, *, gamma: float, min_visits: int = 0, order: i
     check_whole("min_visits", min_visits, 0)
     if order is not None:
         check_whole("order", order, 1)
-    levels = training.tree.levels[1:]
-    clone: Ints = np.arange(levels[0].contexts)
-    for level, state in islice(zip(levels, training.tree.of_current_state(clone), strict=True), 1, None):
-        clone = _upgraded(level, state, clone[level.parent], levels[0].support > min_visits, gamma)
-    paths = _InPaths.of(training.tree, clone)
+    paths = _cloned(training.tree, gamma, min_visits)
     listed, states = paths.tables(training.counts.labels)
     clones = sum(states.columns["clones"])
     remark = f"{plural(len(states), 'state')} of {training.counts.states:,} became {plural(clones, 'clone')}."
     if not len(states):
         remark = "No state needed a clone."
-    remark += f" Through order {len(levels)}, every in-path is within {gamma:g} of the probabilities that serve it"
+    top = training.counts.max_order
+    remark += f" Through order {top}, every in-path is within {gamma:g} of the probabilities that serve it"
     remark += f", in states with more than {plural(min_visits, 'visit')}." if min_visits else "."
     complete = len(listed) == sum(states.columns["in_paths"])
     if not complete:
         remark += f" The {MOST_LISTED:,} commonest in-paths are listed; the saved model's `contexts` view has them all."
     found = {"cloned_states": len(states), "clones": _by_clone(listed), "all_listed": complete}
     fields = {"gamma": gamma, "min_visits": min_visits, **found}
-    return Fitted(paths.map(), fields, [remark, listed, states] if len(states) else [remark])
+    held_out = training.held_out(lambda tree: _cloned(tree, gamma, min_visits).map())
+    return Fitted(paths.map(), fields, [remark, listed, states] if len(states) else [remark], held_out)
+
+
+def _cloned(tree: ContextTree, gamma: float, min_visits: int) -> "_InPaths":
+    levels = tree.levels[1:]
+    clone: Ints = np.arange(levels[0].contexts)
+    for level, state in islice(zip(levels, tree.of_current_state(clone), strict=True), 1, None):
+        clone = _upgraded(level, state, clone[level.parent], levels[0].support > min_visits, gamma)
+    return _InPaths.of(tree, clone)
 
 
 def _upgraded(level: Level, state: Ints, clone: Ints, clonable: Bools, gamma: float) -> Ints:

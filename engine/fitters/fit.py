@@ -9,13 +9,17 @@ from trailchain.engine.base.api import public
 from trailchain.engine.base.errors import TrailchainError, check_whole, flag
 from trailchain.engine.base.options import OPTIONS, ReadOptions
 from trailchain.engine.base.progress import stage
+from trailchain.engine.base.results import plain
 from trailchain.engine.counts.count import counts_of
+from trailchain.engine.counts.counts import Counts
 from trailchain.engine.fitters.fitter import Fitted, Training
 from trailchain.engine.fitters.methods import METHODS, MethodOptions
 from trailchain.engine.logs.kinds import Log
+from trailchain.engine.models.assembly import ContextMap
 from trailchain.engine.models.model import Model
 
 SMOOTHINGS = ("tuned", "none")
+NOTHING_HELD_OUT = "Nothing could be held out, so its loss on other users is unknown. --gap cuts long trails up."
 
 
 @public
@@ -45,7 +49,20 @@ def fit(
         raise TrailchainError("A model needs counts of order 1 or more. For order 0, use --method fixed --order 0.")
     fitted = _fitter(method)(training, **own)
     stage("building the model")
-    return Model(training.tables(fitted.map), method, fitted.fields, fitted.parts, counts.account, counts.files)
+    held = fitted.held_out
+    losses = {"held_out_bits": held and held.bits, "order_1_held_out_bits": held and held.order_1_bits}
+    details, remarks = (
+        {**fitted.fields, **plain(losses)},
+        [held.sentence() if held else NOTHING_HELD_OUT, *fitted.parts],
+    )
+    return Model(training.tables(fitted.map), method, details, remarks, counts.account, counts.files)
+
+
+def raw_chain(counts: Counts, order: int) -> Model:
+    """The unsmoothed chain of one order, for analyses that have no use for its held-out loss."""
+    training = Training(counts.at_order(order or 1), smoothed=False)
+    arrays = training.tables(ContextMap.of_order(training.tree, order))
+    return Model(arrays, "fixed", {}, [], counts.account, counts.files)
 
 
 def _fitter(method: str) -> Callable[..., Fitted]:

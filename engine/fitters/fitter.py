@@ -1,6 +1,7 @@
 """What a fitter is given, and what it gives back."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
@@ -21,8 +22,27 @@ from trailchain.engine.models.model_arrays import ModelTables
 from trailchain.engine.order.evaluation import Evaluation
 from trailchain.engine.smoothing.held_out import HeldOut, hold_out
 from trailchain.engine.smoothing.losses import tune
+from trailchain.engine.trails.tally import FOLDS
 
 TUNED_ROWS = 100_000
+REFITTED_ROWS = 100_000  # further folds take a turn at being held out while their tables add up to fewer rows
+
+
+@dataclass(frozen=True)
+class HeldOutLoss:
+    """Bits a step on users whom the model was not fitted to, beside those of order 1. Unsmoothed, they may be inf."""
+
+    bits: float
+    order_1_bits: float
+
+    def sentence(self) -> str:
+        if self.bits == math.inf:
+            return "Held out, its loss is infinite: without smoothing it gives no chance to steps that it has not seen."
+        if self.bits == self.order_1_bits:
+            return f"Held out, it scores about {self.bits:.3f} bits a step, as order 1 does."
+        first = f"{self.order_1_bits:.3f}" if self.order_1_bits < math.inf else "an infinite loss"
+        worse = " So order 1 predicts better." * (round(self.bits, 3) > round(self.order_1_bits, 3))
+        return f"Held out, it scores about {self.bits:.3f} bits a step, against {first} at order 1.{worse}"
 
 
 @dataclass(frozen=True)
@@ -32,6 +52,7 @@ class Fitted:
     map: ContextMap
     fields: Mapping[str, Any] = field(default_factory=dict)
     parts: Sequence[str | Table] = ()
+    held_out: HeldOutLoss | None = None
 
 
 @dataclass(frozen=True)
@@ -42,8 +63,18 @@ class Training:
     smoothed: bool = True
 
     @cached_property
+    def rows(self) -> CountRows:
+        return self.counts.rows()
+
+    @cached_property
     def tree(self) -> ContextTree:
-        return self.counts.tree()
+        return grow_tree(self.rows)
+
+    @cached_property
+    def filled_folds(self) -> list[int]:
+        """The folds that hold any row, the fullest first."""
+        sizes = np.bincount(self.rows.fold)
+        return list(np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)].tolist())
 
     @cached_property
     def sample(self) -> HeldOut:
@@ -64,9 +95,34 @@ class Training:
 
     def split(self, folds: Sequence[int]) -> tuple[ContextTree, CountRows]:
         """The tree of all other folds, and the rows of these, for `held_out_bits`. Both must have some rows."""
-        rows = self.counts.rows()
-        held = np.isin(rows.fold, folds)
-        return grow_tree(rows.take(np.flatnonzero(~held))), rows.take(np.flatnonzero(held))
+        held = np.isin(self.rows.fold, folds)
+        return grow_tree(self.rows.take(np.flatnonzero(~held))), self.rows.take(np.flatnonzero(held))
+
+    def held_out_order(self, order: int) -> HeldOutLoss | None:
+        """The loss of every context of one order, which leaves nothing to choose."""
+        if not self.smoothed:
+            return self.held_out(lambda tree: ContextMap.of_order(tree, order))
+        return self.evaluation and HeldOutLoss(*self.evaluation.bits[[order, 1]].tolist())
+
+    def held_out(self, choose: Callable[[ContextTree], ContextMap], most_splits: int = FOLDS) -> HeldOutLoss | None:
+        """The loss of a method on folds that neither its counts nor its choice of a map have seen.
+
+        A large table holds out one fold, of middling size. What that gives over order 1 is then applied to order 1's
+        loss on all folds, so that the figures of all methods can be compared.
+        """
+        if len(folds := self.filled_folds) < 2:
+            return None
+        turns = max(min(REFITTED_ROWS // len(self.rows), most_splits, len(folds)), 1)
+        sums = np.zeros(3)
+        for fold in folds[(len(folds) - turns) // 2 :][:turns]:
+            tree, rows = self.split([fold])
+            losses = (self.held_out_bits(chosen, rows) for chosen in (choose(tree), ContextMap.of_order(tree, 1)))
+            sums += float(rows.n.sum()) * np.array([1, *losses])
+        bits, first = (sums[1:] / sums[0]).tolist()
+        if not self.evaluation:
+            return HeldOutLoss(bits, first)
+        overall = float(self.evaluation.bits[1])
+        return HeldOutLoss(overall * (bits / first), overall)
 
     def held_out_bits(self, context_map: ContextMap, rows: CountRows) -> float:
         """The loss per step, on `rows`, of the model that a map gives."""

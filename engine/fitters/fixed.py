@@ -12,13 +12,14 @@ def fit_fixed(training: Training, *, order: int, min_count: int = 1) -> Fitted:
     check_whole("min_count", min_count, 1)
     context_map = pruned_map(training.tree, order, min_count)
     if min_count == 1:
-        return Fitted(context_map)
+        return Fitted(context_map, held_out=training.held_out_order(order))
     n = training.tree.levels[order].n
     kept = int((n >= min_count).sum())
     return Fitted(
         context_map,
         {"min_count": min_count, "kept_transitions": kept, "pruned_transitions": len(n) - kept},
         [f"Kept the {kept:,} of {len(n):,} order-{order} transitions that were seen at least {min_count:,} times."],
+        training.held_out(lambda tree: pruned_map(tree, order, min_count)),
     )
 
 

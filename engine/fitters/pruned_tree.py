@@ -111,7 +111,12 @@ def fit_tree(
         formats = {"min_gain": "g", "contexts": ",d", "held_out_bits": ".4f"}
         parts.append(Table.of("Thresholds tried", trials, formats, "thresholds"))
     fields = {"min_gain": min_gain, "min_support": min_support, "thresholds": trials}
-    return Fitted(_map_of(kept, training.tree), fields, parts)
+
+    def choose(tree: ContextTree) -> ContextMap:
+        again = grower.grow(tree)
+        return _map_of(again.pruned(min_gain if max_contexts is None else again.price_for(max_contexts)), tree)
+
+    return Fitted(_map_of(kept, training.tree), fields, parts, training.held_out(choose))
 
 
 def _check(max_contexts: int | None, min_gain: float | None, min_support: int) -> None:
@@ -150,11 +155,10 @@ class _Grower:
 
         On a small table each fifth takes a turn, as one alone would be noisy.
         """
-        folds = self.training.counts.rows().fold
-        filled = np.flatnonzero(np.bincount(folds))
+        filled, size = np.sort(self.training.filled_folds), len(self.training.rows)
         if len(filled) < 2:
             return []
-        splits = np.array_split(filled, min(SPLITS, len(filled)))[: max(ROWS_FOR_MORE_SPLITS // len(folds), 1)]
+        splits = np.array_split(filled, min(SPLITS, len(filled)))[: max(ROWS_FOR_MORE_SPLITS // size, 1)]
         bits, steps = [], []
         for held in splits:
             tree, rows = self.training.split(held.tolist())
