@@ -19,8 +19,9 @@ from trailchain.engine.counts.merge import allowances
 from trailchain.engine.counts.rows import HIGHEST_ORDER
 from trailchain.engine.counts.tree import ContextTree, grow_tree
 from trailchain.engine.journeys.comparison.cohorts import DEFAULT_ORDER, Cohort, Cohorts, Unit, between, within
-from trailchain.engine.journeys.comparison.differences import Differences, LevelSteps, q_values
+from trailchain.engine.journeys.comparison.differences import Differences, LevelSteps
 from trailchain.engine.logs.kinds import Log
+from trailchain.engine.order.discoveries import q_values
 from trailchain.engine.trails.account import Account
 from trailchain.engine.trails.plan import COLUMNS
 from trailchain.engine.trails.trails import Trails, trails_of

@@ -129,11 +129,3 @@ class _Side:
 
 def _ratio(a: Floats, b: Floats) -> Floats:
     return np.asarray(np.divide(a, b, out=np.zeros(len(a)), where=b > NOTHING))
-
-
-def q_values(p_values: Floats) -> Floats:
-    """Benjamini and Hochberg's adjustment."""
-    order = np.argsort(p_values, kind="stable")
-    q = np.empty(len(order))
-    q[order] = np.minimum.accumulate((p_values[order] * len(order) / np.arange(1, len(order) + 1))[::-1])[::-1]
-    return q
