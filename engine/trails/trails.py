@@ -14,7 +14,7 @@ from trailchain.engine.base.options import Carrying, ColumnOptions, ReadOptions,
 from trailchain.engine.base.progress import stage, warn
 from trailchain.engine.base.text import listing
 from trailchain.engine.logs.formats import read_log
-from trailchain.engine.logs.kinds import Log, SavedFiles, SparkLog, kind_of
+from trailchain.engine.logs.kinds import Frame, Lists, Log, LogFiles, SavedFiles, SparkLog, kind_of
 from trailchain.engine.logs.relations import TIME, VALUE, Events, Paths
 from trailchain.engine.trails.account import Account
 from trailchain.engine.trails.on_duckdb import OnDuckDB
@@ -23,6 +23,8 @@ from trailchain.engine.trails.tally import FoldBy
 
 if TYPE_CHECKING:
     import pandas as pd
+
+OpenLog = tuple[Database, Events | Paths, Plan]
 
 MANY_STATES = 100
 UNIQUE_SHARE = 0.9
@@ -125,6 +127,11 @@ def trails_of(log: Log, options: ReadOptions, earlier: Plan | None = None, *, ti
         return read.with_times() if times else read
     if isinstance(kind := kind_of(log, options), Stored | SavedFiles | SparkLog):
         raise _without_trails(kind)
+    return whole_trails(*open_log(kind, options, earlier), times=times)
+
+
+def open_log(kind: LogFiles | Lists | Frame, options: ReadOptions, earlier: Plan | None = None) -> OpenLog:
+    """The log before it is cut, and the plan for it with the columns that were found."""
     plan, db = earlier.replay(options) if earlier else Plan.of(options), Database(options.memory_limit)
     stage("reading")
     source, options = read_log(db, kind, plan.options)
@@ -132,8 +139,12 @@ def trails_of(log: Log, options: ReadOptions, earlier: Plan | None = None, *, ti
         raise TrailchainError("--carry time cannot apply: the log has no times. Name them with --time.")
     if isinstance(source, Events) or options.path:  # lines and lists have no columns
         plan.require_withheld()
-    plan = replace(plan, options=options, withheld=()).with_options(**source.columns)
-    read = cut(db, _timed(source) if times or "time" in options.carry else source, plan)
+    return db, source, replace(plan, options=options, withheld=()).with_options(**source.columns)
+
+
+def whole_trails(db: Database, source: Events | Paths, plan: Plan, *, times: bool = False) -> Trails:
+    """Cuts all of an open log, and warns of what looks like a mistake in the options."""
+    read = cut(db, _timed(source) if times or "time" in plan.options.carry else source, plan)
     _warn_of_likely_mistakes(read)
     return read
 
@@ -174,10 +185,13 @@ def _warn_of_likely_mistakes(read: Trails) -> None:
         warn("No referrer is the previous state, so every event starts a trail. Are the two spelt alike?")
     if account.unmapped_share == 1:
         warn(f"The map matches no state. For rules, call its first column {listing(['pattern', 'glob', 'prefix'])}.")
-    if not read.source.has_users:
-        return
-    # Ids are text, whatever they say, but some texts are seldom one person.
-    [(blank, rounded)] = read.db.rows("trails/doubtful_users", trails=read.relation)
+    if read.source.has_users:
+        warn_of_doubtful_users(read.db, read.relation)
+
+
+def warn_of_doubtful_users(db: Database, trails: str) -> None:
+    """Ids are text, whatever they say, but some texts are seldom one person."""
+    [(blank, rounded)] = db.rows("trails/doubtful_users", trails=trails)
     if blank:
         warn(f"{blank!r} counts as one user. If it means no user, give --user \"nullif(COLUMN, '{blank}')\".")
     if rounded:

@@ -1,6 +1,8 @@
 {# Each event becomes one integer, time ‖ position ‖ state, so that ordering a user's events is sorting a list of
    numbers. Ties are counted for one user in `tie_sampling`. #}
 {% set earliest = 2 ** 62 %}
+{# That number holds the time, so only other carried columns need records, which are slower to sort. #}
+{% set recorded = carried | reject("eq", "event_time") | list %}
 {% set event %}
 {{ "((event_time + %d)::uhugeint << 64) | " % earliest if timed }}((position::ubigint << {{ state_bits }}) | states.id::ubigint)
 {%- endset %}
@@ -8,8 +10,8 @@ with users as (
     select
         user_id,
         session_id,
-{% if carried %}
-        list(struct_pack(event := {{ event }}{% for name in carried %}, {{ name }}{% endfor %})) as records
+{% if recorded %}
+        list(struct_pack(event := {{ event }}{% for name in recorded %}, {{ name }}{% endfor %})) as records
 {% else %}
         list({{ event }}) as arrived
 {% endif %}
@@ -18,12 +20,12 @@ with users as (
     group by user_id, session_id
 ),
 
-{% if carried %}
+{% if recorded %}
 ordered as (
     select
         user_id,
         session_id,
-{% for name in carried %}
+{% for name in recorded %}
         list_transform(sorted, lambda e: e.{{ name }}) as each_{{ name }},
 {% endfor %}
         list_transform(sorted, lambda e: e.event) as packed
@@ -44,6 +46,9 @@ unpacked as (
     select
         *,
         list_transform(packed, lambda e: (e & {{ 2 ** state_bits - 1 }})::{{ state_type }}) as states,
+{% if "event_time" in carried %}
+        list_transform(packed, lambda e: (e >> 64)::bigint - {{ earliest }}) as each_event_time,
+{% endif %}
 {% if not timed %}
         null::bigint as ties
 {% else %}
