@@ -16,8 +16,8 @@ from trailchain.engine.base.results import Result, Table, plain
 from trailchain.engine.counts.count import count
 from trailchain.engine.fitters.fit import fit
 from trailchain.engine.journeys.attribution.attribute import Attribution, attribute
-from trailchain.engine.journeys.attribution.goals import Goal
 from trailchain.engine.logs.kinds import Log, kind_of
+from trailchain.engine.models.goal.names import Goal
 from trailchain.engine.models.model import Model
 from trailchain.engine.order.sweep import Sweep, sweep
 from trailchain.engine.report import answer, memory, size

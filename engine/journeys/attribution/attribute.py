@@ -20,12 +20,13 @@ from trailchain.engine.counts.count import DEFAULT_MAX_ORDER, count_trails
 from trailchain.engine.counts.rows import HIGHEST_ORDER, RESET
 from trailchain.engine.fitters.fit import fit
 from trailchain.engine.journeys.attribution.absorption import REPLICATES, SCALE, GoalChain
-from trailchain.engine.journeys.attribution.goals import Goal, GoalTotal, GoalTrails, cut_at_goals
+from trailchain.engine.journeys.attribution.goals import GoalTotal, GoalTrails, cut_at_goals
 from trailchain.engine.journeys.attribution.removal import removal_effects
 from trailchain.engine.journeys.members import Members
 from trailchain.engine.logs.kinds import Log
 from trailchain.engine.models.chain import START
 from trailchain.engine.models.contexts import Contexts
+from trailchain.engine.models.goal.names import Goal
 from trailchain.engine.models.model_arrays import ModelTables
 from trailchain.engine.order.significance import student_quantile
 from trailchain.engine.order.sweep import sweep

@@ -1,20 +1,14 @@
 """Finds the goal states of a log, and cuts its trails at them."""
 
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 
 from trailchain.engine.base.errors import TrailchainError
-from trailchain.engine.base.labels import State, labels_named
 from trailchain.engine.base.options import ReadOptions
-from trailchain.engine.base.progress import note
 from trailchain.engine.base.text import listing
 from trailchain.engine.logs.kinds import Log
-from trailchain.engine.logs.relations import CONVERSION, VALUE, Events
-from trailchain.engine.trails.groups import OTHER
+from trailchain.engine.logs.relations import CONVERSION, VALUE
+from trailchain.engine.models.goal.names import Goal, with_goals
 from trailchain.engine.trails.trails import Trails, trails_of
-
-Goal = State | Iterable[State] | None
 
 
 @dataclass(frozen=True)
@@ -39,9 +33,8 @@ class GoalTrails:
 
 
 def cut_at_goals(log: Log, goal: Goal, options: ReadOptions) -> GoalTrails:
-    names = list(dict.fromkeys(labels_named(goal))) or [CONVERSION]
-    whole = _keeping(trails_of(log, options), names)
-    goals = tuple(_number(whole, name) for name in names)
+    whole, goals = with_goals(trails_of(log, options), goal)
+    names = [str(whole.labels[number]) for number in goals]
     db = whole.db
     # An attribution table's own values belong to its conversions, and to no other goal.
     valued = VALUE in whole.source.carried and (CONVERSION in names or bool(whole.plan.options.value))
@@ -59,39 +52,3 @@ def cut_at_goals(log: Log, goal: Goal, options: ReadOptions) -> GoalTrails:
         )
     account = replace(whole.account, events=sum(row[1] for row in rows.values()))
     return GoalTrails(whole, replace(whole, relation=table, account=account), goals, totals, valued)
-
-
-def _keeping(read: Trails, goals: Sequence[str]) -> Trails:
-    """The trails, cut again if any goal went to the leftovers of a grouping. Goals are often rare or left unmapped."""
-    lost, plan = [goal for goal in goals if goal not in read.labels], read.plan
-    if not (lost and plan.groupings):
-        return read
-    for goal, area in zip(lost, plan.areas_of(lost), strict=True):
-        if area not in (goal, OTHER):
-            raise TrailchainError(
-                f"--map puts the goal {goal!r} in the group {area!r}. Use --goal {area!r} to count the whole "
-                "group as the goal, or give the goal a group of its own."
-            )
-    again = read.cut_again(read.source, replace(plan, spared=plan.spared.union(lost)))
-    if found := [goal for goal in lost if goal in again.labels]:
-        note(f"Kept the goal {listing(found)} out of {OTHER}.")
-    return again
-
-
-def _number(read: Trails, goal: str) -> int:
-    if goal in read.labels:
-        return read.labels.index(goal)
-    states = [label for label in read.labels if label is not None]
-    if goal == CONVERSION and read.plan.options.path and not isinstance(read.source, Events):
-        raise TrailchainError(
-            "This log records no conversions. If columns count them, name those with --conversions, --non-conversions "
-            f"and --value. If a state marks them, name it with --goal. The states are {listing(states)}."
-        )
-    if goal == CONVERSION:
-        raise TrailchainError(
-            f"This log records no conversions. Name the goal state with --goal. The states are {listing(states)}."
-        )
-    near = get_close_matches(goal, states[:10_000])
-    grouped = " once states are grouped" if read.plan.groupings else ""
-    hint = f"Did you mean {listing(near)}?" if near else f"Give --goal one of {listing(states)}."
-    raise TrailchainError(f"The goal {goal!r} never occurs in this log{grouped}. {hint}")

@@ -1,0 +1,1 @@
+"""The chance of reaching a goal after a history, learnt from what happened next."""

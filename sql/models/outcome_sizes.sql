@@ -1,0 +1,1 @@
+select len(states) as events, copies, reached from {{ outcomes }}

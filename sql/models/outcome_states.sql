@@ -1,0 +1,1 @@
+select unnest(states)::integer as state from {{ outcomes }}
