@@ -63,6 +63,7 @@ class SelectionOptions(TypedDict, total=False):
     where: Annotated[Text, "SQL", "Keep only the rows that meet this condition."]
     since: Annotated[Moment, "TIME", "Keep trails that start at or after this time (UTC)."]
     until: Annotated[Moment, "TIME", "Keep trails that start before this time (UTC)."]
+    max_events: Annotated[Whole, "N", "Drop the users who have more events, such as bots. Without users, the trails."]
 
 
 class ShapeOptions(TypedDict, total=False):
@@ -77,7 +78,9 @@ class ShapeOptions(TypedDict, total=False):
     screen: Annotated[Text, "WIDTHxHEIGHT", "For --grid: the screen, such as 1024x768."]
     min_dwell: Annotated[Duration, "DURATION", "Drop shorter stays in an area, such as 100ms."]
     dwell: Annotated[Text, "COLUMN", "For --min-dwell: the milliseconds that a row lasts."]
-    drop_self_loops: Annotated[bool, None, "Count repeats of a state as one visit."]
+    drop_assets: Annotated[bool, None, "Drop the states that are images, styles, scripts and the like."]
+    drop_doubles: Annotated[Several, "STATE", "Count repeats of this state as one visit. May be repeated."]
+    drop_self_loops: Annotated[bool, None, "Count repeats of any state as one visit."]
     min_length: Annotated[Whole, "N", "Drop trails of fewer events."]
 
 
@@ -180,6 +183,7 @@ class ReadOptions:
     where: Text = None
     since: Time | None = None
     until: Time | None = None
+    max_events: Whole = None
     gap: Time | None = None
     referrer: Text = None
     outside: tuple[str, ...] = ()
@@ -189,6 +193,8 @@ class ReadOptions:
     screen: Text = None
     min_dwell: Time | None = None
     dwell: Text = None
+    drop_assets: bool = False
+    drop_doubles: tuple[str, ...] = ()
     drop_self_loops: bool = False
     min_length: Whole = None
     map: Text = None

@@ -180,9 +180,10 @@ def regrouped(counts: Counts, plan: Plan) -> Counts:
     names = [label for label in counts.labels if label is not None]
     for grouping in later:
         names = names if is_grouped(names, grouping) else grouped(names, [grouping], plan.spared)
-    if plan.options.drop_self_loops and len(set(names)) < len(names):
+    dropping = [flag(name) for name in ("drop_self_loops", "drop_doubles") if getattr(plan.options, name)]
+    if dropping and len(set(names)) < len(names):
         raise TrailchainError(
-            "These counts were made with --drop-self-loops, and grouping their states would make new self-loops "
+            f"These counts were made with {dropping[0]}, and grouping their states would make new self-loops "
             "that only whole trails can drop. Count the log again with all the options."
         )
     db, labels = Database(beside=counts.db), [None, *sorted(set(names))]

@@ -34,6 +34,12 @@ class OnDuckDB(Tally):
             states = [state for state, label in enumerate(self.labels, 1) if label in outside]
             self.filter(Filter("trails/split_at_outside", "outside", {"outside": states}))
 
+    def filter(self, step: Filter) -> None:
+        if step.chosen:
+            chosen = self.db.constants(list(map(step.chosen, self.labels)), "boolean")
+            step = replace(step, values={**step.values, "chosen": chosen})
+        super().filter(step)
+
     def _derive(self, template: str, /, **values: Any) -> str:
         table = self.db.table(template, trails=self.relation, **values)
         self.db.drop(self.relation)

@@ -1,6 +1,6 @@
 """The plan: how a log becomes trails. It is the one owner of the steps and of their order."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from itertools import takewhile
@@ -10,13 +10,14 @@ from trailchain.engine.base.errors import TrailchainError, flag
 from trailchain.engine.base.labels import State, labels_of
 from trailchain.engine.base.options import NONE, ColumnOptions, FileOptions, ReadOptions, ShapeOptions
 from trailchain.engine.base.times import Time
+from trailchain.engine.logs.assets import is_asset
 from trailchain.engine.logs.relations import CONVERSION
 from trailchain.engine.trails.groups import Grouping, TopStates, grouping_from_json, read_map
 from trailchain.engine.trails.records import digest, digests_of, is_harmless, may_name_users
 
 OUT_OF_RANGE = "outside --since and --until"
 COLUMNS = ("user", "session", "time", "state", "path")  # unknown if they are not on record, as in format 1
-ROW_FILTERS = ("where", "weight", "unique")  # not used if they are not on record
+ROW_FILTERS = ("where", "weight", "unique", "max_events")  # not used if they are not on record
 SHAPE_COLUMNS = ("referrer", "x", "y", "dwell")
 WITHHELD = "(withheld)"
 REMEMBERED_NAMES = 1_000_000
@@ -24,11 +25,12 @@ REMEMBERED_NAMES = 1_000_000
 
 @dataclass(frozen=True)
 class Filter:
-    """A template over `trails`, and the reason given for the rows that it removes."""
+    """A template over `trails`, and the reason given for the rows that it removes. It may be told `chosen` states."""
 
     template: str
     reason: str
     values: Mapping[str, Any] = field(default_factory=dict)
+    chosen: Callable[[str], bool] | None = None
 
 
 class Backend(Protocol):
@@ -75,16 +77,23 @@ class Plan:
         if options.since or options.until:
             edges = {"since": microseconds(options.since), "until": microseconds(options.until)}
             yield Filter("trails/in_range", OUT_OF_RANGE, edges)
+        if options.drop_assets:
+            yield Filter("trails/without_events", "asset", {"only_repeats": False}, is_asset)
         yield from self.maps
         if options.grid or options.min_dwell:
             yield Filter("trails/without_self_loops", "same area")
         yield from self.groupings[len(self.maps) :]
         if options.top_states and not any(isinstance(grouping, TopStates) for grouping in self.groupings):
             yield options.top_states
+        if options.drop_doubles:
+            doubled = frozenset(options.drop_doubles).__contains__
+            yield Filter("trails/without_events", "doubled event", {"only_repeats": True}, doubled)
         if options.drop_self_loops:
             yield Filter("trails/without_self_loops", "self-loop")
         if options.min_length:
             yield Filter("trails/long_enough", "short trail", {"min_length": options.min_length})
+        if options.max_events:
+            yield Filter("trails/by_user_size", "over --max-events", {"most": options.max_events, "heavy": False})
 
     def run(self, backend: Backend) -> "Plan":
         """Takes the backend through every step. Gives the plan with its top states settled."""
@@ -140,13 +149,15 @@ class Plan:
                 raise TrailchainError(
                     "A history holds states only. Its start is implied, unless you pass mid_trail=True."
                 )
-            if not name:
+            if not name or (options.drop_assets and is_asset(name) and name not in options.outside):
                 continue
             area, state = meanings.get(name) or self._meaning(name, raw)
             same_area = area is not None and area == last_area and (options.grid or options.min_dwell)
             if state is None:
                 states = [None]
-            elif not (same_area or (options.drop_self_loops and states[-1:] == [state])):
+            elif not (
+                same_area or (states[-1:] == [state] and (options.drop_self_loops or state in options.drop_doubles))
+            ):
                 states.append(state)
             last_area = area
         return states
@@ -209,7 +220,7 @@ class Plan:
         """Values of which two plans share one if they are alike in an option. None at all if it is unknown."""
         value = getattr(self.options, name)
         if name in ShapeOptions.__annotations__ and name not in SHAPE_COLUMNS:
-            return {frozenset(value) if name == "outside" else value}
+            return {frozenset(value) if isinstance(value, tuple) else value}
         if value and value != WITHHELD:
             return digests_of(str(value))
         return {self.digests[name]} if name in self.digests else set() if name in COLUMNS else {None}
@@ -253,7 +264,7 @@ class Plan:
         user = str(options.session if options.user in (None, NONE) else options.user)
         private = [name for name, text in recorded.items() if _is_sql(name) and may_name_users(text, user)]
         withheld = dict.fromkeys([*private, *self.withheld])
-        told = {*ColumnOptions.__annotations__, *FileOptions.__annotations__, *SHAPE_COLUMNS, "where"}
+        told = {*ColumnOptions.__annotations__, *FileOptions.__annotations__, *SHAPE_COLUMNS, *ROW_FILTERS}
         digests = {name: digest(str(value)) for name, value in options.given().items() if name in told}
         return {
             "options": shape | {name: WITHHELD for name in withheld if name in shape},

@@ -68,7 +68,7 @@ class Tally(ABC):
         source, before = self.source, self.totals
         added = self.labels.index(CONVERSION) + 1 if CONVERSION in self.labels else None
         shape = {"row_is_event": isinstance(source, Events), "tagged": source.tagged, "carried": source.carried}
-        self.relation = self._derive(step.template, added=added, **shape, **step.values)
+        self.relation = self._derive(step.template, added=added, has_users=source.has_users, **shape, **step.values)
         self.totals = self._totals()
         self._all_visited &= self.totals.events == before.events
         if lost := before.rows - self.totals.rows:

@@ -183,6 +183,8 @@ def _warn_of_likely_mistakes(read: Trails) -> None:
         warn("Nearly every state is unique. If --state is an id, choose another column, or group states with --map.")
     if read.plan.options.referrer and account.kept >= MANY_STATES and account.trails == account.kept:
         warn("No referrer is the previous state, so every event starts a trail. Are the two spelt alike?")
+    if unknown := [state for state in read.plan.options.drop_doubles if state not in read.labels]:
+        warn(f"--drop-doubles names {listing(unknown)}, but the log has no such state.")
     if account.unmapped_share == 1:
         warn(f"The map matches no state. For rules, call its first column {listing(['pattern', 'glob', 'prefix'])}.")
     if read.source.has_users:

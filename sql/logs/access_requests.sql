@@ -104,7 +104,7 @@ select
         when try_cast(status as integer) not between 100 and 399 then 'error'
     end as _failure,
     case
-        when regexp_matches(lower(page), '\.(css|m?js|map|png|jpe?g|gif|svg|ico|webp|avif|bmp|xbm|woff2?|[ot]tf|eot|mp[34]|m3u8|m4s|webm|rss|atom|wasm|webmanifest|axd)$|^/((robots|ads)\.txt|(sitemap[^/]*|feed|rss|atom)\.xml|\.well-known/.*|_next/image)$')
+        when regexp_matches(lower(page), {{ asset | literal }})
             or regexp_matches(_content, '^(image|font|audio|video)/|css|javascript') then 'asset'
         when try_cast(status as integer) between 300 and 399 and status != '304' then 'redirect'
         when method != 'GET' or status not in ('200', '203', '304', '-') then 'not a page view'

@@ -1,0 +1,49 @@
+"""The few users who have far more events than the others."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from trailchain.engine.trails.trails import Trails
+
+FEWEST_USERS = 20
+ORDINARY = 0.9  # this share of the users says what is usual
+MARGIN = 1.25
+SMALLEST_LIMIT = 20
+SMALLEST_SHARE = 0.005
+
+
+@dataclass(frozen=True)
+class HeavyUsers:
+    """The users with more than `limit` events. Without users, they are trails."""
+
+    limit: int
+    users: int
+    share: float  # of the events
+    noun: str
+
+    def part_of(self, trails: Trails, *, heavy: bool = False) -> Trails:
+        """The trails of the other users, or of these. The labels stay, and the account keeps only its totals true."""
+        db, values = trails.db.borrowed(), {"has_users": trails.source.has_users, "most": self.limit, "heavy": heavy}
+        table = db.table("trails/by_user_size", trails=trails.relation, **values)
+        [(_, events, count, *_)] = db.rows("trails/totals", trails=table, has_ties=False)
+        return replace(trails, db=db, relation=table, account=replace(trails.account, events=events, trails=count))
+
+
+def heavy_users(trails: Trails) -> HeavyUsers | None:
+    """The users who are larger than any would be if sizes fell off as they do among ordinary users, if they count.
+
+    With an exponential tail, the largest of n is about log10(n) times the 90th percentile.
+    """
+    has_users = trails.source.has_users
+    events, users = trails.db.arrays("trails/user_sizes", trails=trails.relation, has_users=has_users).values()
+    if (total := int(users.sum())) < FEWEST_USERS:
+        return None
+    usual = int(events[np.searchsorted(np.cumsum(users), ORDINARY * total)])
+    limit = max(math.ceil(MARGIN * usual * max(math.log10(total), 2)), SMALLEST_LIMIT)
+    volume, heavy = events * users.astype(np.float64), events > limit
+    share = float(volume[heavy].sum() / volume.sum())
+    if share < SMALLEST_SHARE:
+        return None
+    return HeavyUsers(limit, int(users[heavy].sum()), share, "user" if has_users else "trail")

@@ -1,0 +1,8 @@
+{# How many users have each number of events. Without users, each copy of a trail is one. #}
+{% if has_users %}
+select events::bigint as events, count(*) as users from (select sum(len(states)) as events from {{ trails }} group by user_id)
+{% else %}
+select len(states) as events, sum(weight)::bigint as users from {{ trails }}
+{% endif %}
+group by 1
+order by 1
