@@ -25,10 +25,10 @@ from trailchain.engine.counts.rows import HIGHEST_ORDER, RESET, CountRows
 from trailchain.engine.counts.tree import ContextTree, Links, grow_tree
 from trailchain.engine.journeys.likeliest_trails.search import TrailSearch
 from trailchain.engine.journeys.members import Members, winsorised_weights
-from trailchain.engine.journeys.segmentation.mixture import Mixture, Population
 from trailchain.engine.journeys.segmentation.validation import UserLosses, Validation
 from trailchain.engine.logs.kinds import Log
 from trailchain.engine.models.chain import first_order_chain
+from trailchain.engine.order.mixture import Mixture, Population
 from trailchain.engine.trails.account import Account
 from trailchain.engine.trails.trails import Trails, trails_of
 

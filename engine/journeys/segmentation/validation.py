@@ -13,7 +13,7 @@ from scipy.sparse import csc_array, csr_array
 
 from trailchain.engine.base.arrays import Bools, Floats, Ints
 from trailchain.engine.counts.tree import ContextTree
-from trailchain.engine.journeys.segmentation.mixture import Mixture, context_sums
+from trailchain.engine.order.mixture import Mixture, context_sums
 from trailchain.engine.smoothing.formula import Discount, uniform
 
 DISCOUNT = 0.75
