@@ -13,6 +13,7 @@ from trailchain.engine.trails.tally import FOLDS
 from trailchain.engine.trails.trails import Trails
 
 FEWEST_UNITS = 200  # a sample has about this many users and trails, even if it must take only a part of each
+SHORTEST_CUT = 100
 
 
 @dataclass(frozen=True)
@@ -62,18 +63,19 @@ class TrailSample:
         return self.of_steps(kept[self.trail])
 
 
-def sample_trails(trails: Trails, steps: int | None = None) -> TrailSample:
-    """Trails with about this many steps in all, copies included, or all of them. The same log gives the same sample.
+def sample_trails(trails: Trails, steps: int | None = None, *, copies: int = 1) -> TrailSample:
+    """Trails with about this many steps in all, or all of them. The same log gives the same sample.
 
-    A trail that would fill much of a sample is cut short.
+    A trail that would fill much of a sample is cut short. Each one that is drawn is given `copies` times.
     """
     db, account, by_user = trails.db.borrowed(), trails.account, trails.fold_by == "user"
     share = min(1, steps / (account.events + account.trails)) if steps else 1
-    user_share = 1.0
-    if by_user and share < 1:
-        [(users,)] = db.execute(f"select approx_count_distinct(user_id) from {trails.relation}")
-        user_share = min(1, max(share, FEWEST_UNITS / users))
+    user_share = share_of_users(trails, share)
     trail_share = min(1, max(share, FEWEST_UNITS / account.trails) / user_share)
+    longest = None
+    if steps and share < 1:
+        longest = max(steps // min(FEWEST_UNITS, account.trails), SHORTEST_CUT)
+        longest *= 1 if account.trails * share < FEWEST_UNITS else 4  # unless the cut is what makes the sample small
     carried = list(trails.source.carried)
     table = db.table(
         "trails/sample",
@@ -82,10 +84,19 @@ def sample_trails(trails: Trails, steps: int | None = None) -> TrailSample:
         by_user=by_user,
         user_share=user_share,
         trail_share=trail_share,
-        longest=max(2 * steps // min(FEWEST_UNITS, account.trails), 100) if steps and share < 1 else None,
+        longest=longest,
+        copies=copies,
         folds=FOLDS,
         labels=None if by_user else db.constants(trails.labels[1:], "varchar"),
     )
     by_trail = db.arrays("trails/sample_trails", sample=table)
     by_step = db.arrays("trails/sample_steps", sample=table, carried=carried)
     return TrailSample(by_step.pop("state"), **by_trail, carried=by_step, share=user_share * trail_share)
+
+
+def share_of_users(trails: Trails, share: float) -> float:
+    """The share of users to draw for this share of the trails. It is higher if they are few."""
+    if trails.fold_by != "user" or share >= 1:
+        return 1
+    [(users,)] = trails.db.execute(f"select approx_count_distinct(user_id) from {trails.relation}")
+    return float(min(1, max(share, FEWEST_UNITS / users)))

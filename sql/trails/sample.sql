@@ -1,5 +1,5 @@
 {# A share of the users and of their trails, with the folds that trails/folded.sql gives them.
-   Weighted rows lose a share of their copies, rounded at random. #}
+   Weighted rows lose a share of their copies, rounded at random, and each one left counts `copies` times. #}
 {% set draw = "(hash(user_id, session_id, part, start_time) / 2 ** 64)" %}
 with drawn as (
     select
@@ -7,7 +7,7 @@ with drawn as (
 {% for name in lists %}
             {{ name }}{{ "[:%d]" % longest if longest }} as {{ name }},
 {% endfor %}
-            floor(weight * {{ trail_share }}::double + {{ draw if trail_share < 1 else 0 }})::bigint as weight
+            floor(weight * {{ trail_share }}::double + {{ draw if trail_share < 1 else 0 }})::bigint * {{ copies }} as weight
         )
     from {{ trails }}
 {% if user_share < 1 %}
@@ -25,15 +25,20 @@ dealt as (
     where weight > 0
 )
 {% else %}
-placed as (
-    select
-        * exclude (names),
-        row_number() over (order by hash(states), user_id, session_id, part, start_time) as unit,
-        {{ d.stable_hash(d.joined("list_select(names, states)")) }} - weight
-            + sum(weight) over (partition by states order by user_id, session_id, part, start_time rows unbounded preceding)
-            as first_fold
+hashed as materialized (
+    select * exclude (names), {{ d.stable_hash(d.joined("list_select(names, states)")) }} as first_hash
     from drawn, (select list(value order by id) as names from {{ labels }})
     where weight > 0
+),
+
+placed as (
+    select
+        *,
+        row_number() over (order by hash(states), user_id, session_id, part, start_time) as unit,
+        first_hash - weight
+            + sum(weight) over (partition by states order by user_id, session_id, part, start_time rows unbounded preceding)
+            as first_fold
+    from hashed
 ),
 
 dealt as (

@@ -46,4 +46,4 @@ def test_a_sample_has_whole_users_and_their_columns():
 def test_a_few_long_trails_are_cut_short():
     sample = sample_trails(tc.trails(visits(3, 20_000), state="page"), 5000)
     assert len(sample.steps) == 3
-    assert 5000 < len(sample.state) < 11_000
+    assert 4000 < len(sample.state) < 6000
