@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 import trailchain
-from trailchain.engine.commands import analyses, cohorts, conversion, models, warehouse
+from trailchain.engine.commands import analyses, cohorts, conversion, journeys, models, warehouse
 from trailchain.engine.commands.frame import Command, GroupedHelp, framed
 
 ABOUT = "How much of a user's history decides the next click, and the best small model of it."
@@ -25,6 +25,8 @@ COMMANDS: list[Command] = [
     models.states,
     warehouse.count,
     warehouse.merge,
+    journeys.paths,
+    journeys.funnel,
     conversion.attribute,
     cohorts.compare,
     cohorts.segment,

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from numbers import Integral, Real
 
-_KEYWORDS = {"no-holdout": "holdout=False", "from": "start", "to": "end"}
+_KEYWORDS = {"no-holdout": "holdout=False", "from": "start", "to": "end", "step": "steps"}
 # Quoted text is a user's own, so it is matched first and left alone.
 _QUOTED_OR_FLAG = re.compile(r"""(?<!\w)'[^']*'|"[^"]*"|«[^»]*»|`[^`]*`|(?<![\w/.-])--([a-z][a-z-]*+)(?![\w/]|\.\w)""")
 

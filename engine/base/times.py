@@ -63,6 +63,10 @@ def duration_text(seconds: float) -> str:
     return f"{parts[0]}{large}" + (f" {parts[1]}{small}" if parts[1] else "")
 
 
+def seconds_text(seconds: float | None) -> str | None:
+    return None if seconds is None else duration_text(seconds)
+
+
 def round_duration(microseconds: int, *, up: bool) -> int:
     """A nearby duration that is easy to say: whole days, hours, minutes or seconds, where there are at least five."""
     unit = next((size for name in "dhms" if microseconds >= 5 * (size := _MICROSECONDS[name])), 1)

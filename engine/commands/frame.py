@@ -27,6 +27,14 @@ from trailchain.engine.logs.locations import find_files
 
 Logs = Annotated[list[str], typer.Argument(metavar="LOG...", help="Files, globs or a folder.", show_default=False)]
 MaxOrder = Annotated[int | None, typer.Option(metavar="K", help="The longest history to count.  [default: 5]")]
+Horizon = Annotated[
+    str | None,
+    typer.Option(
+        metavar="DURATION",
+        help="The time that each trail gets to finish, such as 7d. Later ones are left out. By default it is learnt, "
+        "and used only where it matters; none keeps every trail.",
+    ),
+]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `fit -o` wrote.", show_default=False)]
 Command = Callable[..., Result | str | None]
 
@@ -42,7 +50,9 @@ _INPUTS = ("log", "other", "model", "counts", "file", "map")
 _KNOWN_COLUMN = {
     "attribute": "removal_effect",
     "count": "max_order",
+    "funnel": "reached",
     "merge": "max_order",
+    "paths": "path",
     "report": "order",
     "score": "steps",
     "segment": "segment",

@@ -6,11 +6,12 @@ A trail is judged by when it began, never by how it turned out: it stays if the 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
 
+from trailchain.engine.backends.duck import Database
 from trailchain.engine.base.arrays import Floats, Ints
 from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.options import NONE, Duration, parsed
@@ -20,14 +21,11 @@ from trailchain.engine.logs.relations import Events
 from trailchain.engine.trails.trails import Trails
 
 AUTO = "auto"
-HORIZON_HELP = (
-    "The time that each trail gets to finish, such as 7d. Those that began later than this before the log's end are "
-    "left out. By default it is learnt, and used only where it matters; none keeps every trail."
-)
 FINISHED_SHARE = 0.99  # of the trails of each outcome, which a learnt horizon gives time enough
 HARMLESS_BIAS = 0.2  # in standard errors
 FEWEST_TRAILS = 50  # to learn from
 SAMPLED_TRAILS = 100_000
+STRAY_SHARE = 0.002  # of times, at most, that a wrong clock puts far from the rest
 
 
 @dataclass(frozen=True)
@@ -46,6 +44,10 @@ class OpenTrails:
     kept: int | None = None
     outlasting: int = 0
     cut: bool = False  # what came after the horizon was ignored
+
+    def microseconds(self) -> tuple[int, int]:
+        """The horizon and the lead-in."""
+        return round((self.horizon_seconds or 0) * 1e6), round(self.lead_in_seconds * 1e6)
 
     def sentences(self) -> str:
         """What to tell the reader, which is nothing if no trail was touched."""
@@ -105,6 +107,40 @@ class Spans:
         return bool((expected > np.maximum(1, HARMLESS_BIAS * np.sqrt(in_all * longer[0]))).any())
 
 
+@dataclass(frozen=True)
+class Export:
+    """A relation of trails, and the times at which their log begins and ends.
+
+    `side` is SQL, as in `Spans`. `timed` gives the trails with the time of each event, which can be dear to make.
+    """
+
+    db: Database
+    trails: str
+    start: int
+    end: int
+    side: str
+    timed: Callable[[], tuple[Database, str]]
+
+    def without_strays(self, events: str) -> "Export":
+        """The export with the edges that its `events` would have if no clock were wrong."""
+        values = {"trails": self.trails, "start": self.start, "end": self.end, "stray": STRAY_SHARE}
+        if not self.db.rows("journeys/open_trails/thin_edges", **values)[0][0]:
+            return self
+        [(start, end)] = self.db.rows("journeys/open_trails/edges", events=events, stray=STRAY_SHARE)
+        return replace(self, start=start, end=end)
+
+    @cached_property
+    def stride(self) -> int:
+        return math.ceil(self.db.size(self.trails) / SAMPLED_TRAILS)
+
+    def sample(self, outcome: str = "0", lead_in: int = 0) -> dict[str, Any]:
+        values = {"first": self.start + lead_in, "end": self.end, "side": self.side, "outcome": outcome}
+        return self.db.arrays("journeys/open_trails/spans", trails=self.trails, stride=self.stride, **values)
+
+    def limits(self, horizon: int, lead_in: int) -> dict[str, int]:
+        return {"first": self.start + lead_in, "last": self.end - horizon, "horizon": horizon}
+
+
 def parsed_horizon(horizon: Duration) -> int | str:
     """--horizon as microseconds, AUTO or NONE."""
     if horizon is None or horizon in (AUTO, NONE):
@@ -114,9 +150,22 @@ def parsed_horizon(horizon: Duration) -> int | str:
     raise TrailchainError("--horizon must be longer than 0. To keep every trail, give --horizon none.")
 
 
+def refuse_horizon(asked: int | str) -> None:
+    if isinstance(asked, int):
+        raise TrailchainError("--horizon cannot apply: the log does not give a date and time for each event.")
+
+
+def edges_of(read: Trails) -> tuple[int, int] | None:
+    """When the export begins and ends, if its events have dates. --since and --until cut no trail short."""
+    if not (isinstance(read.source, Events) and read.source.dated):
+        return None
+    first, last = read.account.input_span or (read.account.first_time, read.account.last_time)
+    return instant(str(first)), instant(str(last))
+
+
 def settled(
     logs: Sequence[Trails],
-    horizon: str | timedelta | None = None,
+    horizon: Duration = None,
     *,
     side: str = "0",
     outcome: str = "0",
@@ -129,73 +178,68 @@ def settled(
     With `cut`, events after the horizon go too, so that all have exactly the same time. A learnt horizon leaves at
     least the share `keep` of the trails, and of two sides.
     """
-    asked = parsed_horizon(horizon)
-    if asked == NONE or not all(has_edges(read, asked) for read in logs):
-        return list(logs), OpenTrails()
-    sides = [side] if len(logs) == 1 else list(map(str, range(len(logs))))
-    edges = [edges_of(read) for read in logs]
+    asked, timed, exports = parsed_horizon(horizon), cache(Trails.with_times), []
+
+    def relation_with_times(read: Trails) -> tuple[Database, str]:
+        return timed(read).db, timed(read).relation
+
+    for number, read in enumerate(logs):
+        if asked == NONE or not (edges := edges_of(read)):
+            refuse_horizon(asked)
+            return list(logs), OpenTrails()
+        own = side if len(logs) == 1 else str(number)
+        export = Export(read.db, read.relation, *edges, own, partial(relation_with_times, read))
+        exports.append(export.without_strays(read.source.relation))
+    found = allowance(exports, asked, outcome=outcome, cut=cut, keep=keep)
+    if found.horizon_seconds is None:
+        return list(logs), found
+    kept = []
+    for read, export in zip(map(timed, logs), exports, strict=True):
+        values = {"trails": read.relation, "carried": read.source.carried, **export.limits(*found.microseconds())}
+        kept.append(replace(read, relation=read.db.view("journeys/open_trails/settled", cut=cut, **values)))
+    return kept, found
+
+
+def allowance(exports: Sequence[Export], asked: int | str, *, outcome: str, cut: bool, keep: float) -> OpenTrails:
+    """The horizon and lead-in for these exports, and what they leave out. `settled` describes the settings."""
 
     def spans(lead_in: int) -> Spans:
-        values = {"outcome": outcome, "lead_in": lead_in}
-        samples = [_sample(*each, **values) for each in zip(logs, edges, sides, strict=True)]
+        samples = [export.sample(outcome, lead_in) for export in exports]
         return Spans(**{name: np.concatenate([sample[name] for sample in samples]) for name in samples[0]})
 
-    allowed = asked if isinstance(asked, int) else spans(0).horizon(max(keep, 0.5))
-    if allowed is None:
-        return list(logs), OpenTrails()
-    logs = [read.with_times() for read in logs]
-    lead_in = max(lead_in_of(*each, allowed) for each in zip(logs, edges, sides, strict=True))
+    horizon = asked if isinstance(asked, int) else spans(0).horizon(max(keep, 0.5)) if asked == AUTO else None
+    if horizon is None:
+        return OpenTrails()
+    lead_in = max(_lead_in(export, horizon) for export in exports)
     if asked == AUTO:  # again, from the trails that are seen from their beginning
-        allowed = spans(lead_in).horizon(keep) or allowed
-    kept, counts = [], np.zeros(4, np.int64)
-    for read, (start, end) in zip(logs, edges, strict=True):
-        values = {"trails": read.relation, "first": start + lead_in, "last": end - allowed, "horizon": allowed}
-        [own] = read.db.rows("journeys/open_trails/left_out", **values)
+        horizon = spans(lead_in).horizon(keep) or horizon
+    counts = np.zeros(4, np.int64)
+    for export in exports:
+        [own] = export.db.rows("journeys/open_trails/left_out", trails=export.trails, **export.limits(horizon, lead_in))
+        if not own[2] and asked == AUTO:  # a short log beside long ones
+            return OpenTrails()
         if not own[2]:
-            raise too_long(allowed, end - start)
+            raise TrailchainError(
+                f"No trail has {duration_text(horizon / 1e6)} to finish: the log covers "
+                f"{duration_text((export.end - export.start) / 1e6)}. Give a shorter --horizon."
+            )
         counts += own
-        relation = read.db.view("journeys/open_trails/settled", cut=cut, carried=read.source.carried, **values)
-        kept.append(replace(read, relation=relation))
     late, early, staying, outlasting = counts.tolist()
-    return kept, OpenTrails(allowed / 1e6, lead_in / 1e6, late + early, late, early, staying, outlasting, cut)
+    return OpenTrails(horizon / 1e6, lead_in / 1e6, late + early, late, early, staying, outlasting, cut)
 
 
-def has_edges(read: Trails, asked: int | str) -> bool:
-    """Whether the log tells when each event happened. A horizon that was asked for is refused if not."""
-    dated = isinstance(read.source, Events) and read.source.dated
-    if not dated and isinstance(asked, int):
-        raise TrailchainError("--horizon cannot apply: the log does not give a date and time for each event.")
-    return dated
-
-
-def edges_of(read: Trails) -> tuple[int, int]:
-    """When the export begins and ends. --since and --until do not move these, as they cut no trail short."""
-    first, last = read.account.input_span or (read.account.first_time, read.account.last_time)
-    return instant(str(first)), instant(str(last))
-
-
-def too_long(horizon: int, span: int) -> TrailchainError:
-    return TrailchainError(
-        f"No trail has {duration_text(horizon / 1e6)} to finish: the log covers {duration_text(span / 1e6)}. "
-        "Give a shorter --horizon."
-    )
-
-
-def lead_in_of(read: Trails, edges: tuple[int, int], side: str, horizon: int) -> int:
-    """How long it takes for the trails that were under way at the log's start to show up. `read` carries times.
+def _lead_in(export: Export, horizon: int) -> int:
+    """How long it takes for the trails that were under way at the log's start to show up.
 
     Such a trail is first seen when the pause that spans the start is over, so the log's own pauses tell how many come
     after any moment.
     """
-    start, end = edges
-    sample = _sample(read, edges, side)
+    start, end, sample = export.start, export.end, export.sample()
     staying = sample["follow_up"] >= horizon
-    began, weight, sides = (
-        end - start - sample["follow_up"][staying],
-        sample["weight"][staying],
-        sample["side"][staying],
-    )
-    pauses = read.db.arrays("journeys/open_trails/pauses", trails=read.relation, stride=_stride(read))
+    began = end - start - sample["follow_up"][staying]
+    weight, sides = sample["weight"][staying], sample["side"][staying]
+    db, timed = export.timed()
+    pauses = db.arrays("journeys/open_trails/pauses", trails=timed, stride=export.stride)
     if weight.sum() < FEWEST_TRAILS or not len(pauses["pause"]):
         return 0
     # The longer a pause, the less often both its ends fall inside the log.
@@ -215,15 +259,6 @@ def lead_in_of(read: Trails, edges: tuple[int, int], side: str, horizon: int) ->
     if rush > usual / 2 and left[0] - left[early] < usual + rush / 4:
         return 0
     return min(round_duration(int(moments[place]), up=True), round_duration(longest, up=False))
-
-
-def _stride(read: Trails) -> int:
-    return math.ceil(read.db.size(read.relation) / SAMPLED_TRAILS)
-
-
-def _sample(read: Trails, edges: tuple[int, int], side: str, outcome: str = "0", lead_in: int = 0) -> dict[str, Any]:
-    values = {"first": edges[0] + lead_in, "end": edges[1], "side": side, "outcome": outcome, "stride": _stride(read)}
-    return read.db.arrays("journeys/open_trails/spans", trails=read.relation, **values)
 
 
 def _quantile(values: Ints, weight: Floats, share: float) -> int:

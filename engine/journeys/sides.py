@@ -1,9 +1,16 @@
 """The groups that --by sets side by side. Past fifty, the small ones are pooled."""
 
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 from trailchain.engine.backends.duck import Database
 from trailchain.engine.backends.templates import render
+from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.options import ReadOptions
+from trailchain.engine.logs.kinds import Log
+from trailchain.engine.trails.trails import Trails
 
 MOST_SIDES = 50
 NO_TAG = "(missing)"
@@ -28,6 +35,21 @@ class Sides:
         return cls(tuple(names), render("journeys/side", tags=tags) if tags else "0", pooled)
 
     def sentences(self) -> str:
-        if not self.pooled:
-            return ""
-        return f"--by gives more than {MOST_SIDES} groups, so the {self.pooled:,} smallest are pooled as one."
+        return pooling_note(self.pooled)
+
+
+def pooling_note(pooled: int) -> str:
+    return f"--by gives more than {MOST_SIDES} groups, so the {pooled:,} smallest are pooled as one." if pooled else ""
+
+
+@contextmanager
+def tagged_by(by: str | None, log: Log, options: Mapping[str, Any]) -> Iterator[ReadOptions]:
+    """Lends the options that tag each trail with `by`. Errors then name the option that the user gave."""
+    tagged = isinstance(log, Trails) and log.plan.options.tag == by
+    try:
+        yield ReadOptions.of({**options, "tag": None if tagged else by})
+    except TrailchainError as error:
+        if "--tag" not in error.message:
+            raise
+        advice = " Read them with `tag` set to this column." if "already read" in error.message else ""
+        raise TrailchainError(error.message.replace("--tag", "--by") + advice) from error

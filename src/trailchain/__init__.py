@@ -15,7 +15,9 @@ _MODULES = {
     "fitters.fit": "fit",
     "journeys.attribution.attribute": "Attribution Outlook attribute",
     "journeys.comparison.compare": "Comparison compare",
+    "journeys.funnels.funnel": "Funnel funnel",
     "journeys.likeliest_trails.mine": "Mined mine trail_probability",
+    "journeys.observed_paths.paths": "ObservedPaths paths",
     "journeys.segmentation.segment": "Segmentation segment",
     "models.model": "Model",
     "models.prediction": "Prediction NextState",
@@ -47,9 +49,13 @@ if TYPE_CHECKING:
     from trailchain.engine.journeys.attribution.attribute import attribute as attribute
     from trailchain.engine.journeys.comparison.compare import Comparison as Comparison
     from trailchain.engine.journeys.comparison.compare import compare as compare
+    from trailchain.engine.journeys.funnels.funnel import Funnel as Funnel
+    from trailchain.engine.journeys.funnels.funnel import funnel as funnel
     from trailchain.engine.journeys.likeliest_trails.mine import Mined as Mined
     from trailchain.engine.journeys.likeliest_trails.mine import mine as mine
     from trailchain.engine.journeys.likeliest_trails.mine import trail_probability as trail_probability
+    from trailchain.engine.journeys.observed_paths.paths import ObservedPaths as ObservedPaths
+    from trailchain.engine.journeys.observed_paths.paths import paths as paths
     from trailchain.engine.journeys.segmentation.segment import Segmentation as Segmentation
     from trailchain.engine.journeys.segmentation.segment import segment as segment
     from trailchain.engine.models.model import Model as Model

@@ -6,4 +6,4 @@ select
     ({{ side }})::integer as side,
     ({{ outcome }})::integer as outcome
 from {{ trails }}
-where start_time >= {{ first }} and hash(user_id, session_id, part) % {{ stride }} = 0
+where start_time between {{ first }} and {{ end }} and hash(user_id, session_id, part) % {{ stride }} = 0

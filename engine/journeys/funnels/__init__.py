@@ -1,0 +1,1 @@
+"""Who gets how far through a series of steps, and what those who stop have in common."""

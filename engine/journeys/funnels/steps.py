@@ -1,0 +1,49 @@
+"""The steps of a funnel, and the states that each stands for."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence, Set
+from dataclasses import dataclass
+
+from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.labels import State, labels_named
+from trailchain.engine.journeys.named_states import numbers_of
+from trailchain.engine.trails.plan import Plan
+
+Steps = Iterable[State | Iterable[State]]
+MOST_STEPS = 32
+
+
+@dataclass(frozen=True)
+class Step:
+    """The ways to read one step, most literal first: text such as "a|b" or "a,b" is one state if the log has it."""
+
+    readings: tuple[tuple[str, ...], ...]
+
+    @classmethod
+    def of(cls, step: State | Iterable[State]) -> "Step":
+        readings = [tuple(dict.fromkeys(filter(None, labels_named(step))))]
+        if not readings[0]:
+            raise TrailchainError("A --step is empty. Name a state.")
+        for separator in (r"\s*\|\s*", r"\s*,\s*") if isinstance(step, str) else ():
+            if len(names := tuple(dict.fromkeys(filter(None, re.split(separator, str(step)))))) > 1:
+                readings.append(names)
+        return cls(tuple(readings))
+
+    def names(self, labels: Sequence[str | None]) -> tuple[str, ...]:
+        return next((names for names in self.readings if any(name in labels for name in names)), self.readings[0])
+
+
+def steps_of(steps: Steps) -> list[Step]:
+    if isinstance(steps, str | Mapping | Set) or not isinstance(steps, Iterable):
+        raise TrailchainError(f"--step takes a list of steps in order, not {steps!r:.80}.")
+    found = list(map(Step.of, steps))
+    if not 2 <= len(found) <= MOST_STEPS:
+        raise TrailchainError(
+            f"A funnel has 2 to {MOST_STEPS} steps, not {len(found)}. Give each with --step, in order."
+        )
+    return found
+
+
+def states_of(steps: Sequence[Step], labels: Sequence[str | None], plan: Plan) -> list[list[str]]:
+    """The states of each step that the log has."""
+    return [[str(labels[state]) for state in numbers_of(step.names(labels), labels, plan, "--step")] for step in steps]

@@ -1,0 +1,26 @@
+"""Finds the states that an option names."""
+
+from collections.abc import Sequence
+from difflib import get_close_matches
+
+from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.progress import warn
+from trailchain.engine.base.text import listing
+from trailchain.engine.trails.plan import Plan, grouped
+
+
+def numbers_of(names: Sequence[str], labels: Sequence[str | None], plan: Plan, option: str) -> list[int]:
+    """The places in `labels` of these names. Some may be missing, with a warning, but not all."""
+    found = [number for number, label in enumerate(labels) if label in names]
+    for name in (name for name in names if name not in labels):
+        [group] = grouped([name], plan.groupings, plan.spared)
+        if group != name and group in labels:
+            advice = f"Once states are grouped it is part of {group!r}."
+        elif near := get_close_matches(name, states := [label for label in labels[:10_000] if label is not None]):
+            advice = f"Did you mean {listing(near)}?"
+        else:
+            advice = f"The states are {listing(states)}."
+        if not found:
+            raise TrailchainError(f"{option} {name!r} never occurs in this log. {advice}")
+        warn(f"{option} {name!r} never occurs in this log. {advice}")
+    return found

@@ -1,0 +1,213 @@
+"""`paths`: the commonest paths from a state, to one, between two or before the exit."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Unpack
+
+from trailchain.engine.base.api import public
+from trailchain.engine.base.errors import TrailchainError, check_whole
+from trailchain.engine.base.labels import labels_named
+from trailchain.engine.base.options import Reading, ReadOptions, Several
+from trailchain.engine.base.progress import stage
+from trailchain.engine.base.results import Result, Table
+from trailchain.engine.base.text import percent, plural, printable
+from trailchain.engine.base.times import seconds_text
+from trailchain.engine.counts.count import counts_of
+from trailchain.engine.counts.counts import Counts
+from trailchain.engine.counts.rows import RESET
+from trailchain.engine.journeys.named_states import numbers_of
+from trailchain.engine.journeys.observed_paths.tally import Anchor, PathTally, Ranking
+from trailchain.engine.journeys.sides import Sides, pooling_note, tagged_by
+from trailchain.engine.logs.kinds import Log, SavedFiles, SparkLog, kind_of
+from trailchain.engine.trails.account import Account
+from trailchain.engine.trails.trails import Trails, trails_of
+
+DEFAULT_LENGTH, DEFAULT_LENGTH_BETWEEN, LONGEST = 3, 8, 50
+SHOWN_GROUPS = 4
+REST = "(all other paths)"
+
+
+@dataclass(frozen=True)
+class ObservedPath:
+    """`n` visits took this path. None is the trail's start or end. The time runs from its first state to its last."""
+
+    path: list[str | None]
+    n: int
+    share: float
+    median_seconds: float | None
+
+
+@dataclass(frozen=True)
+class PathList:
+    """Paths that, with the `remainder`, add up to the `total`: those of one group, or of one length."""
+
+    group: str | None
+    length: int
+    total: int
+    remainder: int
+    paths: tuple[ObservedPath, ...]
+
+
+@dataclass(frozen=True, repr=False)
+class ObservedPaths(Result):
+    """The commonest paths. Their `n` and the `remainder` add up to `total`, the visits to the anchor.
+
+    With no anchor they are those of all `lengths`, each of which has a total of its own. `groups` count the same paths.
+    Between two states, `arrived` visits get to the second in the end, which counts do not tell.
+    """
+
+    input: Account
+    start: tuple[str, ...]
+    end: tuple[str, ...]
+    exits: bool
+    length: int
+    total: int
+    remainder: int
+    arrived: int | None
+    paths: tuple[ObservedPath, ...]
+    lengths: tuple[PathList, ...]
+    groups: tuple[PathList, ...]
+    pooled_groups: int
+
+    def parts(self) -> list[str | Table]:
+        whole = self.lengths or [PathList(None, self.length, self.total, self.remainder, self.paths)]
+        return [self.input.sentences(), self._summary(), *map(self._shown, whole)]
+
+    def tables(self) -> dict[str, Table]:
+        formats = {"path": "", "n": ",d", "share": ".1%", "median_seconds": ".1f"}
+        tables = {"paths": Table.of("The commonest paths", self.paths, formats, "paths")}
+        if not self.groups:
+            return tables
+        each = Table.of("", [path for group in self.groups for path in group.paths], formats)
+        columns = {"group": [group.group for group in self.groups for _ in group.paths], **each.columns}
+        return {"groups": Table("The same in each group", columns, {"group": "", **formats}, name="groups"), **tables}
+
+    def _summary(self) -> str:
+        start, end, visits = " or ".join(self.start), " or ".join(self.end), plural(self.total, "visit")
+        listed = self.total - self.remainder
+        if self.lengths:
+            text = "These are the commonest histories of each length. A share is of all histories of that length."
+        elif start and end:
+            text = f"Of {visits} to {start}, {listed:,} ({percent(listed / self.total)}) get to {end} by these paths."
+            if self.arrived is not None:
+                text += f" {self.arrived - listed:,} get there by others, or in more than {self.length} states, and "
+                text += f"{self.total - self.arrived:,} never do."
+        else:
+            whole = f"the ends of {plural(self.total, 'trail')}" if self.exits else f"the {visits} to {start or end}"
+            text = f"These paths {'follow' if start else 'lead to'} {percent(listed / self.total)} of {whole}."
+        if (groups := len({group.group for group in self.groups})) > SHOWN_GROUPS:
+            text += f" The {SHOWN_GROUPS} largest of {groups} groups are shown; --json and --table give them all."
+        return f"{text} {pooling_note(self.pooled_groups)}".strip()
+
+    def _shown(self, whole: PathList) -> Table:
+        def counts(own: PathList) -> list[int]:
+            return [path.n for path in own.paths] + [own.remainder] * bool(whole.remainder)
+
+        def shares(own: PathList) -> list[float | None]:
+            return [n / own.total if own.total else None for n in counts(own)]
+
+        rest = "(all other visits)" if self.start and self.end else REST
+        columns: dict[str, Sequence[object]] = {
+            "path": [*(path.path for path in whole.paths), *[rest] * bool(whole.remainder)],
+            "n": counts(whole),
+            "share": shares(whole),
+        }
+        formats = {"path": "", "n": ",d", "share": ".1%"}
+        if any(path.median_seconds for path in whole.paths):
+            columns["median_time"] = [seconds_text(path.median_seconds) for path in whole.paths]
+            columns["median_time"] = [*columns["median_time"], *[None] * bool(whole.remainder)]
+            formats["median_time"] = "s"
+        groups = [group for group in self.groups if group.length == whole.length]
+        largest = sorted(groups, key=lambda group: -group.total)[:SHOWN_GROUPS]
+        for group in (group for group in groups if group in largest):
+            name = f"{printable(str(group.group))} ({group.total:,})"
+            columns[name], formats[name] = shares(group), ".1%"
+        title = f"Histories of {plural(whole.length, 'state')}" if self.lengths else "The commonest paths"
+        return Table(title + (", with their share in each group" if groups else ""), columns, formats)
+
+
+@public
+def paths(
+    log: Log,
+    *,
+    start: Several = None,
+    end: Several = None,
+    exits: bool = False,
+    length: int | None = None,
+    top: int = 10,
+    by: str | None = None,
+    **options: Unpack[Reading],
+) -> ObservedPaths:
+    """The `top` commonest paths from the state `start`, to `end`, between the two, or with `exits` to a trail's end.
+
+    With none of these, it gives the commonest histories of each length. `start` and `end` may be several states.
+    `length` counts a path's states, the anchor included: 3 by default, and up to 8 between two states. `by` sets the
+    groups of a column side by side. Counts can stand for the log, without times or groups.
+    """
+    starts, ends = (tuple(dict.fromkeys(labels_named(states))) for states in (start, end))
+    if exits and (starts or ends):
+        raise TrailchainError("--exits cannot go with --from or --to. A path from a state shows where its trail ends.")
+    check_whole("top", top, 1, 10**9)
+    if length is not None:
+        check_whole("length", length, 2 if starts and ends else 1, LONGEST)
+    usual = DEFAULT_LENGTH_BETWEEN if starts and ends else DEFAULT_LENGTH
+    with tagged_by(by, log, options) as reading:
+        data, length = _read(log, reading, length, usual)
+    first, last = (
+        numbers_of(names, data.labels, data.plan, flag) for names, flag in ((starts, "--from"), (ends, "--to"))
+    )
+    anchor = Anchor(first, True, last) if first else Anchor([RESET] if exits else last)
+    sides = Sides.by_tag(data.db, data.relation) if by else None
+    stage("counting paths")
+    tally = PathTally(data, anchor, length, sides)
+    rankings = {size: tally.ranking(size, top) for size in ([length] if anchor.states else range(1, length + 1))}
+    whole = list(_lists(rankings, data.labels, None, -1))
+    total = sum(one.total for one in whole)
+    knows_arrivals = anchor.goals and isinstance(data, Trails)
+    return ObservedPaths(
+        input=data.account,
+        start=starts,
+        end=ends,
+        exits=exits,
+        length=length,
+        total=total,
+        remainder=sum(one.remainder for one in whole),
+        arrived=int(tally.visits(f"s2 != {RESET}")[-1]) if knows_arrivals else None,
+        paths=tuple(path for one in whole for path in one.paths),
+        lengths=() if anchor.states else tuple(whole),
+        groups=tuple(
+            one
+            for side, name in enumerate(sides.names if sides else ())
+            for one in _lists(rankings, data.labels, name, side)
+        ),
+        pooled_groups=sides.pooled if sides else 0,
+    )
+
+
+def _read(log: Log, options: ReadOptions, length: int | None, usual: int) -> tuple[Trails | Counts, int]:
+    """The log's trails, or its counts if that is all there is, and the length of paths."""
+    kind = kind_of(log, options)
+    if options.tag or not isinstance(kind, Counts | SavedFiles | SparkLog):
+        return trails_of(kind, options, times=True), length or usual
+    counts = counts_of(kind, (length or usual) - 1 if isinstance(kind, SparkLog) else None, options, folded=False)
+    length = length or max(min(usual, counts.max_order + 1), 2)
+    if length > counts.max_order + 1:
+        raise TrailchainError(
+            f"These counts hold paths of up to {plural(counts.max_order + 1, 'state')}, not {length}. "
+            f"Name the log itself, or count it with --max-order {length - 1}."
+        )
+    return counts, length
+
+
+def _lists(
+    rankings: dict[int, Ranking], labels: Sequence[str | None], group: str | None, side: int
+) -> Iterator[PathList]:
+    for length, ranking in rankings.items():
+        total, n, seconds = int(ranking.total[side]), ranking.n[:, side].tolist(), ranking.median_seconds[:, side]
+        found = tuple(
+            ObservedPath([labels[state] for state in path], own, own / (total or 1), None if math.isnan(t) else t)
+            for path, own, t in zip(ranking.paths, n, seconds.tolist(), strict=True)
+        )
+        if ranking.total[-1]:
+            yield PathList(group, length, total, total - sum(n), found)

@@ -1,0 +1,1 @@
+select {{ side }}, level, sum(weight)::bigint from {{ progress }} group by all

@@ -1,0 +1,1 @@
+select * from {{ events }} where state in ({{ names | map("literal") | join(", ") }})

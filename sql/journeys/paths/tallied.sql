@@ -1,0 +1,1 @@
+select side, {{ columns | join(", ") }}, sum(weight)::bigint as weight from {{ visits }} group by all
