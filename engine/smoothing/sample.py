@@ -1,8 +1,10 @@
 """Threshold sampling of count rows: a row seen n times is kept with probability n / threshold, or surely above it."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from trailchain.engine.base.arrays import Floats, Ints
 from trailchain.engine.counts.counts import Counts
@@ -50,11 +52,16 @@ def threshold(n: Floats, rows: Ints, wanted: int) -> float:
 
 def uniform_draws(rows: CountRows) -> Floats:
     """A number in [0, 1) for each row, which depends on its history, next state and fold alone."""
-    mixed = np.ones(len(rows), np.uint64)
-    for column in (*rows.history, rows.next, rows.fold):
+    return (scrambled([*rows.history, rows.next, rows.fold]) >> np.uint64(11)).view(np.int64) * 2.0**-53
+
+
+def scrambled(columns: Sequence[Ints]) -> NDArray[np.uint64]:
+    """64 well-mixed bits for each row of these columns."""
+    mixed = np.ones(len(columns[0]), np.uint64)
+    for column in columns:
         np.add(mixed, column, out=mixed, dtype=np.uint64, casting="unsafe")
         mixed *= _ODD
     for _ in range(2):
         mixed ^= mixed >> np.uint64(32)
         mixed *= _ODD
-    return (mixed >> np.uint64(11)).view(np.int64) * 2.0**-53
+    return mixed

@@ -1,0 +1,256 @@
+"""The adaptive model: the best chain, and whatever adjustments of it win on held-out users."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from trailchain.engine.base.arrays import Floats, Ints, group, owners, spans, sums_by
+from trailchain.engine.base.progress import stage
+from trailchain.engine.base.text import percent
+from trailchain.engine.base.threads import in_background, parallel_map
+from trailchain.engine.counts.tree import grow_tree
+from trailchain.engine.fitters.best import fit_best
+from trailchain.engine.fitters.descent import GRAIN, Lesson, stored, train
+from trailchain.engine.fitters.fitter import Fitted, Training
+from trailchain.engine.models.adaptive.adaptation import Adaptation
+from trailchain.engine.models.adaptive.company import Company
+from trailchain.engine.models.adaptive.features import AT, features_of
+from trailchain.engine.models.adaptive.given import GivenCounts, bins_before
+from trailchain.engine.models.adaptive.network import Network
+from trailchain.engine.models.adaptive.shortlist import Shortlist
+from trailchain.engine.models.adaptive.steps import Steps, given_values
+from trailchain.engine.models.assembly import ContextMap, build
+from trailchain.engine.models.model_arrays import ModelTables
+from trailchain.engine.order.given_bins import Bins
+from trailchain.engine.order.significance import student_quantile
+from trailchain.engine.smoothing.own_past import OwnPast
+from trailchain.engine.trails.sample import TrailSample, sample_trails
+from trailchain.engine.trails.trails import Trails
+
+SAMPLED_STEPS = 2_000_000
+FEWEST_STEPS, MOST_STEPS = 100_000, 350_000  # to learn from, where the log has them
+SMALL = 40_000  # with fewer steps, each half of the users checks the other
+CHECKED_SHARE = 0.2
+TURNS = 5  # at being held out, two folds at a time
+LESSON, BLOCK = 250, 2000  # steps
+UNITS, PASSES = 22, 2
+CONFIDENCE = 0.9995
+SHRINKAGES = (0.25, 0.5, 0.75, 1.0)
+MOST_DESCRIBED = 200  # exercises
+CLEAR, FEWEST_CASES = 1.1, 20  # the least ratio worth a sentence, and the steps behind it
+HABITS = {
+    "stay": "Staying at the current state",
+    "previous": "A return to the previous state",
+    "earlier": "A return to a state before the previous one",
+    "repeat": "Leaving a state as the trail last left it",
+    "company": "A new state that keeps company with the trail's earlier ones",
+}
+
+
+class Habit(NamedTuple):
+    """The share of held-out steps that are of one kind, and the share that the chain expects."""
+
+    habit: str
+    observed: float
+    expected: float
+
+    def sentence(self) -> str:
+        shares = f"{percent(self.observed)} of steps, against {percent(self.expected)}"
+        ratio = self.observed / self.expected
+        return f"{HABITS[self.habit]} is {ratio:.{0 if ratio >= 10 else 2}f} times as likely as the chain expects: {shares}."
+
+
+class Exercise(NamedTuple):
+    """A lesson for each network: first the trail's, and then each given column's."""
+
+    lessons: list[Lesson]
+    unit: Ints  # by step
+    side: int  # 1 checks what 0 taught
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A network, if it won, and the share of the loss that it saved on other users."""
+
+    network: Network | None
+    gain: float
+
+
+def fit_adaptive(
+    training: Training, trails: Trails, given: Sequence[str] = ()
+) -> tuple[ModelTables, Fitted, Adaptation | None]:
+    """The chain's tables, what the fit found, and the adjustment if any of it won."""
+    fitted = fit_best(training)
+    if not fitted.held_out:
+        return training.tables(fitted.map), replace(fitted, parts=[*fitted.parts, "It is the chain alone."]), None
+    stage("learning from whole trails")
+    course = _Course(training, trails, given, max(fitted.map.kept))
+    with threadpool_limits(1, "blas"):
+        exercises = course.exercises()
+        with in_background(lambda: (training.tables(fitted.map), course.counted(()))) as whole:
+            habits = _habits(exercises)
+            own, *others = [_learn(exercises, number) for number in range(1 + len(given))]
+        arrays, (company, counts) = whole()
+    columns = tuple((table, o.network) for table, o in zip(counts, others, strict=True) if o.network)
+    adaptation = Adaptation(arrays, company, own.network, columns) if own.network or columns else None
+    return arrays, _described(fitted, own, dict(zip(given, others, strict=True)), habits), adaptation
+
+
+class _Course:
+    """Makes exercises from a sample of the trails. Each is seen through counts that leave its own folds out."""
+
+    def __init__(self, training: Training, trails: Trails, given: Sequence[str], order: int) -> None:
+        self.training, self.order, self.width = training, order, len(trails.labels) + 1
+        self.sample = sample = sample_trails(trails, SAMPLED_STEPS)
+        self.by_user, self.past = trails.fold_by == "user", OwnPast(sample.state)
+        self.given = []
+        for column, values in given_values(trails, sample.carried, sample.state, given).items():
+            bins = Bins.of(column, values[sample.state > 0])
+            self.given.append((bins, bins_before(bins, values, sample.state)))
+        self.steps = int(sample.steps @ sample.weight)
+        self.wanted = min(max(FEWEST_STEPS, training.counts.steps // 12), MOST_STEPS)
+
+    def counted(self, without: Sequence[int]) -> tuple[Company, list[GivenCounts]]:
+        sample = self.sample
+        weight = (sample.weight * ~np.isin(sample.fold, without))[sample.trail]
+        counts = [GivenCounts.of(bins, sample.state, bin_, weight, self.width) for bins, bin_ in self.given]
+        return Company.of(self.past, weight, self.width), counts
+
+    def exercises(self) -> list[Exercise]:
+        filled = np.unique(self.sample.fold)
+        # Copies of a trail are dealt to neighbouring folds, so those are not held out together.
+        turns = [filled[first::TURNS] for first in range(min(TURNS, len(filled)))]
+        turns = turns[: max(1, round(len(turns) * self.wanted / self.steps))]
+        shares = [(folds.tolist(), self.wanted // len(turns)) for folds in turns] * (len(filled) > 1)
+        return [exercise for some in parallel_map(lambda share: self._of_turn(*share), shares) for exercise in some]
+
+    def _of_turn(self, folds: Sequence[int], wanted: int) -> list[Exercise]:
+        rows, rng = self.training.rows, np.random.default_rng(folds)
+        rows = replace(rows, history=rows.history[: self.order]).take(np.flatnonzero(~np.isin(rows.fold, folds)))
+        chain = build(ContextMap.of_order(grow_tree(rows), self.order), self.width, self.training.estimator)
+        company, counts = self.counted(folds)
+        places, unit = _held_out(self.sample, folds, self.by_user)
+        chosen = _fair_share(unit, wanted, rng)
+        units = int(unit.max()) + 1
+        checking = rng.permutation(units) < units * (0.5 if self.steps < SMALL else CHECKED_SHARE) - rng.random()
+        steps, exercises = Steps(self.sample.state[places], Shortlist(*chain)), []
+        for side in (0, 1):
+            own = chosen[checking[unit[chosen]] == side]
+            for block in np.array_split(own, math.ceil(len(own) / BLOCK)) if len(own) else ():
+                situation = steps.situation(block, context := steps.contexts(block))
+                features, candidates = features_of(situation, company), situation.candidates
+                bins = (bin_[places[block]] for _, bin_ in self.given)
+                views = [features, *(c.features(situation, features, b) for c, b in zip(counts, bins, strict=True))]
+                taken = (candidates.state == steps.past.states[block]) & (candidates.chance > 0)
+                chances = chain[1].probabilities(context, steps.known[block])
+                shared = candidates.chance, candidates.rest + 1e-12, taken, chances
+                cuts = np.linspace(0, len(block), math.ceil(len(block) / LESSON) + 1).astype(int)
+                for part in map(slice, cuts[:-1], cuts[1:]):
+                    answers = [column[..., part].astype(np.float32) for column in shared]
+                    lessons = [Lesson(stored(x[..., part]), step[:, part], *answers) for x, step in views]
+                    exercises.append(Exercise(lessons, unit[block[part]] * TURNS * 2 + folds[0], side))
+        return exercises
+
+
+def _held_out(sample: TrailSample, folds: Sequence[int], by_user: bool) -> tuple[Ints, Ints]:
+    """The steps of some folds, with every copy of a trail written out, and each one's user or else its copy."""
+    held = np.flatnonzero(np.isin(sample.fold, folds))
+    trail = np.repeat(held, sample.weight[held])
+    sizes, unit = sample.steps[trail], group(sample.unit[trail]).of_row if by_user else np.arange(len(trail))
+    return spans((np.cumsum(sample.steps) - sample.steps)[trail], sizes), unit[owners(sizes)]
+
+
+def _fair_share(unit: Ints, wanted: int, rng: np.random.Generator) -> Ints:
+    """Up to `wanted` steps in random order. A user who has far more than the others keeps only some."""
+    sizes = np.bincount(unit)
+    most = max(len(unit) / 30, 5 * float(np.median(sizes)))
+    return rng.permutation(np.flatnonzero(rng.random(len(unit)) * sizes[unit] < most))[:wanted]
+
+
+def _learn(exercises: Sequence[Exercise], number: int) -> Outcome:
+    """Trains one network and checks it on other users. If it wins, the lessons' weights are adjusted by it."""
+    lessons, sides = [e.lessons[number] for e in exercises], [e.side for e in exercises]
+    steps = sum(len(lesson.rest) for lesson in lessons)
+    if len(set(sides)) < 2:
+        return Outcome(None, 0)
+    small = steps < SMALL * 0.9
+    units = UNITS if not small and not number else 6 if steps > 4000 else 0
+    passes = max(PASSES, min(60 / len(lessons), 6))
+    taught = [[lesson for lesson, s in zip(lessons, sides, strict=True) if s != side] for side in (1, 0)]
+    networks = [train(some, units, passes) for some in taught[: 1 + small]]
+    checked = [place for place, side in enumerate(sides) if side or small]
+    f = {place: networks[1 - sides[place]].f(lessons[place].features) for place in checked}
+    savings = {s: np.concatenate([lessons[p].saving(s * f[p]) for p in checked]) for s in SHRINKAGES}
+    shrinkage = max(savings, key=lambda s: savings[s].sum())
+    if not _is_sure(savings[shrinkage], np.concatenate([exercises[place].unit for place in checked])):
+        return Outcome(None, 0)
+    loss = sum(lessons[place].loss for place in checked)
+    network = train(lessons, units, passes) if small else networks[0]
+    if number + 1 < len(exercises[0].lessons):
+        for place, lesson in enumerate(lessons):
+            lesson.weight[:] *= np.exp(shrinkage * (f[place] if place in f else network.f(lesson.features)))
+    return Outcome(network._replace(output=network.output * shrinkage), float(savings[shrinkage].sum() / loss))
+
+
+def _is_sure(values: Floats, unit: Ints) -> bool:
+    """Whether the mean is above 0, beyond doubt, given that one user's steps are not independent."""
+    users = group(unit)
+    if len(users) < 2:
+        return False
+    surplus = values - values.mean()
+    variance = max((sums_by(users.of_row, surplus) ** 2).sum() * len(users) / (len(users) - 1), surplus @ surplus)
+    return bool(values.sum() > student_quantile(CONFIDENCE, min(len(users) - 1, 1000)) * math.sqrt(variance))
+
+
+def _habits(exercises: Sequence[Exercise]) -> list[Habit]:
+    """The ways in which held-out steps surely and clearly differ from what the chain expects."""
+    if not exercises:
+        return []
+    exercises = exercises[:: math.ceil(len(exercises) / MOST_DESCRIBED)]
+    counts: dict[str, list[Floats]] = {name: [] for name in HABITS}
+    for lesson in (exercise.lessons[0] for exercise in exercises):
+        x = {name: lesson.x[place] > 0 for name, place in AT.items()}
+        company = lesson.x[AT["near_previous"] : AT["near_older"] + 1].sum(axis=0) * GRAIN
+        marks = {
+            "stay": x["current"],
+            "previous": x["previous"],
+            "earlier": x["visited"] & ~x["current"] & ~x["previous"],
+            "repeat": x["repeats"] & ~x["current"],
+            "company": (company > 1) & ~x["visited"] & ~x["end"],
+        }
+        for name, marked in marks.items():
+            counts[name].append(np.array([(lesson.taken * marked).sum(axis=0), (lesson.weight * marked).sum(axis=0)]))
+    unit, habits = np.concatenate([exercise.unit for exercise in exercises]), []
+    for name, parts in counts.items():
+        observed, expected = np.concatenate(parts, axis=1, dtype=np.float64)
+        habit = Habit(name, float(observed.mean()), float(expected.mean()))
+        low, high = sorted([habit.observed, habit.expected])
+        if high > CLEAR * low and high * len(unit) >= FEWEST_CASES:
+            habits += [habit] * (_is_sure(observed - expected, unit) or _is_sure(expected - observed, unit))
+    return habits
+
+
+def _described(fitted: Fitted, own: Outcome, given: Mapping[str, Outcome], habits: Sequence[Habit]) -> Fitted:
+    """The chain's fit, with what was added to it."""
+    assert fitted.held_out
+    chain = fitted.held_out.bits
+    bits = chain * math.prod(1 - outcome.gain for outcome in [own, *given.values()])
+    if own.network:
+        parts = [f"What the trail has visited saves {percent(own.gain)} of the chain's {chain:.3f} bits, held out."]
+        parts += ["\n".join(habit.sentence() for habit in habits)] * bool(habits)
+    else:
+        parts = ["What the trail has visited gave no sure gain over the chain on held-out users, so it is not used."]
+    for column, outcome in given.items():
+        verdict = f"saves {percent(outcome.gain)} more" if outcome.network else "gave no sure gain, so it is not used"
+        parts.append(f"Knowing {column!r} {verdict}.")
+    fields = {
+        "chain_held_out_bits": chain,
+        "uses_own_past": bool(own.network),
+        "habits": [habit._asdict() for habit in habits if own.network],
+        "given": [{"column": column, "gain": o.gain, "used": bool(o.network)} for column, o in given.items()],
+    }
+    return Fitted(fitted.map, fields, [*parts, *fitted.parts], replace(fitted.held_out, bits=bits))

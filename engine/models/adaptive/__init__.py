@@ -1,0 +1,1 @@
+"""The chain, adjusted by the whole trail so far."""

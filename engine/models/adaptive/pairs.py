@@ -1,0 +1,71 @@
+"""Rough counts of (row, state) pairs, read with one gather however many states there are."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from trailchain.engine.base.arrays import Floats, Ints, sums_by
+from trailchain.engine.base.arrays import run_starts
+from trailchain.engine.smoothing.sample import scrambled
+
+LEVELS = 16  # for each nat of a count's logarithm
+COUNT_BITS, NOTE_BITS, TAG_BITS = 8, 3, 5
+TAG_SHIFT = COUNT_BITS + NOTE_BITS
+CELLS_PER_PAIR = 8
+MOST_CELLS = 2**24
+
+
+@dataclass(frozen=True)
+class PairCounts:
+    """A cell holds ln(1 + count), a small note, and a tag of its row.
+
+    Where a cell for every pair would mostly be empty, rows overlap at scattered places. Of two pairs that meet in a
+    cell the commoner stays, and the tag makes the other read as 0, but for one time in 32.
+    """
+
+    cells: Ints
+    rows: int
+    width: int
+
+    @classmethod
+    def of(cls, row: Ints, state: Ints, n: Floats, rows: int, width: int, note: Ints | None = None) -> "PairCounts":
+        """The table of distinct pairs."""
+        size = min(rows * width, max(min(CELLS_PER_PAIR * len(n), MOST_CELLS), 2 * width, 2**20))
+        table = cls(np.zeros(size, np.uint16), rows, width)
+        level = np.minimum(np.rint(LEVELS * np.log(n + 1, dtype=np.float32)), 2**COUNT_BITS - 1).astype(np.uint8)
+        offset, tag = table._places
+        cell = tag.take(row) | level
+        if note is not None:
+            cell |= np.minimum(note, 2**NOTE_BITS - 1).astype(np.uint16) << COUNT_BITS
+        commonest_last = np.argsort(level, kind="stable")
+        table.cells[(offset.take(row) + state).take(commonest_last)] = cell.take(commonest_last)
+        return table
+
+    @cached_property
+    def _places(self) -> tuple[Ints, Ints]:
+        """Each row's first cell, and its tag."""
+        if len(self.cells) == self.rows * self.width:
+            return np.arange(self.rows) * self.width, np.zeros(self.rows, np.uint16)
+        mixed = scrambled([np.arange(self.rows)]) >> np.uint64(16)
+        offset = (mixed >> np.uint64(TAG_BITS)) % np.uint64(len(self.cells) - self.width)
+        return offset.astype(np.intp), mixed.astype(np.uint16) << TAG_SHIFT
+
+    def look_up(self, rows: Ints, states: Ints) -> tuple[Floats, Ints]:
+        """ln(1 + count) and the note, as [row, slot, step], of [row, step] rows and [slot, step] states."""
+        offset, tag = self._places
+        cell = self.cells.take(offset.take(rows)[:, None] + states, mode="clip")
+        cell ^= tag.take(rows)[:, None]
+        cell *= cell < 1 << TAG_SHIFT
+        return cell.astype(np.uint8) * np.float32(1 / LEVELS), cell >> COUNT_BITS
+
+
+def added_up(keys: Ints, weight: Ints, size: int) -> tuple[Ints, Floats]:
+    """The distinct keys, all below `size`, and the weight of each."""
+    if size < 4 * len(keys):
+        sums = sums_by(keys, weight)
+        return (found := np.flatnonzero(sums)), sums[found]
+    bits = int(weight.max(initial=0)).bit_length()
+    packed = np.sort(keys << bits | weight)
+    first = np.flatnonzero(run_starts(packed >> bits))
+    return packed[first] >> bits, np.add.reduceat(packed & (1 << bits) - 1, first).astype(np.float64)
