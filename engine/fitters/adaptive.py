@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -61,7 +61,8 @@ class Habit(NamedTuple):
     def sentence(self) -> str:
         shares = f"{percent(self.observed)} of steps, against {percent(self.expected)}"
         ratio = self.observed / self.expected
-        return f"{HABITS[self.habit]} is {ratio:.{0 if ratio >= 10 else 2}f} times as likely as the chain expects: {shares}."
+        times = f"{ratio:,.{0 if ratio >= 10 else 2}f} times"
+        return f"{HABITS[self.habit]} is {times} as likely as the chain expects: {shares}."
 
 
 class Exercise(NamedTuple):

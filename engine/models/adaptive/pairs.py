@@ -5,8 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Floats, Ints, sums_by
-from trailchain.engine.base.arrays import run_starts
+from trailchain.engine.base.arrays import Floats, Ints, run_starts, sums_by
 from trailchain.engine.smoothing.sample import scrambled
 
 LEVELS = 16  # for each nat of a count's logarithm

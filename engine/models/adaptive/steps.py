@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from trailchain.engine.base.arrays import Ints
 from trailchain.engine.counts.rows import RESET
+from trailchain.engine.logs.relations import TIME
 from trailchain.engine.models.adaptive.features import COMPANIONS, Moment, Situation
 from trailchain.engine.models.adaptive.shortlist import Shortlist
 from trailchain.engine.order.given_bins import DWELL, dwell_of
 from trailchain.engine.smoothing.own_past import FOLLOWERS, NEVER, OwnPast, Visited
-from trailchain.engine.logs.relations import TIME
 from trailchain.engine.trails.trails import Trails
 
 
