@@ -54,21 +54,27 @@ def predict(
     raw: Annotated[
         bool, option(None, "The states are labels of the log, even if groups have their names.", "--raw")
     ] = False,
+    skip_end: Annotated[bool, option(None, "Leave the end of the trail out of the list.", "--skip-end")] = False,
+    skip_seen: Annotated[bool, option(None, "Leave out the states that the trail has visited.", "--skip-seen")] = False,
 ) -> Result:
     """List the likeliest next states of a trail."""
-    return _open(model).predict(states or [], top=top, mid_trail=mid_trail, raw=raw)
+    choices = {"mid_trail": mid_trail, "raw": raw, "skip_end": skip_end, "skip_seen": skip_seen}
+    return _open(model).predict(states or [], top=top, **choices)
 
 
 def score(
     model: ModelFile,
     log: Logs,
     per_trail: Annotated[bool, option(None, "List each trail's surprise, strangest first.", "--per-trail")] = False,
+    steps: Annotated[
+        str, typer.Option(metavar="KIND", help="Score all steps, next (state to state) or moves (to another state).")
+    ] = "all",
     **options: Unpack[Reading],
 ) -> Result:
     """Measure a model's loss and accuracy on a log, prepared as its training log was."""
-    from trailchain.engine.models.score import score_file
+    from trailchain.engine.models.score import Scoring, score_file
 
-    return score_file(model, log, per_trail, options)
+    return score_file(model, log, Scoring(per_trail, steps, options))
 
 
 def simulate(
@@ -119,11 +125,13 @@ def mine(
     **options: Unpack[Reading],
 ) -> Result:
     """List a model's likeliest trails, or give one trail's probability."""
+    from trailchain.engine.journeys.likeliest_trails.mine import model_to_mine
+
     search = {"top": top, "cut_point": cut_point, "shortest": shortest, "longest": longest, "start": start, "end": end}
     given: dict[str, Any] = {name: value for name, value in {**search, **options}.items() if value is not None}
-    loaded = _open(model)
+    loaded = model_to_mine(model)
     if not trail:
         return tc.mine(loaded, whole=whole, log=log or None, **given)
-    if given or log:
+    if given.keys() - {"threads"} or log:
         raise TrailchainError("A given trail takes no option but --whole. To search, leave its states out.")
     return tc.trail_probability(loaded, trail, whole=whole)

@@ -21,7 +21,7 @@ from trailchain.engine.models.chain import Chain, chain_of
 from trailchain.engine.models.model_arrays import ModelTables
 from trailchain.engine.models.model_file import read_model, write_model
 from trailchain.engine.models.prediction import Prediction, Predictor
-from trailchain.engine.models.score import Score, read_like, score
+from trailchain.engine.models.score import Score, Scoring
 from trailchain.engine.models.simulation import LONGEST_TRAIL, Simulation, draw
 from trailchain.engine.models.states import States, describe_states
 from trailchain.engine.trails.account import Account
@@ -82,17 +82,34 @@ class Model(Result):
         return Predictor(self.arrays)
 
     def predict(
-        self, history: Iterable[State] = (), *, top: int = 5, mid_trail: bool = False, raw: bool = False
+        self,
+        history: Iterable[State] = (),
+        *,
+        top: int = 5,
+        mid_trail: bool = False,
+        raw: bool = False,
+        skip_end: bool = False,
+        skip_seen: bool = False,
     ) -> Prediction:
         """What follows a trail that began with these states, or with `mid_trail`, one whose start is unknown.
 
         They are grouped and filtered as the training log's were. The name of a group stands for that group, unless
-        the history is `raw`: all labels of the log.
+        the history is `raw`: all labels of the log. `skip_end` and `skip_seen` leave the end of the trail and the
+        history's own states out of the list, and change no probability.
         """
-        return self.predictor.predict(self.arrays.plan.resolve(history, mid_trail=mid_trail, raw=raw), top)
+        known = self.arrays.plan.resolve(history, mid_trail=mid_trail, raw=raw)
+        return self.predictor.predict(known, top, skip_end, skip_seen)
 
     def predict_many(
-        self, histories: Any, *, column: str | None = None, top: int = 5, mid_trail: bool = False, raw: bool = False
+        self,
+        histories: Any,
+        *,
+        column: str | None = None,
+        top: int = 5,
+        mid_trail: bool = False,
+        raw: bool = False,
+        skip_end: bool = False,
+        skip_seen: bool = False,
     ) -> "pd.DataFrame":
         """`predict` for each history: a list of lists, a Series, or a pandas, Polars or Arrow frame.
 
@@ -101,7 +118,7 @@ class Model(Result):
         """
         frame, column = _frame_of(histories, column)
         resolved = (self.arrays.plan.resolve(history, mid_trail=mid_trail, raw=raw) for history in frame[column])
-        rows, found = self.predictor.predict_many(resolved, top)
+        rows, found = self.predictor.predict_many(resolved, top, skip_end, skip_seen)
         own = frame.take(rows).rename(columns={name: f"input_{name}" for name in found})
         return own.assign(**{str(name): values.set_axis(own.index) for name, values in found.items()})
 
@@ -116,12 +133,14 @@ class Model(Result):
         return labelled(matrix, self.labels)
 
     @public
-    def score(self, log: Log, *, per_trail: bool = False, **options: Unpack[Reading]) -> Score:
+    def score(self, log: Log, *, per_trail: bool = False, steps: str = "all", **options: Unpack[Reading]) -> Score:
         """Loss and accuracy on Counts, or on a log, which is read with the training log's columns and preparation.
 
-        `per_trail` adds each trail's surprise.
+        `per_trail` adds each trail's surprise. `steps` is "all", "next" for those from a state to a state, or "moves"
+        for those to another state.
         """
-        return score(self.arrays, read_like(log, self.arrays.plan, self.order, per_trail, options), per_trail)
+        scoring = Scoring(per_trail, steps, options)
+        return scoring.score(self.arrays, scoring.read(log, self.arrays.plan, self.order))
 
     @public
     def simulate(self, trails: int, *, seed: int = 0, max_length: int = LONGEST_TRAIL) -> Simulation:

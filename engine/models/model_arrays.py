@@ -8,6 +8,7 @@ import numpy as np
 
 from trailchain.engine.base.arrays import Floats, Ints, totals
 from trailchain.engine.counts.tree import Links
+from trailchain.engine.models.baselines import Baselines
 from trailchain.engine.models.contexts import Contexts
 from trailchain.engine.models.distributions import Distributions, Ranking, rank_transitions
 from trailchain.engine.models.estimates import Estimator
@@ -32,6 +33,10 @@ class ModelTables:
     def ranking(self) -> Ranking:
         rank = rank_transitions(self.distributions) if self.saved_rank is None else self.saved_rank
         return Ranking(self.distributions, rank)
+
+    @cached_property
+    def baselines(self) -> Baselines:
+        return Baselines.of(self.links, self.contexts.width, self.estimator)
 
     @cached_property
     def numbers(self) -> dict[str | None, int]:

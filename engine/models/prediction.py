@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from operator import itemgetter
@@ -25,7 +25,8 @@ Entry = tuple[float, int, int]  # probability, state, raw count
 
 Z_95 = 1.959964
 CACHED_LISTS = 2**15
-LONGEST_CACHED_LIST = 50
+LONGEST_SHORT_LIST = 64
+CACHED_LONG_LISTS = 2**6
 FORMATS = {"state": "", "probability": ".2%", "low": ".2%", "high": ".2%", "count": ",d"}
 MANY = {"rank": int, "state": object, "probability": float, "low": float, "high": float, "count": int, "support": int}
 _PROBABILITY = itemgetter(0)
@@ -73,27 +74,35 @@ class Predictor:
         self._next, self._n, self._probability, self._support = _views(
             table.next, table.n, table.probability, table.support
         )
-        self._cached_likeliest = lru_cache(CACHED_LISTS)(self._likeliest)
+        self._short_lists = lru_cache(CACHED_LISTS)(self._likeliest)
+        self._long_lists = lru_cache(CACHED_LONG_LISTS)(self._likeliest)
 
-    def predict(self, known: list[str | None], top: int) -> Prediction:
+    def predict(self, known: list[str | None], top: int, skip_end: bool = False, skip_seen: bool = False) -> Prediction:
         """What follows a history of the model's own states, which begins with None if it reaches the trail's start."""
         if type(top) is not int or top < 1:  # the full check takes a microsecond
             check_whole("top", top, 1)
         length, distribution, short = self._match(known)
-        entries, support = self._lookup(distribution, short, top), self._support[distribution]
+        if skip_end or skip_seen:
+            seen = [self._numbers.get(state, NONE) for state in known if state] if skip_seen else []
+            entries = self._lookup_without(distribution, short, top, {*seen, RESET if skip_end else NONE})
+        else:
+            entries = self._lookup(distribution, short, top)
+        support = self._support[distribution]
         unknown = [*dict.fromkeys(state for state in known if state and state not in self._numbers)]
         return Prediction(known[len(known) - length :], support, self._next_states(entries, support), unknown)
 
-    def predict_many(self, histories: Iterable[list[str | None]], top: int) -> tuple[Ints, "pd.DataFrame"]:
+    def predict_many(
+        self, histories: Iterable[list[str | None]], top: int, skip_end: bool, skip_seen: bool
+    ) -> tuple[Ints, "pd.DataFrame"]:
         """A frame with `top` rows or fewer for each history, and the number of each row's history."""
         import pandas as pd
 
         check_whole("top", top, 1)
         # Histories with one ending get one answer. A state more tells if the history is longer than its context.
         endings: dict[tuple[str | None, ...], int] = {}
-        reach = self._arrays.contexts.order + 1
-        of_history = np.array([endings.setdefault(tuple(h[-reach:]), len(endings)) for h in histories], np.int64)
-        answers = [self.predict(list(ending), top) for ending in endings]
+        ending = slice(None if skip_seen else -self._arrays.contexts.order - 1, None)
+        of_history = np.array([endings.setdefault(tuple(h[ending]), len(endings)) for h in histories], np.int64)
+        answers = [self.predict(list(known), top, skip_end, skip_seen) for known in endings]
         records = [
             (rank, item.state, item.probability, item.low, item.high, item.count, answer.support)
             for answer in answers
@@ -123,7 +132,17 @@ class Predictor:
         return length, self._serving[context], None
 
     def _lookup(self, distribution: int, short: int | None, top: int) -> list[Entry]:
-        return (self._cached_likeliest if top <= LONGEST_CACHED_LIST else self._likeliest)(distribution, short, top)
+        return (self._short_lists if top <= LONGEST_SHORT_LIST else self._long_lists)(distribution, short, top)
+
+    def _lookup_without(self, distribution: int, short: int | None, top: int, skipped: Container[int]) -> list[Entry]:
+        """The `top` states that are not skipped. Lists grow by doubling, so that few lengths fill the cache."""
+        size = top
+        while True:
+            entries = self._lookup(distribution, short, size)
+            kept = [entry for entry in entries if entry[1] not in skipped]
+            if len(kept) >= top or len(entries) < size:
+                return kept[:top]
+            size *= 2
 
     def _likeliest(self, distribution: int, short: int | None, top: int) -> list[Entry]:
         """The `top` listed or inherited states. None is below its back-off share, so only the parent's top compete."""

@@ -1,106 +1,86 @@
 """How well a model predicts a log."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import partial
-from typing import Any, TypeVar
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
 
 import numpy as np
 
 from trailchain.engine.backends.container import open_file
-from trailchain.engine.base.arrays import Floats, Ints, group
+from trailchain.engine.base.arrays import Floats, Ints
+from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.files import PathLike
 from trailchain.engine.base.options import ReadOptions
 from trailchain.engine.base.progress import stage
 from trailchain.engine.base.results import Result, Table, plain
-from trailchain.engine.base.text import listing, plural
-from trailchain.engine.base.threads import in_background, in_chunks
+from trailchain.engine.base.text import listing, percent, plural
+from trailchain.engine.base.threads import in_background
 from trailchain.engine.counts.count import count_on_spark, counts_of
 from trailchain.engine.counts.counts import Counts
 from trailchain.engine.counts.merge import regrouped
-from trailchain.engine.counts.rows import RESET, CountRows
+from trailchain.engine.counts.rows import RESET
 from trailchain.engine.logs.kinds import Log, SavedFiles, SparkLog, kind_of
+from trailchain.engine.models.judging import Judge, Sums
 from trailchain.engine.models.model_arrays import ModelTables
 from trailchain.engine.models.model_file import read_model, read_plan
+from trailchain.engine.models.surprise import surprise_table
 from trailchain.engine.trails.account import Account
 from trailchain.engine.trails.plan import Plan
 from trailchain.engine.trails.trails import Trails, trails_of
 
-T = TypeVar("T")
 BYTES_PER_STEP = 100
 MOST_UNKNOWN_NAMED = 100
+MANY_ENDS = 1 / 3  # of the hits
+STEPS = {
+    "all": "",
+    "next": "Steps from a state to a state, with the end left out of the lists",
+    "moves": "Steps to another state, with the end and the current state left out of the lists",
+}
+BASELINES = ("order_1", "commonest", "repeat_last")
 FORMATS = {
     "steps": ",d",
     "bits_per_step": ".4f",
     "perplexity": ",.2f",
     "hit_at_1": ".2%",
     "hit_at_5": ".2%",
+    "mrr_at_20": ".4f",
     "rank_error": ",.2f",
-}
-TRAIL_FORMATS = {
-    "user_id": "",
-    "session_id": "",
-    "start_time": "",
-    "copies": ",d",
-    "steps": ",d",
-    "bits": ",.1f",
-    "bits_per_step": ".2f",
-    "trail": "",
 }
 
 
 @dataclass(frozen=True)
-class Judged:
-    """The loss and rank of some steps. Equal ones appear once, and `of_step` gives each step's place."""
+class Accuracy:
+    """How well one predictor does on the scored steps."""
 
-    of_step: Ints
-    next: Ints
-    bits: Floats
-    rank: Ints
+    bits_per_step: float
+    hit_at_1: float
+    hit_at_5: float
+    mrr_at_20: float
 
-
-def judge_steps(arrays: ModelTables, history: Sequence[Ints], following: Ints) -> Judged:
-    """Judges each step. Sorted, they visit the model's arrays in order, which keeps the searches in the cache."""
-    history = history[: arrays.contexts.order]
-    steps = group(*history, following)
-    following = following[steps.first_row]
-    context = arrays.contexts.match([column[steps.first_row] for column in history], len(steps))
-    probability, rank = arrays.ranking.judge(arrays.contexts.distribution[context], following)
-    with np.errstate(divide="ignore"):
-        return Judged(steps.of_row, following, 0.0 - np.log2(probability), rank)
-
-
-def judge_trails(arrays: ModelTables, states: Ints, work: Callable[[Ints, Judged], T]) -> list[T]:
-    """Judges trails that lie end to end, each closed by the reset state. `work` gets their places, in chunks.
-
-    A chunk holds steps out of a few states, so it needs little of the model, and its steps repeat. No context goes
-    on past a reset, so a history may run into the trail before.
-    """
-    order = max(arrays.contexts.order, 1)
-    padded = np.concatenate([np.full(order, RESET, states.dtype), states])
-    visits = np.cumsum(arrays.visits)
-    band = np.append(visits * (255 / visits[-1]), 255).astype(np.uint8)
-    by_state = np.argsort(band.take(padded[order - 1 : -1]), kind="stable")
-
-    def judge_chunk(chunk: slice) -> T:
-        places = by_state[chunk]
-        history = [padded[order - back :].take(places) for back in range(1, order + 1)]
-        return work(places, judge_steps(arrays, history, padded[order:].take(places)))
-
-    return in_chunks(judge_chunk, len(states))
+    @classmethod
+    def of(cls, sums: Sums) -> "Accuracy":
+        totals = math.inf if sums.impossible else sums.bits, sums.first, sums.five, sums.reciprocal
+        return cls(*(total / sums.steps for total in totals))
 
 
 @dataclass(frozen=True, repr=False)
 class Score(Result):
-    """A model's loss and accuracy on a log. Only an unsmoothed model has `impossible_steps`, at infinite loss."""
+    """A model's loss and accuracy on a log. Only an unsmoothed model has `impossible_steps`, at infinite loss.
+
+    `baselines` holds the same figures for order_1, commonest and repeat_last, and `scored` says which steps count.
+    """
 
     steps: int
     bits_per_step: float
     perplexity: float
     hit_at_1: float
     hit_at_5: float
+    mrr_at_20: float
     rank_error: float
+    scored: str
+    ends_among_hits: float
+    baselines: Mapping[str, Accuracy]
     impossible_steps: int
     bits_per_possible_step: float | None
     unknown_steps: int
@@ -113,9 +93,15 @@ class Score(Result):
         return super().to_dict() | ({} if self.trails is None else {"trails": plain(self.trails)})
 
     def parts(self) -> list[str | Table]:
-        totals = Table("", {name: [getattr(self, name)] for name in FORMATS}, FORMATS)
-        parts: list[str | Table] = [self.input.sentences(), *([] if self.trails is None else [self.trails]), totals]
-        if self.unknown_states:
+        totals = Table(STEPS[self.scored], {name: [getattr(self, name)] for name in FORMATS}, FORMATS)
+        parts: list[str | Table] = [self.input.sentences(), *([] if self.trails is None else [self.trails])]
+        parts += [totals, self._comparison()]
+        if self.ends_among_hits > MANY_ENDS:
+            parts.append(
+                f"{percent(self.ends_among_hits)} of the model's hits at 1 are the end of a trail. "
+                "To judge it as a recommender, use --steps next or --steps moves."
+            )
+        if self.unknown_steps:
             parts.append(
                 f"{plural(self.unknown_steps, 'step')} went to {plural(self.unknown_states, 'state')} that the model "
                 f"has never seen, such as {listing(self.unknown_examples[:5])}."
@@ -129,71 +115,72 @@ class Score(Result):
             )
         return parts
 
-
-def read_like(log: Log, plan: Plan, order: int, per_trail: bool, options: Mapping[str, Any]) -> Trails | Counts:
-    """The log as a model of this plan and order needs it."""
-    reading = ReadOptions.of(options)
-    match kind_of(log, reading):
-        case Counts() | SavedFiles() as kind if not per_trail:
-            counts = counts_of(kind, None, reading)
-            return _prepared_like(counts.at_order(max(counts.max_order, order)), plan, reading)
-        case SparkLog() as remote if not per_trail:
-            return count_on_spark(remote, order, plan.replay(reading), folded=False)
-        case kind:
-            return trails_of(kind, reading, plan)
+    def _comparison(self) -> Table:
+        rows = {"model": self} | {name.replace("_", " "): row for name, row in self.baselines.items()}
+        figures = {name: [getattr(row, name) for row in rows.values()] for name in Accuracy.__annotations__}
+        formats = {"predictor": ""} | {name: FORMATS[name] for name in figures}
+        return Table("Beside simpler predictors", {"predictor": list(rows), **figures}, formats, name="predictors")
 
 
-def score(arrays: ModelTables, log: Trails | Counts, per_trail: bool) -> Score:
-    stage("scoring")
-    return _score_counts(arrays, log) if isinstance(log, Counts) else _score_trails(arrays, log, per_trail)
+@dataclass(frozen=True)
+class Scoring:
+    """What a caller asks of `score`, and the options for reading the log."""
+
+    per_trail: bool
+    steps: str
+    options: Mapping[str, Any]
+
+    def __post_init__(self) -> None:
+        if self.steps not in list(STEPS):
+            raise TrailchainError(f"Unknown --steps {self.steps!r}. Choose from {', '.join(STEPS)}.")
+        if self.per_trail and self.steps != "all":
+            raise TrailchainError("--per-trail judges whole trails. Leave --steps out.")
+
+    def read(self, log: Log, plan: Plan, order: int) -> Trails | Counts:
+        """The log as a model of this plan and order needs it. The baselines need order 1."""
+        reading, order = ReadOptions.of(self.options), max(order, 1)
+        match kind_of(log, reading):
+            case Counts() | SavedFiles() as kind if not self.per_trail:
+                counts = counts_of(kind, None, reading)
+                return _prepared_like(counts.at_order(max(counts.max_order, order)), plan, reading)
+            case SparkLog() as remote if not self.per_trail:
+                return count_on_spark(remote, order, plan.replay(reading), folded=False)
+            case kind:
+                return trails_of(kind, reading, plan)
+
+    def score(self, arrays: ModelTables, log: Trails | Counts) -> Score:
+        stage("scoring")
+        judge, table = Judge(arrays, arrays.numbers_of(log.labels), self.steps), None
+        _ = arrays.baselines  # made once, before the threads ask for them
+        if isinstance(log, Counts):
+            sums = list(log.map_blocks(lambda rows: judge.rows(rows.history, rows.next, rows.n)))
+        elif self.per_trail:
+            states, weight = _steps_of(log, 0, 1)
+            sums = [judge.trails(states, weight, bits := np.empty(len(states)))]
+            table = surprise_table(log, states, bits)
+        else:
+            [(steps,)] = log.db.execute(f"select sum(len(states) + 1) from {log.relation}")
+            shards = math.ceil(steps * BYTES_PER_STEP / log.db.memory)
+            sums = [judge.trails(*_steps_of(log, shard, shards)) for shard in range(shards)]
+        return _result(np.sum(sums, axis=0), judge, log, table)
 
 
-def score_file(file: PathLike, log: Log, per_trail: bool, options: Mapping[str, Any]) -> Score:
+def score_file(file: PathLike, log: Log, scoring: Scoring) -> Score:
     """Reads the model and the log at the same time, as a large model takes as long as its log."""
     saved = open_file(file, "model")
     plan = read_plan(saved)
     with saved.reading():
         order = int(saved.metadata["order"])
-    with in_background(partial(read_model, saved)) as arrays:
-        prepared = read_like(log, plan, order, per_trail, options)
-    return score(arrays(), prepared, per_trail)
+    with in_background(lambda: read_model(saved)) as arrays:
+        prepared = scoring.read(log, plan, order)
+    return scoring.score(arrays(), prepared)
 
 
-def _score_trails(arrays: ModelTables, trails: Trails, per_trail: bool) -> Score:
-    [(steps,)] = trails.db.execute(f"select sum(len(states) + 1) from {trails.relation}")
-    if per_trail:
-        bits = np.empty(steps)
-        states, sums = _score_shard(arrays, trails, 0, 1, bits)
-        return _result(sums, trails.labels, arrays, trails.account, surprise_table(trails, states, bits))
-    shards = math.ceil(steps * BYTES_PER_STEP / trails.db.memory)
-    sums = [part for shard in range(shards) for part in _score_shard(arrays, trails, shard, shards, None)[1]]
-    return _result(sums, trails.labels, arrays, trails.account, None)
-
-
-def _score_shard(
-    arrays: ModelTables, trails: Trails, shard: int, shards: int, bits: Floats | None
-) -> tuple[Ints, list[Floats]]:
-    """Gives the states of the steps and their sums, and fills `bits` with each step's loss."""
+def _steps_of(trails: Trails, shard: int, shards: int) -> tuple[Ints, Ints | None]:
+    """The state of each step, and its weight if any is above 1."""
     values = {"trails": trails.relation, "weighted": trails.weighted, "shards": shards, "shard": shard}
     steps = trails.db.arrays("models/steps", reset=RESET, **values)
-
-    def add_up(places: Ints, judged: Judged) -> Floats:
-        if bits is not None:
-            bits[places] = judged.bits[judged.of_step]
-        return _sums(judged, steps["weight"][places] if trails.weighted else None, len(arrays.labels))
-
-    states = arrays.numbers_of(trails.labels)[steps["state"]]
-    return steps["state"], judge_trails(arrays, states, add_up)
-
-
-def _score_counts(arrays: ModelTables, counts: Counts) -> Score:
-    numbers = arrays.numbers_of(counts.labels)
-
-    def sums(rows: CountRows) -> Floats:
-        judged = judge_steps(arrays, [numbers[column] for column in rows.history], numbers[rows.next])
-        return _sums(judged, rows.n, len(arrays.labels))
-
-    return _result(list(counts.map_blocks(sums)), counts.labels, arrays, counts.account, None)
+    return steps["state"], steps.get("weight")
 
 
 def _prepared_like(counts: Counts, wanted: Plan, given: ReadOptions) -> Counts:
@@ -203,53 +190,25 @@ def _prepared_like(counts: Counts, wanted: Plan, given: ReadOptions) -> Counts:
     return counts if plan.groupings == counts.plan.groupings else regrouped(counts, plan)
 
 
-def _sums(judged: Judged, weight: Ints | None, unknown: int) -> Floats:
-    """The totals that `_result` unpacks. A state that `predict` would never list is never a hit."""
-    n = np.bincount(judged.of_step, weight).astype(np.float64)
-    possible, known = np.isfinite(judged.bits), judged.next != unknown
-    listed = possible & known
-    hits = [listed & (judged.rank < top) for top in (1, 5)]
-    terms: list[Any] = [1, np.where(possible, judged.bits, 0), *hits, judged.rank, ~possible, ~known]
-    return np.array([(n * term).sum() for term in terms])
-
-
-def _result(
-    sums: list[Floats], labels: Sequence[str | None], arrays: ModelTables, account: Account, trails: Table | None
-) -> Score:
-    steps, bits, first, five, rank, impossible, unknown = np.sum(sums, axis=0).tolist()
-    unseen = sorted({str(label) for label in labels if label not in arrays.numbers})
-    loss = math.inf if impossible else bits / steps
+def _result(totals: Floats, judge: Judge, log: Trails | Counts, trails: Table | None) -> Score:
+    sums, *others = map(Sums._make, totals.tolist())
+    if not sums.steps:
+        raise TrailchainError(f"--steps {judge.steps} leaves no step of this log to score.")
+    unseen = sorted({str(label) for label in log.labels if label not in judge.arrays.numbers})
+    accuracy, possible = Accuracy.of(sums), sums.steps - sums.impossible
     return Score(
-        steps=int(steps),
-        bits_per_step=loss,
-        perplexity=2**loss,
-        hit_at_1=first / steps,
-        hit_at_5=five / steps,
-        rank_error=rank / steps,
-        impossible_steps=int(impossible),
-        bits_per_possible_step=bits / (steps - impossible) if steps > impossible else None,
-        unknown_steps=int(unknown),
+        steps=int(sums.steps),
+        **asdict(accuracy),
+        perplexity=2**accuracy.bits_per_step,
+        rank_error=sums.rank / sums.steps,
+        scored=judge.steps,
+        ends_among_hits=sums.first_at_end / max(sums.first, 1),
+        baselines=dict(zip(BASELINES, map(Accuracy.of, others), strict=True)),
+        impossible_steps=int(sums.impossible),
+        bits_per_possible_step=sums.bits / possible if possible else None,
+        unknown_steps=int(sums.unknown),
         unknown_states=len(unseen),
         unknown_examples=unseen[:MOST_UNKNOWN_NAMED],
-        input=account,
+        input=log.account,
         trails=trails,
     )
-
-
-def surprise_table(trails: Trails, states: Ints, bits: Floats) -> Table:
-    """Each trail's surprise, strangest first. `states` and `bits` are by step, in the order of the relation."""
-    ends = np.flatnonzero(states == RESET)
-    starts = np.concatenate([[0], ends[:-1] + 1])
-    total, steps = np.add.reduceat(bits, starts), ends - starts + 1
-    names = trails.db.arrays("models/trail_names", trails=trails.relation, timed=trails.account.first_time is not None)
-    tie_break = names.pop("tie_break")
-    order = np.lexsort([tie_break, -total / steps])
-    labels = np.array(trails.labels, object)[states].tolist()
-    columns = {name: column[order].tolist() for name, column in names.items() if np.ma.count(column)} | {
-        "steps": steps[order],
-        "bits": total[order],
-        "bits_per_step": (total / steps)[order],
-        "trail": [labels[start:end] for start, end in zip(starts[order].tolist(), ends[order].tolist(), strict=True)],
-    }
-    shown = {name: TRAIL_FORMATS[name] for name in columns if name != "copies" or trails.weighted}
-    return Table("Trails, strangest first", columns, shown, reset="-", name="trails")

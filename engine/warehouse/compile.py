@@ -72,7 +72,7 @@ def compile(
     `fold_by` is "user", or "trail" for a log of few users. With `dbt`, the steps are also written there as dbt models.
     With `force`, these may replace files that trailchain did not write.
     """
-    target, reading = Target(dialect, table, prefix), ReadOptions.of(options)
+    target, reading = Target(dialect, table, prefix), ReadOptions.of({**options, "threads": None})
     reading.refuse(("map", "top_states"), "give it to count --from-counts, or group the states in --state")
     check_whole("max_order", max_order, 0, HIGHEST_ORDER)
     if fold_by not in (None, "trail", "user") or (fold_by == "user" and reading.weight):

@@ -50,7 +50,7 @@ def write_project(
     for step in steps:
         model = f"-- {GENERATED}\n{{{{ config(materialized='table') }}}}\n\n{_for_jinja(step.select, calls)}\n"
         files[root / "models" / group / f"{prefix}{step.name}.sql"] = model
-    for test in ("counts_cover_trails", "probabilities_sum_to_one", *(["counts_balance"] if order else [])):
+    for test in ("counts_cover_trails", "probabilities_sum_to_one", "counts_balance"):
         select = _for_jinja(render(f"warehouse/test_{test}", dialect, order=order, **tables), calls)
         files[root / "tests" / group / f"{prefix}{test}.sql"] = f"-- {GENERATED}\n{select}\n"
     if not (root / "dbt_project.yml").exists():

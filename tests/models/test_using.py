@@ -170,7 +170,7 @@ def test_each_trail_gets_its_surprise_strangest_first():
     bits, _ = score_by_predicting(model, trails)
     assert {row["user_id"]: row["trail"] for row in rows} == {str(user): trail for user, trail in enumerate(trails)}
     assert [row["bits"] for row in rows] == pytest.approx([bits[int(row["user_id"])] for row in rows])
-    assert all(a["bits_per_step"] >= b["bits_per_step"] for a, b in itertools.pairwise(rows))
+    assert all(abs(a["unusualness"]) >= abs(b["unusualness"]) for a, b in itertools.pairwise(rows))
     with pytest.raises(tc.TrailchainError, match="whole trails"):
         model.score(tc.count(trails), per_trail=True)
 

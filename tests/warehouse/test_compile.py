@@ -94,7 +94,7 @@ def test_a_broken_export_is_refused(cli, built, tmp_path, query, words):
     [
         (["--dialect", "oracle"], "duckdb, spark, postgres"),
         (["--top-states", "5"], "--top-states cannot apply"),
-        (["--format", "ga4", "--threads", "2"], "--format, --threads cannot apply"),
+        (["--format", "ga4", "--threads", "2"], "--format cannot apply"),
         (["--time-format", "day-first"], "--time-format day-first cannot apply"),
         (["--time", "none"], "no order of their own"),
         (["--time", "none", "--order-by", "seq", "--gap", "1m"], "--gap cannot apply"),
@@ -124,6 +124,19 @@ def test_dbt_builds_the_project(cli, service, fixtures, tmp_path):
     assert "PASS=17 WARN=0" in run.stdout
     with duckdb.connect(tmp_path / "warehouse.duckdb") as warehouse:
         assert with_folds(tc.count(warehouse.table("trailchain_counts").df(), from_counts=True)) == with_folds(local)
+
+
+def test_a_lower_order_leaves_no_test_of_a_column_that_is_gone(cli, fixtures, tmp_path):
+    cli.text("compile", "--dbt", tmp_path, "--max-order", 2)
+    cli.text("compile", "--dbt", tmp_path, "--max-order", 0, "--threads", 1)
+    test = (tmp_path / "tests" / "trailchain" / "trailchain_counts_balance.sql").read_text()
+    test = test.replace("{{ ref('", "").replace("') }}", "")
+    with duckdb.connect() as db:
+        db.read_csv(str(fixtures / "shop.csv")).create("events")
+        db.execute(tc.compile(max_order=0, time="timestamp"))
+        assert db.execute(test).fetchall() == []
+        db.execute("update trailchain_counts set n = n + 1")
+        assert db.execute(test).fetchall() == [(10,)]
 
 
 def test_dbt_files_replace_only_their_own(cli, tmp_path):
