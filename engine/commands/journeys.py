@@ -28,14 +28,16 @@ def paths(
 
 def funnel(
     log: Logs,
-    step: Annotated[list[str] | None, option("STATE", "A step, or several states as 'a|b'. Repeat in order.")] = None,
+    step: Annotated[
+        list[str] | None, option("STATE", "A state, several as 'a|b', or '(start)'. Repeat in order.")
+    ] = None,
     within: Annotated[str | None, option("DURATION", "The time allowed from the first step, such as 1h.")] = None,
     by: Annotated[str | None, option("COLUMN", "Compare the groups that this column or expression gives.")] = None,
     baseline: Annotated[str | None, option("GROUP", "The group to compare with.  [default: the first]")] = None,
     horizon: Horizon = None,
     examine: Annotated[
         int | None,
-        option("N", "Trails to examine for histories at each step.  [default: all, or 20,000 past 2 million rows]"),
+        option("N", "Trails to examine for histories at each step.  [default: all, or 10,000 past 2 million rows]"),
     ] = None,
     false_discovery_rate: Annotated[float, typer.Option(metavar="Q", help="The share of false alarms allowed.")] = 0.05,
     **options: Unpack[Reading],

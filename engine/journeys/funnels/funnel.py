@@ -1,7 +1,7 @@
 """`funnel`: who gets how far through a series of steps, how fast, and what those who stop have in common."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Unpack
 
 from trailchain.engine.base.api import public
@@ -20,7 +20,7 @@ from trailchain.engine.journeys.open_trails import AUTO, Export, OpenTrails, all
 from trailchain.engine.journeys.sides import Sides, pooling_note, tagged_by
 from trailchain.engine.logs.kinds import Log
 
-EXAMINED_TRAILS = 20_000  # at each step of a large log
+EXAMINED_TRAILS = 10_000  # at each step of a large log
 SHOWN_HISTORIES, SHOWN_NEXT = 3, 3  # at each step; histories in each direction
 
 
@@ -69,32 +69,32 @@ class Funnel(Result):
             owners = [(number, one) for number, step in enumerate(self.steps, 1) for one in getattr(step, name)]
             tables[name] = _long(name, "step", owners)
         if self.groups:
-            owners = [(group.group, step) for group in self.groups for step in group.steps]
-            return {"groups": _long("groups", "group", owners), **tables}
+            each = [(group.group, step) for group in self.groups for step in group.steps]
+            return {"groups": _long("groups", "group", each), **tables}
         return tables
 
     def _summary(self) -> str:
         first, last = self.steps[0], self.steps[-1]
         window = "" if self.within_seconds is None else f" within {duration_text(self.within_seconds)}"
-        text = f"Of {plural(first.reached, 'trail')} that reach {first.state}, {last.reached:,} go through to "
-        text += f"{last.state}{window}"
-        rate = f"{precise_percent(last.rate or 0)} (95% interval {_interval(last.rate_low, last.rate_high)})"
+        entering = plural(first.reached, "trail") + (f" that reach {first.name}" if first.states else "")
+        text = f"Of {entering}, {last.reached:,} go through to {last.name}{window}"
+        rate = f"{_rate(last.rate)} (95% interval {_interval(last.rate_low, last.rate_high)})"
         if not (open_trails := self.open_trails.sentences()):
             return f"{text}: {rate}."
         return f"{text}. {open_trails} Rates and times are for the {first.in_time:,} in time, of which {rate} finish."
 
     def _reach_table(self) -> Table:
         return _shown(
-            "Steps: rates and times run from the first", [{"step": s.state} | self._row(s) for s in self.steps]
+            "Steps: rates and times run from the first", [{"step": [s.state]} | self._row(s) for s in self.steps]
         )
 
-    def _row(self, step: Reach) -> dict[str, str | None]:
-        later = step is not self.steps[0] and step.rate is not None and all(step is not g.steps[0] for g in self.groups)
-        row: dict[str, str | None] = {"reached": f"{step.reached:,}"}
+    def _row(self, step: Reach) -> dict[str, Any]:
+        later = step is not self.steps[0] and step.rate is not None
+        row: dict[str, Any] = {"reached": f"{step.reached:,}"}
         if self.open_trails.sentences():
             row["in time"] = f"{step.in_time:,}"
         return row | {
-            "rate": precise_percent(step.rate or 0) if later else None,
+            "rate": _rate(step.rate) if later else None,
             "95% interval": _interval(step.rate_low, step.rate_high) if later else None,
             "of previous": percent(step.step_rate) if later and step.step_rate is not None else None,
             "median time": seconds_text(step.median_seconds) if later else None,
@@ -113,7 +113,7 @@ class Funnel(Result):
         else:
             group, step = min(found, key=lambda pair: (pair[1] is not pair[0].steps[-1], pair[1].p_value))
             text = (
-                f"{group.group} differs from {self.baseline}: {precise_percent(step.rate or 0)} reach {step.state}, "
+                f"{group.group} differs from {self.baseline}: {_rate(step.rate)} reach {step.name}, "
                 f"against {precise_percent((step.rate or 0) - (step.difference or 0))}. A * marks each difference "
                 f"that stands at a false discovery rate of {self.false_discovery_rate * 100:g}%."
             )
@@ -136,24 +136,17 @@ class Funnel(Result):
                     | {name: figures[name] for name in ("rate", "of previous", "median time")}
                     | _difference(step, "*" if self._differs(step) else "")
                 )
-            tables.append(_shown(f"Step {number + 1}, {self.steps[number].state}, by group", rows))
+            tables.append(_shown(f"Step {number + 1}, {self.steps[number].name}, by group", rows))
         return tables
 
     def _next_table(self) -> Table:
         rows = [
-            (None if place else step.state, None if place else step.stopped, one.state, one.share)
+            {"stop at": "" if place else [step.state], "trails": "" if place else f"{step.stopped:,}"}
+            | {"next": one.state, "share": f"{one.share:.1%}"}
             for step in self.steps
             for place, one in enumerate(step.next[:SHOWN_NEXT])
         ]
-        columns = {
-            "stop at": [state or "" for state, *_ in rows],
-            "trails": ["" if stopped is None else f"{stopped:,}" for _, stopped, *_ in rows],
-            "next": [row[2] for row in rows],
-            "share": [row[3] for row in rows],
-        }
-        return Table(
-            "What those who stop did next", columns, {"stop at": "", "trails": "s", "next": "", "share": ".1%"}
-        )
+        return _shown("What those who stop did next", rows, words=("stop at", "next"))
 
     def _history_finding(self) -> str:
         found, tested = sum(len(step.histories) for step in self.steps), self.tested_histories
@@ -166,14 +159,14 @@ class Funnel(Result):
                 f"The chance of going on differs after {found:,} of the histories tested ({tested:,}), at a false "
                 f"discovery rate of {self.false_discovery_rate * 100:g}%. They go with it, and need not cause it."
             )
-        if sampled := [f"{percent(step.examined)} at {step.state}" for step in self.steps[:-1] if step.examined < 1]:
+        if sampled := [f"{percent(step.examined)} at {step.name}" for step in self.steps[:-1] if step.examined < 1]:
             text += f" Next steps and histories are from a sample of the {self.unit}s: {', '.join(sampled)}."
             text += " --examine sets its size."
         return text
 
     def _history_table(self) -> Table:
         rows = [
-            {"history": one.text(step.state), "trails": f"{one.trails:,}", "go on": percent(one.rate)}
+            {"history": one.text(step.name), "trails": f"{one.trails:,}", "go on": percent(one.rate)}
             | {"others": percent(one.baseline), **_difference(one)}
             for step in self.steps
             for sign in (1, -1)
@@ -182,8 +175,12 @@ class Funnel(Result):
         return _shown("The clearest histories: … stands for any number of states", rows)
 
 
+def _rate(share: float | None) -> str:
+    return precise_percent(share) if share else "0%"
+
+
 def _interval(low: float | None, high: float | None) -> str:
-    return f"{precise_percent(low or 0)} to {precise_percent(high or 0)}"
+    return f"{_rate(low)} to {_rate(high)}"
 
 
 def _difference(one: GroupReach | History, mark: str = "") -> dict[str, str | None]:
@@ -194,11 +191,12 @@ def _difference(one: GroupReach | History, mark: str = "") -> dict[str, str | No
     return {"difference": f"{mark}{one.difference:{spec}}", "95% interval": interval}
 
 
-def _shown(title: str, rows: Sequence[dict[str, Any]]) -> Table:
-    """Rows of text, less the columns that are empty. All but the first are figures."""
+def _shown(title: str, rows: Sequence[Mapping[str, Any]], words: Sequence[str] = ()) -> Table:
+    """Rows of text. All columns but the first and the `words` are figures, and those that are empty are left out."""
     columns = {name: [row[name] for row in rows] for name in (rows[0] if rows else ())}
-    columns = {name: cells for name, cells in columns.items() if any(cells)}
-    return Table(title, columns, {name: "s" if place else "" for place, name in enumerate(columns)})
+    words = [*words, *list(columns)[:1]]
+    formats = {name: "" if name in words else "s" for name, cells in columns.items() if name in words or any(cells)}
+    return Table(title, columns, formats)
 
 
 def _long(name: str, owner: str, records: Sequence[tuple[Any, Any]]) -> Table:
@@ -222,10 +220,11 @@ def funnel(
 ) -> Funnel:
     """Counts the trails that take the `steps` in order, with any events between, and finds what goes with stopping.
 
-    A step is a state or a list of states. `within` limits the time from the first step, and a trail counts at the
+    A step is a state or a list of states. The first may be None, the trail's start, as it is before a lone step.
+    `within` limits the time from the first step, and a trail counts at the
     furthest step that any of its attempts reaches. `by` compares the groups of a column with the `baseline` group.
     `horizon` is the time that each trail gets to finish: a duration, "none", or by default learnt where it matters.
-    Next steps and histories come from about `examine` trails at each step: all, or 20,000 in a log of over 2 million
+    Next steps and histories come from about `examine` trails at each step: all, or 10,000 in a log of over 2 million
     rows. `false_discovery_rate` is the share of false alarms allowed among histories, and among groups.
     """
     asked, wanted = parsed_horizon(horizon), steps_of(steps)
@@ -245,14 +244,15 @@ def funnel(
     groups, baseline = compared(progress, judged, sides, label_of(baseline)) if sides else ([], None)
 
     stage("testing histories")
-    if progress.whole and progress.whole.weighted:  # a sample of the rows could miss the heaviest
+    if progress.weighted:  # a sample of the rows could miss the heaviest
         examine = None
     elif progress.input.rows > LARGE_LOG:
         examine = examine or EXAMINED_TRAILS
     shares = [min(examine / reach.in_time, 1) if examine and reach.in_time else 1 for reach in reaches]
-    examined = progress.with_whole_trails(shares[:-1])
-    following = next_steps(examined, _judged(examined, limits), shares[:-1])
-    histories, tested = telling_histories(examined, shares[:-1], limits, false_discovery_rate)
+    read, table = progress.examined(shares[:-1])
+    following = next_steps(read, _judged(replace(progress, table=table), limits), shares[:-1])
+    settings = {"one_each": progress.one_each, **limits}
+    histories, tested = telling_histories(read, table, shares[:-1], settings, false_discovery_rate)
     onward = [reach.in_time for reach in (*reaches[1:], reaches[-1])]
     q = [step.q_value for group in groups for step in group.steps if step.q_value is not None]
     return Funnel(
@@ -279,8 +279,7 @@ def _time_to_finish(progress: Progress, asked: int | str, sides: Sides | None) -
     if progress.edges is None:
         refuse_horizon(asked)
         return OpenTrails(), limits
-    entries = db.view("journeys/funnels/entries", trails=progress.trails, states=progress.numbers(0))
-    export = Export(db, progress.table, *progress.edges, sides.sql if sides else "0", lambda: (db, entries))
+    export = Export(db, progress.table, *progress.edges, sides.sql if sides else "0", progress.entries)
     export = export.without_strays(progress.source.relation)
     start, end = export.start, export.end
     # Groups need exactly the same time. One rate is nearer to the final one with all that was seen of the earliest.

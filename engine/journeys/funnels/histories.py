@@ -12,9 +12,9 @@ import numpy as np
 
 from trailchain.engine.base.arrays import Floats, group
 from trailchain.engine.base.text import ARROW, path_text
-from trailchain.engine.journeys.funnels.progress import Progress
 from trailchain.engine.journeys.funnels.rates import Contrast, Rates, p_values, products, z_score
 from trailchain.engine.order.discoveries import q_values
+from trailchain.engine.trails.trails import Trails
 
 LONGEST = 3  # states before the step
 FEWEST_TRAILS = 20  # with a history, and without it
@@ -52,30 +52,29 @@ class History:
         return ARROW.join([path_text(self.history), "…", step]) if self.earlier else path_text(self.history)
 
 
-def next_steps(progress: Progress, judged: str, shares: Sequence[float]) -> list[list[NextStep]]:
+def next_steps(read: Trails, judged: str, shares: Sequence[float]) -> list[list[NextStep]]:
     """For each step, the commonest states that follow it in the trails that stop there."""
-    found: list[list[NextStep]] = [[] for _ in progress.steps]
-    values = {"progress": judged, "trails": progress.trails, "shares": shares, "top": SHOWN_NEXT}
-    for level, state, n, total in progress.db.rows("journeys/funnels/next_steps", **values):
-        found[level - 1].append(NextStep(progress.labels[state], n, n / total))
+    found: list[list[NextStep]] = [[] for _ in range(len(shares) + 1)]
+    values = {"progress": judged, "trails": read.relation, "shares": shares, "top": SHOWN_NEXT}
+    for level, state, n, total in read.db.rows("journeys/funnels/next_steps", **values):
+        found[level - 1].append(NextStep(read.labels[state], n, n / total))
     return found
 
 
 def telling_histories(
-    progress: Progress, shares: Sequence[float], limits: dict[str, Any], rate: float
+    read: Trails, progress: str, shares: Sequence[float], settings: dict[str, Any], rate: float
 ) -> tuple[list[list[History]], int]:
     """For each step, the histories that matter, clearest first; and how many were tested, all as one family."""
-    rows = progress.db.arrays(
+    rows = read.db.arrays(
         "journeys/funnels/histories",
-        progress=progress.table,
-        trails=progress.trails,
+        progress=progress,
+        trails=read.relation,
         shares=shares,
-        one_each=progress.one_each,
         longest=LONGEST,
         fewest=FEWEST_TRAILS,
-        **limits,
+        **settings,
     )
-    found: list[list[History]] = [[] for _ in progress.steps]
+    found: list[list[History]] = [[] for _ in range(len(shares) + 1)]
     if not len(rows["step"]):
         return found, 0
     columns = [rows[name].astype(np.int64) for name in ("step", "length", *(f"h{i}" for i in range(LONGEST + 1)))]
@@ -96,14 +95,14 @@ def telling_histories(
     q = q_values(p_values(z))
 
     named: set[tuple[int, int, bool]] = set()
-    for test in sorted(np.flatnonzero(q <= rate).tolist(), key=lambda test: -round(abs(z[test]), 9)):
+    for test in sorted(np.flatnonzero(q <= rate).tolist(), key=lambda test: -round(abs(float(z[test])), 9)):
         (step, length, *states), row = keys[tested[test]], tested[test]
         # A state that comes just before the step also comes earlier. The clearer of the two is enough.
         if length in (EARLIER, 1):
             if (mention := (step, states[1], bool(z[test] > 0))) in named:
                 continue
             named.add(mention)
-        history = [progress.labels[state] for state in (states[1:2] if length == EARLIER else states[length::-1])]
+        history = [read.labels[state] for state in (states[1:2] if length == EARLIER else states[length::-1])]
         figures = own.rate[row], others.rate[row], contrast.difference[row], contrast.low[row], contrast.high[row]
         found[step - 1].append(
             History(history, length == EARLIER, int(own.tries[row]), *map(float, (*figures, q[test])))

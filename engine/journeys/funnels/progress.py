@@ -6,8 +6,8 @@ from typing import Any
 
 from trailchain.engine.backends.duck import Database
 from trailchain.engine.base.errors import TrailchainError
-from trailchain.engine.base.options import ReadOptions, ShapeOptions
-from trailchain.engine.base.progress import stage
+from trailchain.engine.base.options import NONE, ReadOptions, ShapeOptions
+from trailchain.engine.base.progress import quietly, stage
 from trailchain.engine.base.text import plural
 from trailchain.engine.base.times import iso
 from trailchain.engine.journeys.funnels.steps import Step, states_of
@@ -20,6 +20,7 @@ from trailchain.engine.trails.tally import STATE_BITS, nothing_left, state_type
 from trailchain.engine.trails.trails import Trails, cut, open_log, trails_of, warn_of_doubtful_users, whole_trails
 
 LARGE_LOG = 2_000_000  # rows
+FIRST_ROWS = 20_000  # which nearly always hold every step
 
 
 @dataclass(frozen=True)
@@ -42,13 +43,11 @@ class Rows:
 class Progress:
     """`table` has a row for each trail that enters the funnel, as sql/journeys/funnels/progress.sql describes.
 
-    `trails` is what it was made from, and has `labels`. Unless they are `whole`, they hold only the steps' events.
+    It was made from the `whole` trails, or with none from the steps' events alone.
     """
 
     db: Database
     table: str
-    trails: str
-    labels: Sequence[str | None]
     whole: Trails | None
     source: Events | Paths
     plan: Plan
@@ -63,17 +62,17 @@ class Progress:
         if not isinstance(kind := kind_of(log, options), LogFiles | Lists | Frame):
             return cls._of_trails(trails_of(kind, options, times=True), steps, window)
         db, source, plan = open_log(kind, options)
-        if isinstance(source, Events) and _is_plain(source, plan) and (lean or db.size(source.relation) > LARGE_LOG):
+        plain = _is_plain(source, plan) and not any(step.is_start() for step in steps)
+        if isinstance(source, Events) and plain and (lean or db.size(source.relation) > LARGE_LOG):
             return cls._of_events(db, source, plan, steps, window)
         return cls._of_trails(whole_trails(db, source, plan, times=True), steps, window)
 
     @classmethod
     def _of_trails(cls, read: Trails, steps: Sequence[Step], window: int | None) -> "Progress":
-        states, account, source = states_of(steps, read.labels, read.plan), read.account, read.source
+        states, account = states_of(steps, read.labels, read.plan), read.account
         rows = Rows(account.rows, account.kept, account.dropped, account.first_time, account.last_time)
-        table = _followed(read.db, read.relation, read.labels, source, states, window)
-        edges = edges_of(read)
-        return cls(read.db, table, read.relation, read.labels, read, source, read.plan, states, window, rows, edges)
+        table = _followed(read, states, window)
+        return cls(read.db, table, read, read.source, read.plan, states, window, rows, edges_of(read))
 
     @classmethod
     def _of_events(
@@ -85,95 +84,99 @@ class Progress:
             raise nothing_left(dropped)
         kept, first, last = survey[None]
         dates = (iso(first), iso(last)) if source.dated else (None, None)
+        rows = Rows(kept + sum(dropped.values()), kept, dropped, *dates)
         if not dropped:
             source = replace(source, relation=db.view("trails/all_kept", events=source.relation))
-        names = sorted({name for step in steps for reading in step.readings for name in reading})
-        visits = dict(db.rows("journeys/funnels/visits", events=source.relation, names=names))
-        labels = [None, *sorted(visits)]
-        known = labels
-        if not all(name in visits for step in steps for name in step.names(labels)):  # for the advice
-            known = [None, *sorted(label for (label,) in db.rows("trails/raw_labels", events=source.relation))]
-        states = states_of(steps, known, plan)
-        stage("ordering events")
-        trails = _steps_alone(db, source, sorted(visits), sum(visits.values()))
-        warn_of_doubtful_users(db, trails)
-        table = _followed(db, trails, labels, source, states, window)
-        rows = Rows(kept + sum(dropped.values()), kept, dropped, *dates)
-        edges = (first, last) if source.dated else None
-        return cls(db, table, trails, labels, None, source, plan, states, window, rows, edges)
+        states = states_of(steps, _known_labels(db, source, steps), plan)
+        names = sorted({name for step in states for name in step})
+        values = _steps_alone(source, names) | _following(source, [None, *names], states, window)
+        table = db.table_in_shards("journeys/funnels/progress", kept * BYTES_PER_EVENT, trails=None, **values)
+        warn_of_doubtful_users(db, table)
+        return cls(db, table, None, source, plan, states, window, rows, (first, last) if source.dated else None)
 
     @property
     def by_user(self) -> bool:
         """Whether users are known. The copies of a weighted trail come from different ones."""
-        return self.source.has_users and not (self.whole and self.whole.weighted)
+        return self.source.has_users and not self.weighted
+
+    @property
+    def weighted(self) -> bool:
+        return bool(self.whole and self.whole.weighted)
 
     @property
     def one_each(self) -> bool:
         """Whether each unit of evidence surely has one trail."""
-        return not self.by_user or (isinstance(self.source, Events) and not self.whole and not _has_sessions(self.plan))
+        return not self.by_user or (_is_plain(self.source, self.plan) and self.plan.options.session == NONE)
 
-    def with_whole_trails(self, shares: Sequence[float]) -> "Progress":
-        """The progress of whole trails: at least those in the sample that has these `shares` of each step."""
+    def entries(self) -> tuple[Database, str]:
+        """Each trail as the times at which it takes the first step."""
         if self.whole:
-            return self
+            trails, states = self.whole.relation, _numbers(self.whole.labels, self.steps[0])
+        else:
+            values = _steps_alone(self.source, self.steps[0]) | {"tagged": False}
+            trails = self.db.table_in_shards(
+                "journeys/funnels/steps_alone", self.input.kept * BYTES_PER_EVENT, **values
+            )
+            states = list(range(1, len(self.steps[0]) + 1))
+        return self.db, self.db.view("journeys/funnels/entries", trails=trails, states=states)
+
+    def examined(self, shares: Sequence[float]) -> tuple[Trails, str]:
+        """Whole trails and their progress: at least those in the sample that has these `shares` of each step."""
+        if self.whole:
+            return self.whole, self.table
         values = {"events": self.source.relation, "progress": self.table, "shares": shares}
         events = self.db.table("journeys/funnels/sampled_events", **values)
         carried = {TIME: "time"} if self.source.timed else {}
-        read = cut(self.db, replace(self.source, relation=events, carried=carried, tagged=False), self.plan)
-        table = _followed(self.db, read.relation, read.labels, read.source, self.steps, self.window)
-        return replace(self, table=table, trails=read.relation, labels=read.labels, whole=read)
-
-    def numbers(self, step: int) -> list[int]:
-        return _numbers(self.labels, self.steps[step])
+        with quietly():
+            read = cut(self.db, replace(self.source, relation=events, carried=carried, tagged=False), self.plan)
+            return read, _followed(read, self.steps, self.window)
 
 
 def has_times(source: Events | Paths) -> bool:
     return isinstance(source, Events) and source.timed and source.has_unit
 
 
-def _has_sessions(plan: Plan) -> bool:
-    return plan.options.session != "none"
-
-
-def _is_plain(source: Events, plan: Plan) -> bool:
+def _is_plain(source: Events | Paths, plan: Plan) -> bool:
     """Whether a trail is all the events of a session, so that others cannot change how the steps' events fall."""
-    return not (source.weighted or source.order_keys or plan.options.given(ShapeOptions) or any(plan.steps()))
+    shaped = plan.options.given(ShapeOptions) or any(plan.steps())
+    return isinstance(source, Events) and not (source.weighted or source.order_keys or shaped)
 
 
-def _steps_alone(db: Database, source: Events, labels: Sequence[str], rows: int) -> str:
-    """Trails of only the events with these labels, which are numbered from 1."""
-    trails = db.table_in_shards(
-        "trails/cut_packed",
-        rows * BYTES_PER_EVENT,
-        events=db.view("journeys/funnels/step_events", events=source.relation, names=labels),
-        states=f"(select id + 1 as id, value as label from {db.constants(labels, 'varchar')})",
-        state_bits=STATE_BITS,
-        state_type=state_type(len(labels)),
-        timed=source.timed,
-        tie_sampling=2**31,
-        gap=None,
-        carried=[TIME] if source.timed else [],
-    )
-    return db.table("journeys/funnels/tagged", trails=trails, events=source.relation) if source.tagged else trails
+def _known_labels(db: Database, source: Events, steps: Sequence[Step]) -> list[str]:
+    """The labels that the steps may name. If one is missing, all the log's labels, for the advice."""
+    names = {name for step in steps for reading in step.readings for name in reading}
+    found: list[str] = []
+    for limit in (FIRST_ROWS, None):
+        if missing := sorted(names.difference(found)):
+            found += [
+                name
+                for (name,) in db.rows("journeys/funnels/visited", events=source.relation, names=missing, limit=limit)
+            ]
+    if not all(name in found for step in steps for name in step.names(found)):
+        found = [label for (label,) in db.rows("trails/raw_labels", events=source.relation)]
+    return sorted(found)
+
+
+def _steps_alone(source: Events | Paths, names: Sequence[str]) -> dict[str, Any]:
+    values = {"events": source.relation, "names": names, "timed": source.timed}
+    return values | {"state_bits": STATE_BITS, "state_type": state_type(len(names))}
 
 
 def _numbers(labels: Sequence[str | None], states: Sequence[str]) -> list[int]:
     """A sample may lack all of a step's states. It then gets the reset state, which no trail holds."""
-    return [labels.index(state) for state in states if state in labels] or [0]
+    return [labels.index(state) for state in states if state in labels] or [0] * bool(states)
 
 
-def _followed(
-    db: Database,
-    trails: str,
-    labels: Sequence[str | None],
-    source: Events | Paths,
-    steps: Sequence[Sequence[str]],
-    window: int | None,
-) -> str:
+def _following(
+    source: Events | Paths, labels: Sequence[str | None], steps: Sequence[Sequence[str]], window: int | None
+) -> dict[str, Any]:
     if window is not None and not has_times(source):
-        raise TrailchainError(
-            "--within cannot apply: the log does not give the time of each event. Name it with --time."
-        )
+        raise TrailchainError("--within cannot apply: the log gives no time for each event. Name it with --time.")
     stage("following each trail")
-    values: dict[str, Any] = {"steps": [_numbers(labels, states) for states in steps], "window": window}
-    return db.table("journeys/funnels/progress", trails=trails, timed=has_times(source), tagged=source.tagged, **values)
+    numbers = [_numbers(labels, states) for states in steps]
+    return {"steps": numbers, "window": window, "has_times": has_times(source), "tagged": source.tagged}
+
+
+def _followed(read: Trails, steps: Sequence[Sequence[str]], window: int | None) -> str:
+    values = _following(read.source, read.labels, steps, window)
+    return read.db.table("journeys/funnels/progress", trails=read.relation, **values)

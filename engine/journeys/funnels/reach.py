@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from trailchain.engine.base.errors import TrailchainError
-from trailchain.engine.base.text import listing
+from trailchain.engine.base.text import START, listing, state_name
 from trailchain.engine.journeys.funnels.progress import Progress, has_times
 from trailchain.engine.journeys.funnels.rates import Contrast, Rates, p_values, products
 from trailchain.engine.journeys.sides import Sides
@@ -20,9 +20,10 @@ class Reach:
 
     Those had the same time to finish; unless trails are still open, they are all. `rate` is their share of those at
     the first step, and `step_rate` of those at the one before. Times run from the first step.
+    The trail's start has no `state`.
     """
 
-    state: str
+    state: str | None
     states: list[str]
     reached: int
     in_time: int
@@ -34,6 +35,10 @@ class Reach:
     step_rate_high: float | None
     median_seconds: float | None
     p90_seconds: float | None
+
+    @property
+    def name(self) -> str:
+        return state_name(self.state, START)
 
 
 @dataclass(frozen=True)
@@ -74,7 +79,7 @@ class Reaches:
         )
         self.times: dict[tuple[int, int], list[float]] = {}
         if has_times(progress.source):
-            times, weighted = db.view("journeys/funnels/times", **values), not progress.by_user
+            times, weighted = db.view("journeys/funnels/times", **values), progress.weighted
             values = {"times": times, "sided": sides > 1, "weighted": weighted, "shares": [0.5, 0.9]}
             self.times = {(step, own): pair for step, own, pair in db.rows("journeys/quantiles", **values)}
 
@@ -94,7 +99,7 @@ class Reaches:
                 shares = [share for one in (rates, step_rates) for share in _with_interval(one, side, sure=not step)]
                 first = [0.0, 0.0] if self.times and not step and counts[1] else [None, None]
                 times = self.times.get((step, side if self.sides > 1 else -1), first)
-                own.append(Reach(" | ".join(states), states, *counts, *shares, *times))
+                own.append(Reach(" | ".join(states) or None, states, *counts, *shares, *times))
         return found
 
 
@@ -127,7 +132,7 @@ def compared(progress: Progress, judged: str, sides: Sides, named: str | None) -
     p = p_values(np.array([contrast.z[side] for side, _, contrast in tests]))
     for (side, step, contrast), p_value, q_value in zip(tests, p.tolist(), q_values(p).tolist(), strict=True):
         difference, low, high = (float(one[side]) for one in (contrast.difference, contrast.low, contrast.high))
-        interval = {"difference_low": low, "difference_high": high}
+        interval: dict[str, Any] = {"difference_low": low, "difference_high": high}
         steps[side][step] = replace(
             steps[side][step], difference=difference, p_value=p_value, q_value=q_value, **interval
         )

@@ -22,7 +22,7 @@ arrivals as materialized (
 {% for i in slots %}
         coalesce(states[greatest(place_{{ k }} - {{ i }}, 0)], 0) as s{{ i }},
 {% endfor %}
-        list_distinct(states[:place_{{ k }} - 1]) as earlier
+        list_distinct(states[:greatest(place_{{ k }} - 1, 0)]) as earlier
     from examined
     where level >= {{ k }} and draw < {{ share }}
 {% if patience is not none %}

@@ -2,47 +2,70 @@
    time to step k in the earliest such attempt. `place_k` and `time_k` are its first arrival at step k in any attempt;
    `start_time` and `end_time` are the first and last of those times.
 
-   An attempt takes each step at the first chance. So a later attempt never gets further, unless the window stops the
-   first, and only trails that outlast the window need more than one. #}
+   An attempt takes each step at the first chance. So a later attempt gets no further unless the window stops the first,
+   and only then are the others made. With no `trails`, they are cut here, which saves storing them. #}
 {% set numbers = range(1, steps | length + 1) | list %}
+{% set retries = window is not none and steps[0] != [] %}
 {% set own = "user_id, session_id, part, weight" ~ (", tag" if tagged else "") %}
 {% macro first_of(list, states) %}
 least({% for state in states %}list_position({{ list }}, {{ state }}){{ ", " if not loop.last }}{% endfor %})
 {%- endmacro %}
-{% macro attempts(starts) %}
+{% macro attempts(starts, with_lists=false) %}
 select
     {{ own }},
 {% for k in numbers %}
-    {# A state that a referrer put first has no time of its own. #}
-{% set time = ("coalesce(times[found_1], start_time)" if k == 1 else "times[found_%d]" % k) if timed else "null::bigint" %}
+    {# The trail's start, at place 0, and a state that a referrer put first have no time of their own. #}
+{% set time = ("coalesce(times[found_1], began)" if k == 1 else "times[found_%d]" % k) if has_times else "null::bigint" %}
 {% if window is none or k == 1 %}
-    found_{{ k }} as place_{{ k }},
+    found_{{ k }}::integer as place_{{ k }},
     {{ time }} as time_{{ k }},
 {% else %}
-    if({{ time }} - time_1 <= {{ window }}, found_{{ k }}, null) as place_{{ k }},
+    if({{ time }} - time_1 <= {{ window }}, found_{{ k }}, null)::integer as place_{{ k }},
     times[place_{{ k }}] as time_{{ k }},
 {% endif %}
 {% endfor %}
+{% if with_lists %}
+    {% for k in numbers[1:] %}(place_{{ k }} is null and found_{{ k }} is not null){{ " or " if not loop.last }}{% endfor %} as stopped,
+    case when stopped then states end as all_states,
+    case when stopped then times end as all_times,
+{% endif %}
     ({% for k in numbers %}(place_{{ k }} is not null)::tinyint{{ " + " if not loop.last }}{% endfor %}) as level
 from
 {% for k in numbers[1:] | reverse %}
     (select *, found_{{ k - 1 }} + {{ first_of("states[found_%d + 1:]" % (k - 1), steps[k - 1]) }} as found_{{ k }} from
 {% endfor %}
-    ({{ starts }}){{ ")" * (steps | length - 1) }}
+    {{ starts }}{{ ")" * (steps | length - 1) }}
 {% endmacro %}
-with entering as not materialized (
-    select {{ own }}, states, start_time, end_time, {{ "each_event_time as times, " if timed }}{{ first_of("states", steps[0]) }} as entry
-    from {{ trails }}
-    where entry is not null
+with entering as (
+    select
+        {{ own }}, states, start_time as began, {{ "each_event_time as times, " if has_times }}
+        {{ first_of("states", steps[0]) if steps[0] else 0 }} as found_1
+    from {% if trails %}{{ trails }}{% else %}({% include "journeys/funnels/steps_alone.sql" %}){% endif %}
+
+    where found_1 is not null
 ),
 
-{% set brief = "true" if window is none else "end_time - coalesce(times[entry], start_time) <= %d" % window %}
-followed as (
-    select *{% for k in numbers[1:] %}, time_{{ k }} - time_1 as took_{{ k }}{% endfor %}
+first_attempts as ({{ attempts("entering", retries) }}),
 
-    from ({{ attempts("select *, entry as found_1 from entering where " ~ brief) }})
-{% if window is not none %}
-{% set entries = "list_filter(range(entry, len(states) + 1), lambda i: states[i] in (%s))" % steps[0] | join(", ") %}
+{% if retries %}
+restarts as (
+    select
+        {{ own }}, all_states as states, all_times as times, time_1 as began,
+        unnest(list_filter(range(1, len(all_states) + 1), lambda i: all_states[i] in ({{ steps[0] | join(", ") }}))) as found_1
+    from first_attempts
+    where stopped
+),
+
+{% endif %}
+followed as (
+    select
+        *{{ " exclude (stopped, all_states, all_times)" if retries }},
+{% for k in numbers[1:] %}
+        time_{{ k }} - time_1 as took_{{ k }},
+{% endfor %}
+    from first_attempts
+{% if retries %}
+    where not stopped
     union all by name
     select
         {{ own }},
@@ -54,7 +77,7 @@ followed as (
 {% endif %}
 {% endfor %}
         max(level) as level
-    from ({{ attempts("select *, unnest(%s) as found_1 from entering where not %s" % (entries, brief)) }})
+    from ({{ attempts("restarts") }})
     group by {{ own }}
 {% endif %}
 )

@@ -1,1 +1,0 @@
-select * from {{ events }} where state in ({{ names | map("literal") | join(", ") }})
