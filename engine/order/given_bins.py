@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from trailchain.engine.base.arrays import Floats, Ints
+from trailchain.engine.base.arrays import Floats, Ints, group
 from trailchain.engine.base.labels import label_of
 
 DWELL = "dwell"  # the seconds from the previous event to the current one
@@ -46,13 +46,21 @@ class Bins:
     edges: tuple[float, ...] = ()
 
     @classmethod
-    def of(cls, column: str, values: Values, *, most_values: int = 30, most_ranges: int = 8) -> "Bins":
-        """Ranges of about equal shares for a column that is mostly numbers, and a bin for each common text."""
+    def of(
+        cls, column: str, values: Values, *, most_values: int = 30, most_ranges: int = 8, users: Ints | None = None
+    ) -> "Bins":
+        """Ranges of about equal shares for a column that is mostly numbers, and a bin for each common text.
+
+        With each value's user, a text is as common as its users are many. Otherwise an id would earn a bin by the
+        length of its own trail, and so give away the future.
+        """
         distinct, numbers, index = _distinct(values)
         counts, is_number = np.bincount(index, minlength=len(distinct)), ~np.isnan(numbers)
         present = sum(n for value, n in zip(distinct, counts.tolist(), strict=True) if value is not None)
         ranged = column == DWELL or (is_number.sum() > FEW_NUMBERS and 2 * counts[is_number].sum() > present)
         edges = _edges(np.repeat(numbers[is_number], counts[is_number]), most_ranges) if ranged else ()
+        if users is not None:
+            counts = np.bincount(index[group(users, index).first_row], minlength=len(distinct))
         seen: Counter[str] = Counter()
         for place in np.flatnonzero(~is_number if edges else counts):
             if (text := _text(distinct[place])) is not None:
@@ -101,7 +109,7 @@ class Bins:
         return f"{low} to {high}" if low and high else f"{low} or more" if low else f"under {high}"
 
 
-def _distinct(values: Values) -> tuple[list[Any], Floats, Ints]:
+def _distinct(values: Values) -> tuple[list[Any], Floats, Ints, group]:
     """The distinct values, each as a number or NaN, and the place of every value among them."""
     if isinstance(values, np.ndarray) and values.dtype.kind in "iuf":
         found, index = np.unique(np.ma.getdata(values), return_inverse=True)

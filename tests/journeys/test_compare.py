@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import trailchain as tc
-from trailchain.engine.journeys.comparison.differences import q_values
+from trailchain.engine.order.discoveries import q_values
 
 
 def planted(chain, history, state=1, factor=2.5):
