@@ -16,9 +16,9 @@ from trailchain.engine.journeys.funnels.histories import History, NextStep, next
 from trailchain.engine.journeys.funnels.progress import LARGE_LOG, Progress, Rows
 from trailchain.engine.journeys.funnels.reach import FunnelGroup, GroupReach, Reach, Reaches, compared
 from trailchain.engine.journeys.funnels.steps import Steps, steps_of
-from trailchain.engine.journeys.open_trails import AUTO, Export, OpenTrails, allowance, parsed_horizon, refuse_horizon
 from trailchain.engine.journeys.sides import Sides, pooling_note, tagged_by
 from trailchain.engine.logs.kinds import Log
+from trailchain.engine.trails.open_trails import AUTO, Export, OpenTrails, allowance, parsed_horizon, refuse_horizon
 
 EXAMINED_TRAILS = 10_000  # at each step of a large log
 SHOWN_HISTORIES, SHOWN_NEXT = 3, 3  # at each step; histories in each direction

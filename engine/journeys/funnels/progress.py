@@ -11,10 +11,10 @@ from trailchain.engine.base.progress import quietly, stage
 from trailchain.engine.base.text import plural
 from trailchain.engine.base.times import iso
 from trailchain.engine.journeys.funnels.steps import Step, states_of
-from trailchain.engine.journeys.open_trails import edges_of
 from trailchain.engine.logs.kinds import Frame, Lists, Log, LogFiles, kind_of
 from trailchain.engine.logs.relations import TIME, Events, Paths
 from trailchain.engine.trails.on_duckdb import BYTES_PER_EVENT
+from trailchain.engine.trails.open_trails import edges_of
 from trailchain.engine.trails.plan import Plan
 from trailchain.engine.trails.tally import STATE_BITS, nothing_left, state_type
 from trailchain.engine.trails.trails import Trails, cut, open_log, trails_of, warn_of_doubtful_users, whole_trails

@@ -5,7 +5,7 @@ import pytest
 import trailchain as tc
 from benchmarks.journeys_over_time import RELEASE, START, STEPS, chance_of_finishing, journeys
 from trailchain.engine.base.times import duration, duration_text
-from trailchain.engine.journeys.open_trails import settled
+from trailchain.engine.trails.open_trails import settled
 
 
 def rows(read):

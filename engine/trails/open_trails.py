@@ -124,9 +124,9 @@ class Export:
     def without_strays(self, events: str) -> "Export":
         """The export with the edges that its `events` would have if no clock were wrong."""
         values = {"trails": self.trails, "start": self.start, "end": self.end, "stray": STRAY_SHARE}
-        if not self.db.rows("journeys/open_trails/thin_edges", **values)[0][0]:
+        if not self.db.rows("trails/open/thin_edges", **values)[0][0]:
             return self
-        [(start, end)] = self.db.rows("journeys/open_trails/edges", events=events, stray=STRAY_SHARE)
+        [(start, end)] = self.db.rows("trails/open/edges", events=events, stray=STRAY_SHARE)
         return replace(self, start=start, end=end)
 
     @cached_property
@@ -135,7 +135,7 @@ class Export:
 
     def sample(self, outcome: str = "0", lead_in: int = 0) -> dict[str, Any]:
         values = {"first": self.start + lead_in, "end": self.end, "side": self.side, "outcome": outcome}
-        return self.db.arrays("journeys/open_trails/spans", trails=self.trails, stride=self.stride, **values)
+        return self.db.arrays("trails/open/spans", trails=self.trails, stride=self.stride, **values)
 
     def limits(self, horizon: int, lead_in: int) -> dict[str, int]:
         return {"first": self.start + lead_in, "last": self.end - horizon, "horizon": horizon}
@@ -196,7 +196,7 @@ def settled(
     kept = []
     for read, export in zip(map(timed, logs), exports, strict=True):
         values = {"trails": read.relation, "carried": read.source.carried, **export.limits(*found.microseconds())}
-        kept.append(replace(read, relation=read.db.view("journeys/open_trails/settled", cut=cut, **values)))
+        kept.append(replace(read, relation=read.db.view("trails/open/settled", cut=cut, **values)))
     return kept, found
 
 
@@ -215,7 +215,7 @@ def allowance(exports: Sequence[Export], asked: int | str, *, outcome: str, cut:
         horizon = spans(lead_in).horizon(keep) or horizon
     counts = np.zeros(4, np.int64)
     for export in exports:
-        [own] = export.db.rows("journeys/open_trails/left_out", trails=export.trails, **export.limits(horizon, lead_in))
+        [own] = export.db.rows("trails/open/left_out", trails=export.trails, **export.limits(horizon, lead_in))
         if not own[2] and asked == AUTO:  # a short log beside long ones
             return OpenTrails()
         if not own[2]:
@@ -239,7 +239,7 @@ def _lead_in(export: Export, horizon: int) -> int:
     began = end - start - sample["follow_up"][staying]
     weight, sides = sample["weight"][staying], sample["side"][staying]
     db, timed = export.timed()
-    pauses = db.arrays("journeys/open_trails/pauses", trails=timed, stride=export.stride)
+    pauses = db.arrays("trails/open/pauses", trails=timed, stride=export.stride)
     if weight.sum() < FEWEST_TRAILS or not len(pauses["pause"]):
         return 0
     # The longer a pause, the less often both its ends fall inside the log.
