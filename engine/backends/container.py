@@ -18,7 +18,7 @@ from trailchain.engine.base.files import Inputs, PathLike, check_document, is_da
 
 Kind = Literal["counts", "model"]
 
-FORMATS: Mapping[str, int] = {"counts": 2, "model": 2}
+FORMATS: Mapping[str, int] = {"counts": 2, "model": 3}  # the newest
 # DuckDB 1.2 and later open this storage version. Small blocks keep a small model small.
 _STORAGE = "storage_version 'v1.2.0', block_size 16384"
 _DESCRIPTIONS = {"counts": "saved counts", "model": "a saved model"}
@@ -26,7 +26,7 @@ _DESCRIPTIONS = {"counts": "saved counts", "model": "a saved model"}
 _VIEWS = "view (states|contexts|transitions)|macro next_states"
 _CONTENTS = {
     "counts": rf"table (about|labels|counts)|{_VIEWS}|view transitions_[0-3]?\d",
-    "model": rf"table (about|(state|link|context|distribution|transition)_table)|{_VIEWS}",
+    "model": rf"table (about|(state|link|context|distribution|transition|adaptive|goal)_table)|{_VIEWS}",
 }
 
 
@@ -84,10 +84,16 @@ def save_file(
     tables: Mapping[str, str],
     script: str,
     inputs: Inputs = (),
+    format: int | None = None,
 ) -> None:
-    """`tables` gives each table's name and its SELECT on `db`. `script` then runs in the file, to add its views."""
+    """`tables` gives each table's name and its SELECT on `db`. `script` then runs in the file, to add its views.
+
+    `format` is the oldest whose readers would understand all of the file, and by default the newest.
+    """
     check_document(output, ".duckdb", lambda _: True, inputs)
-    about = render("backends/about", kind=kind, format=FORMATS[kind], metadata=json.dumps(metadata, allow_nan=False))
+    about = render(
+        "backends/about", kind=kind, format=format or FORMATS[kind], metadata=json.dumps(metadata, allow_nan=False)
+    )
     with (
         writing({Path(output): partial(_is_own, kind)}, inputs) as [draft],
         db.attached(draft, f"type duckdb, {_STORAGE}") as catalog,

@@ -13,6 +13,7 @@ from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.options import Reading
 from trailchain.engine.base.progress import note
 from trailchain.engine.base.results import Result
+from trailchain.engine.base.text import listing
 from trailchain.engine.commands.frame import Logs, MaxOrder, ModelFile, option
 from trailchain.engine.fitters.methods import METHODS, MethodOptions
 
@@ -29,6 +30,12 @@ def fit(
     method: Annotated[str, typer.Option(metavar="NAME", help=f"One of {', '.join(METHODS)}.")] = "best",
     max_order: MaxOrder = None,
     smoothing: Annotated[str, typer.Option(metavar="NAME", help="tuned, or none for raw frequencies.")] = "tuned",
+    given: Annotated[
+        list[str] | None, option("COLUMN", "adaptive: also use this column of the event, or dwell. May be repeated.")
+    ] = None,
+    goal: Annotated[
+        list[str] | None, option("STATE", "Also learn the chance of reaching this state. May be repeated.")
+    ] = None,
     **options: Unpack[MethodOptions],
 ) -> Result:
     """Fit a model: by default, the best predictor of the next step."""
@@ -36,7 +43,9 @@ def fit(
 
     if output:
         check_saving(output, "model")
-    model = tc.fit(log, method=method, max_order=max_order, smoothing=smoothing, **options)
+    model = tc.fit(
+        log, method=method, max_order=max_order, smoothing=smoothing, given=given, goal=goal or None, **options
+    )
     if output:
         model.save(output)
     note(f"Saved the model in {output}" if output else "The model is not saved. Add -o FILE to keep it.")
@@ -56,10 +65,26 @@ def predict(
     ] = False,
     skip_end: Annotated[bool, option(None, "Leave the end of the trail out of the list.", "--skip-end")] = False,
     skip_seen: Annotated[bool, option(None, "Leave out the states that the trail has visited.", "--skip-seen")] = False,
+    given: Annotated[
+        list[str] | None,
+        option("COLUMN=VALUE", "For an adaptive model: the current event's value, or its dwell in seconds."),
+    ] = None,
 ) -> Result:
-    """List the likeliest next states of a trail."""
+    """List the likeliest next states of a trail and, with a goal, its chance of reaching it."""
     choices = {"mid_trail": mid_trail, "raw": raw, "skip_end": skip_end, "skip_seen": skip_seen}
-    return _open(model).predict(states or [], top=top, **choices)
+    loaded = _open(model)
+    values = dict(_value_of(text, loaded.additions.given) for text in given or ())
+    if absent := [name for name in loaded.additions.given if name not in values and states]:
+        note(f"The model can also use {listing(absent)}. Add --given COLUMN=VALUE.")
+    return loaded.predict(states or [], top=top, given=values, **choices)
+
+
+def _value_of(text: str, columns: tuple[str, ...]) -> tuple[str, str]:
+    """A column and its value. Either may hold the sign that joins them."""
+    if "=" not in text:
+        raise TrailchainError(f"--given takes COLUMN=VALUE, such as device=mobile, not {text!r}.")
+    column = next((name for name in columns if text.startswith(f"{name}=")), text.partition("=")[0])
+    return column, text[len(column) + 1 :]
 
 
 def score(

@@ -1,22 +1,28 @@
 """`fit`: from a log to a model, by one of the methods."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 from typing import Any, Unpack
 
 from trailchain.engine.base.api import public
 from trailchain.engine.base.errors import TrailchainError, check_whole, flag
-from trailchain.engine.base.options import OPTIONS, ReadOptions
+from trailchain.engine.base.labels import labels_named
+from trailchain.engine.base.options import OPTIONS, ReadOptions, Several
 from trailchain.engine.base.progress import stage
-from trailchain.engine.base.results import plain
+from trailchain.engine.base.results import Table, plain
+from trailchain.engine.base.text import listing, percent
 from trailchain.engine.counts.count import counts_of
 from trailchain.engine.counts.counts import Counts
 from trailchain.engine.fitters.fitter import Fitted, Training
 from trailchain.engine.fitters.methods import METHODS, MethodOptions
 from trailchain.engine.logs.kinds import Log
+from trailchain.engine.models.additions import Additions, trails_with
 from trailchain.engine.models.assembly import ContextMap
+from trailchain.engine.models.goal.learning import learn_chance
+from trailchain.engine.models.goal.names import with_goals
 from trailchain.engine.models.model import Model
+from trailchain.engine.trails.records import is_harmless
 
 SMOOTHINGS = ("tuned", "none")
 NOTHING_HELD_OUT = "Nothing could be held out, so its loss on other users is unknown. --gap cuts long trails up."
@@ -29,12 +35,16 @@ def fit(
     method: str = "best",
     max_order: int | None = None,
     smoothing: str = "tuned",
+    given: str | Sequence[str] | None = None,
+    goal: Several = None,
     **options: Unpack[MethodOptions],
 ) -> Model:
     """Fits a model to Counts, or to anything that `count` reads.
 
-    `method` is best, fixed, budget, tree, clone or compress. `max_order` is the longest history, 5 by default.
-    `smoothing` is "tuned", or "none" for raw frequencies.
+    `method` is best, adaptive, fixed, budget, tree, clone or compress. `max_order` is the longest history, 5 by
+    default. `smoothing` is "tuned", or "none" for raw frequencies. `given` names columns of the event, or "dwell", for
+    an adaptive model to use. With `goal`, a state or several, the model also gives the chance of reaching one.
+    An adaptive model and a goal need whole trails, not Counts.
     """
     if method not in METHODS:
         raise TrailchainError(f"There is no method {method!r}. Choose one of {', '.join(METHODS)}.")
@@ -42,20 +52,54 @@ def fit(
         raise TrailchainError(f"There is no smoothing {smoothing!r}. Choose {' or '.join(SMOOTHINGS)}.")
     reading: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
     own = _take_options(method, reading)
-    counts = counts_of(log, _order_to_count(own.get("order"), max_order), ReadOptions.of(reading))
+    order, rest = _order_to_count(own.get("order"), max_order), ReadOptions.of(reading)
+    columns, trails, chance = _given_columns(given, method), None, None
+    if method == "adaptive" or goal is not None:
+        trails, rest = trails_with(columns, log, rest), ReadOptions(memory_limit=rest.memory_limit)
+        if goal is not None:
+            trails, goals = with_goals(trails, goal)
+            chance = learn_chance(trails, goals)
+    counts = counts_of(trails or log, order, rest)
     stage("fitting")
     training = Training(counts, smoothed=smoothing != "none")
     if not counts.max_order:
         raise TrailchainError("A model needs counts of order 1 or more. For order 0, use --method fixed --order 0.")
-    fitted = _fitter(method)(training, **own)
-    stage("building the model")
+    if method == "adaptive":
+        arrays, fitted, adaptation = _fitter(method)(training, trails, columns)
+    else:
+        fitted, adaptation = _fitter(method)(training, **own), None
+        stage("building the model")
+        arrays = training.tables(fitted.map)
+    additions = Additions(adaptation, chance)
+    return Model(arrays, method, *_described(fitted, additions, counts), counts.account, counts.files, additions)
+
+
+def _described(fitted: Fitted, additions: Additions, counts: Counts) -> tuple[dict[str, Any], list[str | Table]]:
+    """The model's details and remarks."""
     held = fitted.held_out
     losses = {"held_out_bits": held and held.bits, "order_1_held_out_bits": held and held.order_1_bits}
     details, remarks = (
         {**fitted.fields, **plain(losses)},
         [held.sentence() if held else NOTHING_HELD_OUT, *fitted.parts],
     )
-    return Model(training.tables(fitted.map), method, details, remarks, counts.account, counts.files)
+    if chance := additions.chance:
+        goals = [str(counts.labels[number]) for number in chance.goals]
+        details["goal"] = {"states": goals, "conversion_rate": chance.rate}
+        remarks.append(
+            f"{percent(chance.rate)} of the trails reach the goal {listing(goals)}. `predict` gives a trail's chance "
+            "of doing so, and `score` on another log tells how good those chances are."
+        )
+    return details, remarks
+
+
+def _given_columns(given: str | Sequence[str] | None, method: str) -> list[str]:
+    columns = list({name.strip().lower(): name for name in labels_named(given)}.values())
+    if columns and method != "adaptive":
+        raise TrailchainError(f"--given goes with --method adaptive, not with {method}.")
+    for column in columns:
+        if not is_harmless(column):
+            raise TrailchainError(f"--given takes a column, dwell or an expression of the event's row, not {column!r}.")
+    return columns
 
 
 def raw_chain(counts: Counts, order: int) -> Model:
@@ -65,9 +109,9 @@ def raw_chain(counts: Counts, order: int) -> Model:
     return Model(arrays, "fixed", {}, [], counts.account, counts.files)
 
 
-def _fitter(method: str) -> Callable[..., Fitted]:
+def _fitter(method: str) -> Callable[..., Any]:
     module, function = METHODS[method].split(":")
-    fitter: Callable[..., Fitted] = getattr(import_module(f"{__package__}.{module}"), function)
+    fitter: Callable[..., Any] = getattr(import_module(f"{__package__}.{module}"), function)
     return fitter
 
 

@@ -102,7 +102,7 @@ class Training:
         """The loss of every context of one order, which leaves nothing to choose."""
         if not self.smoothed:
             return self.held_out(lambda tree: ContextMap.of_order(tree, order))
-        return self.evaluation and HeldOutLoss(*self.evaluation.bits[[order, 1]].tolist())
+        return HeldOutLoss(*self.evaluation.bits[[order, 1]].tolist()) if self.evaluation else None
 
     def held_out(self, choose: Callable[[ContextTree], ContextMap], most_splits: int = FOLDS) -> HeldOutLoss | None:
         """The loss of a method on folds that neither its counts nor its choice of a map have seen.

@@ -7,6 +7,7 @@ from trailchain.engine.base.options import Reading, Whole
 # Each is "module:function" under engine/fitters. The function's keyword-only parameters are the method's options.
 METHODS = {
     "best": "best:fit_best",
+    "adaptive": "adaptive:fit_adaptive",  # it also takes the trails, and gives its own tables
     "fixed": "fixed:fit_fixed",
     "budget": "budget:fit_budget",
     "tree": "pruned_tree:fit_tree",

@@ -1,17 +1,20 @@
 """The loss and rank of a log's steps, added up for a model and for its baselines."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Bools, Floats, Ints, group, sums_by
+from trailchain.engine.base.arrays import Floats, Ints, group, sums_by
 from trailchain.engine.base.threads import in_chunks
 from trailchain.engine.counts.rows import RESET
+from trailchain.engine.models.adaptive.adaptation import Adaptation, Arrays
 from trailchain.engine.models.model_arrays import ModelTables
 
 Judged = tuple[Floats, Ints]  # the probability and the rank of a state at each step
+UNLISTED = 2**31 - 1  # the rank of a state that `predict` cannot name
 LIST_LENGTH = 20  # of the mean reciprocal rank
 
 
@@ -27,6 +30,9 @@ class Sums(NamedTuple):
     five: float
     reciprocal: float
     rank: float
+
+
+NOTHING: Floats = np.zeros((4, len(Sums._fields)))
 
 
 @dataclass(frozen=True)
@@ -62,7 +68,26 @@ class Judge:
                 bits[places] = bits_of(probability)[of_step]
             return sums
 
-        return sum(in_chunks(judge_chunk, len(states)), np.zeros((4, len(Sums._fields))))
+        return sum(in_chunks(judge_chunk, len(states)), NOTHING)
+
+    def adapted(
+        self, adaptation: Adaptation, values: Arrays, states: Ints, weight: Ints | None, bits: Floats | None = None
+    ) -> Floats:
+        """`trails` for an adaptive model, with the `values` of its given columns."""
+        if not len(states):
+            return NOTHING
+        unseen, current = self.numbers == len(self.arrays.labels), np.roll(states, 1)
+        numbers = (self.numbers + unseen * np.cumsum(unseen)).astype(np.int32)
+        asked = [numbers.take(some) for some in self._asked(current, states)]
+        judged = adaptation.judge(asked[0], values, asked)
+        if bits is not None:
+            bits[:] = bits_of(judged[0][0])
+
+        def add_up(some: slice) -> Floats:
+            n = np.ones(len(states[some])) if weight is None else weight[some].astype(np.float64)
+            return self._totals(current[some], states[some], n, [(p[some], rank[some]) for p, rank in judged])
+
+        return sum(in_chunks(add_up, len(states)), NOTHING)
 
     def rows(self, history: Sequence[Ints], following: Ints, n: Ints) -> Floats:
         """The totals of count rows."""
@@ -76,37 +101,48 @@ class Judge:
         steps, contexts = group(*history, following), self.arrays.contexts
         history, following = [column[steps.first_row] for column in history], following[steps.first_row]
         serving = contexts.distribution[contexts.match([self.numbers.take(column) for column in history], len(steps))]
-        judged = [self.arrays.ranking.judge(serving, states) for states in self.asked(history[0], following)]
+        judged = self._by_chain(partial(self.arrays.ranking.judge, serving), history[0], following)
         n = np.bincount(steps.of_row, weight).astype(np.float64)
-        return self.totals(history[0], following, n, judged), judged[0][0], steps.of_row
+        return self._totals(history[0], following, n, judged), judged[0][0], steps.of_row
 
-    def asked(self, current: Ints, following: Ints) -> list[Ints]:
-        """What a predictor must judge, in the model's numbers: the next states, then those left out of its lists."""
-        left_out = {"all": [], "next": [np.zeros_like(current)], "moves": [np.zeros_like(current), current]}
-        return [self.numbers.take(states) for states in (following, *left_out[self.steps])]
+    def _asked(self, current: Ints, following: Ints) -> list[Ints]:
+        """What a predictor must judge: the next states, and then those that are left out of its lists."""
+        return [following, np.zeros_like(current), current][: 1 + ("all", "next", "moves").index(self.steps)]
 
-    def totals(self, current: Ints, following: Ints, n: Floats, judged: Sequence[Judged]) -> Floats:
-        """The totals of steps that were each taken `n` times, from what the model made of those `asked`."""
+    def _by_chain(self, judge: Callable[[Ints], Judged], current: Ints, following: Ints) -> list[Judged]:
+        """What a chain makes of the states that are asked about. It lists none that it has never seen."""
+        judged = []
+        for states in map(self.numbers.take, self._asked(current, following)):
+            probability, rank = judge(states)
+            judged.append((probability, np.where(states == len(self.arrays.labels), UNLISTED, rank)))
+        return judged
+
+    def _totals(self, current: Ints, following: Ints, n: Floats, judged: Sequence[Judged]) -> Floats:
+        """The totals of steps that were each taken `n` times, from what the model made of them."""
         if self.steps != "all":
             n = n * ((current != RESET) & (following != RESET) & ((current != following) | (self.steps == "next")))
-        own = self._sums(self.asked(current, following), n, judged)
+        own = self._sums(following, n, judged)
         links, baselines = group(current, following), self.arrays.baselines
         current, following, n = current[links.first_row], following[links.first_row], sums_by(links.of_row, n)
-        asked, numbered = self.asked(current, following), self.numbers[current]
-        first = self._sums(asked, n, [baselines.order_1(numbered, states) for states in asked])
-        commonest = self._sums(asked, n, [baselines.commonest(states) for states in asked])
+        chains = partial(baselines.order_1, self.numbers[current]), baselines.commonest
+        first, commonest = (self._sums(following, n, self._by_chain(chain, current, following)) for chain in chains)
         repeats = float(n[current == following].sum())
         return np.array([own, first, commonest, Sums(own.steps, 0, own.steps, 0, repeats, 0, repeats, repeats, 0)])
 
-    def _sums(self, asked: Sequence[Ints], n: Floats, judged: Sequence[Judged]) -> Sums:
-        """A state that `predict` would never list is never a hit."""
-        unseen = len(self.arrays.labels)
-        probability, rank = _among_the_rest(judged, [states != unseen for states in asked[1:]])
-        possible, known = probability > 0, asked[0] != unseen
-        top = np.flatnonzero(possible & known & (rank < LIST_LENGTH))
+    def _sums(self, following: Ints, n: Floats, judged: Sequence[Judged]) -> Sums:
+        """A state that `predict` would never list is never a hit, and ranks last."""
+        (probability, rank), *left_out = judged
+        listed, states = rank != UNLISTED, len(self.arrays.labels)
+        rank = np.where(listed, rank, states)
+        if left_out:  # the probability and rank among the states that remain
+            lost = sum(other * (place != UNLISTED) for other, place in left_out)
+            probability = probability / np.maximum(1 - lost, np.maximum(probability, 1e-300))
+            rank = np.maximum(rank - sum(place < rank for _, place in left_out), 0)
+        possible, unknown = probability > 0, self.numbers.take(following) == states
+        top = np.flatnonzero(possible & listed & (rank < LIST_LENGTH))
         at_rank = sums_by(rank[top], n[top], LIST_LENGTH)
-        ends = top[(asked[0][top] == RESET) & (rank[top] == 0)]
-        losses: list[Any] = [1, bits_of(np.where(possible, probability, 1)), ~possible, ~known]
+        ends = top[(following[top] == RESET) & (rank[top] == 0)]
+        losses: list[Any] = [1, bits_of(np.where(possible, probability, 1)), ~possible, unknown]
         hits = at_rank[0], n[ends].sum(), at_rank[:5].sum(), (at_rank / np.arange(1, LIST_LENGTH + 1)).sum()
         return Sums._make([*((n * term).sum() for term in losses), *hits, (n * rank).sum()])
 
@@ -114,13 +150,3 @@ class Judge:
 def bits_of(probability: Floats) -> Floats:
     with np.errstate(divide="ignore"):
         return 0.0 - np.log2(probability)
-
-
-def _among_the_rest(judged: Sequence[Judged], known: Sequence[Bools]) -> Judged:
-    """The probability and rank of the first states, given that the step goes to none of the others that are known."""
-    (probability, rank), *others = judged
-    if not others:
-        return probability, rank
-    lost = sum(other * counted for (other, _), counted in zip(others, known, strict=True))
-    ahead = sum((other < rank) & counted for (_, other), counted in zip(others, known, strict=True))
-    return probability / np.maximum(1 - lost, np.maximum(probability, 1e-300)), np.maximum(rank - ahead, 0)

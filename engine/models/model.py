@@ -17,6 +17,7 @@ from trailchain.engine.base.results import Result, Table, plain
 from trailchain.engine.base.text import listing, plural
 from trailchain.engine.base.threads import thread_limit
 from trailchain.engine.logs.kinds import Log
+from trailchain.engine.models.additions import Additions
 from trailchain.engine.models.chain import Chain, chain_of
 from trailchain.engine.models.model_arrays import ModelTables
 from trailchain.engine.models.model_file import read_model, write_model
@@ -43,6 +44,7 @@ class Model(Result):
     remarks: Sequence[str | Table]
     input: Account
     files: tuple[Path, ...] = ()  # the training log's, which `save` will not overwrite
+    additions: Additions = field(default_factory=Additions)
     thread_limit: int | None = field(default_factory=thread_limit.get)  # what it was fitted or loaded under
 
     @property
@@ -75,11 +77,20 @@ class Model(Result):
 
     @cached_property
     def chain(self) -> Chain:
+        self.require_chain("`mine`")
         return chain_of(self.arrays.contexts, self.arrays.distributions)
 
     @cached_property
     def predictor(self) -> Predictor:
-        return Predictor(self.arrays)
+        return Predictor(self.arrays, self.additions)
+
+    def require_chain(self, work: str) -> None:
+        """Refuses work that would give the probabilities of an adaptive model's chain as the model's."""
+        if self.additions.adaptation:
+            raise TrailchainError(
+                f"This model is adaptive: its probabilities depend on the whole trail, so {work} cannot give them. "
+                "Use `predict` or `score`, or fit a chain with --method best."
+            )
 
     def predict(
         self,
@@ -90,15 +101,27 @@ class Model(Result):
         raw: bool = False,
         skip_end: bool = False,
         skip_seen: bool = False,
+        given: Mapping[str, Any] | None = None,
     ) -> Prediction:
         """What follows a trail that began with these states, or with `mid_trail`, one whose start is unknown.
 
         They are grouped and filtered as the training log's were. The name of a group stands for that group, unless
         the history is `raw`: all labels of the log. `skip_end` and `skip_seen` leave the end of the trail and the
-        history's own states out of the list, and change no probability.
+        history's own states out of the list, and change no probability. `given` holds the current event's values
+        of the columns that an adaptive model was given; dwell is in seconds.
         """
         known = self.arrays.plan.resolve(history, mid_trail=mid_trail, raw=raw)
-        return self.predictor.predict(known, top, skip_end, skip_seen)
+        return self.predictor.predict(known, top, skip_end, skip_seen, self._values(given) if given else {})
+
+    def _values(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """The values of the columns that the model uses. One that was given to `fit` and did not help is no error."""
+        if not isinstance(given, Mapping):
+            raise TrailchainError(f"--given takes a dict of columns and their values, not {given!r:.80}.")
+        columns = [item["column"] for item in self.details.get("given", ())]
+        for name in given.keys() - columns:
+            takes = f"It takes {listing(columns)}." if columns else "`fit --method adaptive --given` makes one that is."
+            raise TrailchainError(f"The model was not given the column {name!r}. {takes}")
+        return {name: given[name] for name in self.additions.given if name in given}
 
     def predict_many(
         self,
@@ -115,10 +138,12 @@ class Model(Result):
 
         A frame holds them in `column`: by default `history`, `states` or its only one. The result has `top` rows for
         each, under the input's index, with its other columns, `rank` from 1, and the fields of a prediction.
+        An adaptive model's given values come from the frame's columns of those names.
         """
         frame, column = _frame_of(histories, column)
         resolved = (self.arrays.plan.resolve(history, mid_trail=mid_trail, raw=raw) for history in frame[column])
-        rows, found = self.predictor.predict_many(resolved, top, skip_end, skip_seen)
+        given = {name: frame[name].tolist() for name in self.additions.given if name in frame}
+        rows, found = self.predictor.predict_many(resolved, top, skip_end, skip_seen, given)
         own = frame.take(rows).rename(columns={name: f"input_{name}" for name in found})
         return own.assign(**{str(name): values.set_axis(own.index) for name, values in found.items()})
 
@@ -127,6 +152,7 @@ class Model(Result):
 
         A smoothed model's rows add up to a little under 1. The rest is for states that it has never seen.
         """
+        self.require_chain("a matrix")
         matrix = square_for(self.labels)
         for state, label in enumerate(self.labels):
             matrix[state] = self.predictor.probabilities([label])
@@ -140,17 +166,20 @@ class Model(Result):
         for those to another state.
         """
         scoring = Scoring(per_trail, steps, options)
-        return scoring.score(self.arrays, scoring.read(log, self.arrays.plan, self.order))
+        given = self.additions.given if self.additions else None
+        return scoring.score(self.arrays, self.additions, scoring.read(log, self.arrays.plan, self.order, given))
 
     @public
     def simulate(self, trails: int, *, seed: int = 0, max_length: int = LONGEST_TRAIL) -> Simulation:
         """Draws trails along observed transitions only."""
+        self.require_chain("`simulate`")
         return Simulation(seed, *draw(self.chain, trails, seed, max_length), self.labels)
 
     @public
     def states(self) -> States:
         """Each state's visits, exits, gain from memory and PageRank."""
-        whole_order = self.method in ("best", "fixed") and "min_count" not in self.details
+        self.require_chain("`states`")
+        whole_order = self.method in ("best", "fixed", "adaptive") and "min_count" not in self.details
         return describe_states(self.arrays, self.chain, whole_order=whole_order)
 
     @public
@@ -158,7 +187,7 @@ class Model(Result):
         """Writes a DuckDB file, which holds no user ids and no paths. Only `force` replaces any file but a model."""
         remarks = [remark for remark in self.remarks if isinstance(remark, str)]
         about = {"method": self.method, "details": self.details, "remarks": remarks, "input": self.input}
-        write_model(self.arrays, plain(about), file, self.files)
+        write_model(self.arrays, self.additions, plain(about), file, self.files)
 
     def __enter__(self) -> Self:
         """A model holds only memory. This lets `with load(file)` serve whichever the file holds."""
@@ -176,8 +205,9 @@ class Model(Result):
         return dict(plain(document | dict(self.details)))
 
     def parts(self) -> list[str | Table]:
+        subject = "adjusts a chain that " * bool(self.additions.adaptation)
         summary = (
-            f"The model (method {self.method}, smoothing {self.arrays.estimator.name}) looks back up to "
+            f"The model (method {self.method}, smoothing {self.arrays.estimator.name}) {subject}looks back up to "
             f"{plural(self.order, 'state')}. With back-off it has {plural(self.contexts, 'context')}, "
             f"{plural(self.distributions, 'distribution')} and {plural(self.transitions, 'transition')}. "
             f"Its unsmoothed log-likelihood is {self.log_likelihood:,.1f}."
@@ -206,10 +236,10 @@ def open_model(file: PathLike) -> Model:
 
 
 def load_model(saved: Saved) -> Model:
-    arrays, about = read_model(saved), saved.metadata
+    (arrays, additions), about = read_model(saved), saved.metadata
     with saved.reading():
         account = Account.from_json(about["input"])
         remarks = list(map(str, about["remarks"]))
-        model = Model(arrays, str(about["method"]), dict(about["details"]), remarks, account)
+        model = Model(arrays, str(about["method"]), dict(about["details"]), remarks, account, additions=additions)
         model.parts()
     return model

@@ -1,6 +1,7 @@
 """Model files. Reading one fetches its plain tables and checks them; its views and macros never run."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,15 @@ from trailchain.engine.base.files import Inputs, PathLike
 from trailchain.engine.base.threads import in_chunks
 from trailchain.engine.counts.rows import HIGHEST_ORDER, RESET
 from trailchain.engine.counts.tree import Links
+from trailchain.engine.models.adaptive.adaptation import Adaptation
+from trailchain.engine.models.additions import Additions
 from trailchain.engine.models.contexts import NONE, Contexts
 from trailchain.engine.models.distributions import Distributions
 from trailchain.engine.models.estimates import Estimator
+from trailchain.engine.models.goal import chance as goal
 from trailchain.engine.models.model_arrays import ModelTables
 from trailchain.engine.trails.plan import Plan
+from trailchain.engine.trails.records import is_harmless
 
 COLUMNS = {
     "state_table": {"id": "integer", "label": "varchar", "log_likelihood": "double", "held_out_gain": "double"},
@@ -33,6 +38,8 @@ COLUMNS = {
         "shorter": "integer",
     },
 }
+CHAIN_FORMAT = 2  # a model with additions has the next, so that no older version takes it for its chain
+ADAPTIVE_COLUMNS = {"value": "double"}  # all its arrays, end to end
 MISSING: dict[str, Any] = {"label": None, "held_out_gain": np.nan}  # the columns that may hold nulls
 SLAB_ROWS = 8 * 122_880  # whole row groups
 READING_MEMORY = "400MB"
@@ -66,15 +73,31 @@ def sql_shape(arrays: ModelTables) -> dict[str, int]:
     return {"order": arrays.contexts.order, "depth": len(distributions.generations), "slots": distributions.width}
 
 
-def write_model(arrays: ModelTables, about: Mapping[str, Any], output: PathLike, inputs: Inputs) -> None:
+def write_model(
+    arrays: ModelTables, additions: Additions, about: Mapping[str, Any], output: PathLike, inputs: Inputs
+) -> None:
     db = Database()
     metadata = {**about, "preparation": arrays.plan.to_json(), "smoothing": arrays.estimator.to_json()}
     metadata["order"] = arrays.contexts.order
-    views = render("models/views", **sql_shape(arrays))
-    save_file(db, output, "model", metadata, table_queries(db, arrays), views, [*inputs, arrays.plan.options.map])
+    tables, files = table_queries(db, arrays), [*inputs, arrays.plan.options.map]
+    if additions.adaptation:
+        document, parts = additions.adaptation.to_saved()
+        layout = [[name, str(part.dtype), len(part)] for name, part in parts.items()]
+        metadata["adaptive"] = {"given": additions.given, "arrays": layout, "about": document}
+        values = np.concatenate(list(parts.values()), dtype=np.float64)
+        tables["adaptive_table"] = f"from {db.register({'value': values})}"
+    if additions.chance:
+        metadata["goal"] = {"spared": sorted(arrays.plan.spared), "about": additions.chance.to_json()}
+        tables["goal_table"] = goal_query(db, additions.chance)
+    views = render("models/views", **sql_shape(arrays), adaptive=bool(additions.adaptation))
+    save_file(db, output, "model", metadata, tables, views, files, CHAIN_FORMAT + bool(additions))
 
 
-def read_model(saved: Saved) -> ModelTables:
+def goal_query(db: Database, chance: goal.GoalChance) -> str:
+    return render("backends/copied", relation=db.register(dict(chance.table)), columns=goal.COLUMNS)
+
+
+def read_model(saved: Saved) -> tuple[ModelTables, Additions]:
     db = saved.db.borrowed(READING_MEMORY)
     with saved.reading():
         states, links, contexts, distributions, transitions = (
@@ -95,12 +118,43 @@ def read_model(saved: Saved) -> ModelTables:
         check_tables(arrays)
         if saved.metadata["order"] != arrays.contexts.order:
             raise ValueError("its contexts are not of the order that it states")
-    return arrays
+        return arrays, Additions(_adaptation(db, saved, arrays), _chance(db, saved, arrays))
+
+
+def _adaptation(db: Database, saved: Saved, arrays: ModelTables) -> Adaptation | None:
+    if "adaptive" not in saved.metadata:
+        return None
+    about, values = saved.metadata["adaptive"], _columns(db, saved.table("adaptive_table"), ADAPTIVE_COLUMNS)["value"]
+    names, types, sizes = zip(*about["arrays"], strict=True)
+    sound = sum(sizes) == len(values) and {*types} <= {"float32", "int32"} and _within(values, -(2**31), 2**31 - 1)
+    _require(sound, "its adaptive part is incomplete")
+    parts = zip(names, types, np.split(values, np.cumsum(sizes)[:-1]), strict=True)
+    adaptation = Adaptation.from_saved(about["about"], {name: part.astype(kind) for name, kind, part in parts}, arrays)
+    _require(adaptation.given == read_given(saved), "its given columns are not those that it states")
+    return adaptation
+
+
+def _chance(db: Database, saved: Saved, arrays: ModelTables) -> goal.GoalChance | None:
+    if "goal" not in saved.metadata:
+        return None
+    table = _columns(db, saved.table("goal_table"), goal.COLUMNS)
+    chance = goal.GoalChance.from_json(saved.metadata["goal"]["about"], table)
+    _require(chance.states == len(arrays.labels) - 1, "its goal is for other states")
+    return chance
+
+
+def read_given(saved: Saved) -> tuple[str, ...]:
+    """The columns that the model reads beside the state. A stranger's SQL may not reach beyond the log's own row."""
+    with saved.reading():
+        given = tuple(saved.metadata.get("adaptive", {}).get("given", ()))
+        _require(all(map(is_harmless, given)), "a given column is not one of the log's")
+        return given
 
 
 def read_plan(saved: Saved) -> Plan:
     with saved.reading():
-        return Plan.from_json(saved.metadata["preparation"])
+        plan = Plan.from_json(saved.metadata["preparation"])
+        return replace(plan, spared=plan.spared.union(map(str, saved.metadata.get("goal", {}).get("spared", ()))))
 
 
 def _columns(db: Database, table: str, types: Mapping[str, str]) -> dict[str, Any]:

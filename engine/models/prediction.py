@@ -2,9 +2,10 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Container, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import repeat
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
@@ -12,9 +13,11 @@ import numpy as np
 
 from trailchain.engine.base.arrays import Floats, Ints, spans
 from trailchain.engine.base.errors import check_whole
+from trailchain.engine.base.labels import label_of
 from trailchain.engine.base.results import Result, Table
-from trailchain.engine.base.text import listing, path_text, plural
+from trailchain.engine.base.text import listing, path_text, percent, plural
 from trailchain.engine.counts.rows import RESET
+from trailchain.engine.models.additions import Additions
 from trailchain.engine.models.contexts import NONE, ROOT
 from trailchain.engine.models.model_arrays import ModelTables
 
@@ -28,18 +31,22 @@ CACHED_LISTS = 2**15
 LONGEST_SHORT_LIST = 64
 CACHED_LONG_LISTS = 2**6
 FORMATS = {"state": "", "probability": ".2%", "low": ".2%", "high": ".2%", "count": ",d"}
-MANY = {"rank": int, "state": object, "probability": float, "low": float, "high": float, "count": int, "support": int}
+MANY = {"rank": int, "state": object, "probability": float, "low": float, "high": float, "count": int}
+MANY |= {"support": int, "chance": float}
 _PROBABILITY = itemgetter(0)
 
 
 @dataclass(frozen=True, slots=True)
 class NextState:
-    """One prediction. `count` is how often it followed the context, and `low` and `high` are a 95% interval."""
+    """One prediction. `count` is how often it followed the context, and `low` and `high` are a 95% interval.
+
+    An adaptive model's adjusted probabilities have no interval.
+    """
 
     state: str | None
     probability: float
-    low: float
-    high: float
+    low: float | None
+    high: float | None
     count: int
 
 
@@ -48,22 +55,33 @@ class Prediction(Result):
     """The likeliest next states.
 
     `context` is the end of the history that was used, and `support` the training steps behind its distribution.
+    `chance` is that of reaching the goal, for a model that has one.
     """
 
     context: list[str | None]
     support: int
     predictions: list[NextState]
     unknown_states: list[str]
+    chance: float | None = field(default=None, repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | ({} if self.chance is None else {"chance": self.chance})
 
     def parts(self) -> list[str | Table]:
+        adjusted = any(row.low is None for row in self.predictions)
         text = f"After {path_text(self.context)}" if self.context else "With no history"
-        text += f" ({plural(self.support, 'step')} in the training log):"
-        unknown = f"The model has never seen {listing(self.unknown_states)}, so it uses only what came after. "
-        return [unknown * bool(self.unknown_states) + text, Table.of("", self.predictions, FORMATS, "predictions")]
+        text += f" ({plural(self.support, 'step')} in the training log){', adjusted by the whole trail' * adjusted}:"
+        if self.unknown_states:
+            result = "" if adjusted else ", so it uses only what came after"
+            text = f"The model has never seen {listing(self.unknown_states)}{result}. {text}"
+        formats = {name: spec for name, spec in FORMATS.items() if not (adjusted and name in ("low", "high"))}
+        goal = [] if self.chance is None else [f"The model's chance of reaching the goal is {percent(self.chance)}."]
+        return [text, Table.of("", self.predictions, formats, "predictions"), *goal]
 
 
 class Predictor:
-    def __init__(self, arrays: ModelTables) -> None:
+    def __init__(self, arrays: ModelTables, additions: Additions) -> None:
+        self._adaptation, self._chance = additions.adaptation, additions.chance
         contexts, table = arrays.contexts, arrays.distributions
         self._arrays, self._table, self._width = arrays, table, table.width
         self._labels, self._numbers = arrays.labels, arrays.numbers
@@ -77,41 +95,87 @@ class Predictor:
         self._short_lists = lru_cache(CACHED_LISTS)(self._likeliest)
         self._long_lists = lru_cache(CACHED_LONG_LISTS)(self._likeliest)
 
-    def predict(self, known: list[str | None], top: int, skip_end: bool = False, skip_seen: bool = False) -> Prediction:
+    def predict(
+        self,
+        known: list[str | None],
+        top: int,
+        skip_end: bool = False,
+        skip_seen: bool = False,
+        given: Mapping[str, Any] = {},
+    ) -> Prediction:
         """What follows a history of the model's own states, which begins with None if it reaches the trail's start."""
         if type(top) is not int or top < 1:  # the full check takes a microsecond
             check_whole("top", top, 1)
         length, distribution, short = self._match(known)
-        if skip_end or skip_seen:
-            seen = [self._numbers.get(state, NONE) for state in known if state] if skip_seen else []
-            entries = self._lookup_without(distribution, short, top, {*seen, RESET if skip_end else NONE})
-        else:
-            entries = self._lookup(distribution, short, top)
-        support = self._support[distribution]
+        context, support = known[len(known) - length :], self._support[distribution]
         unknown = [*dict.fromkeys(state for state in known if state and state not in self._numbers)]
-        return Prediction(known[len(known) - length :], support, self._next_states(entries, support), unknown)
+        if not (skip_end or skip_seen or self._adaptation or self._chance):
+            entries = self._lookup(distribution, short, top)
+            return Prediction(context, support, self._next_states(entries, distribution), unknown)
+        own = {label: number for number, label in enumerate(unknown, self._width)}
+        history = [own[state] if state in own else self._numbers[state] for state in known]
+        whole = history[:1] == [RESET]
+        skipped = {*(history[whole:] if skip_seen else ()), RESET if skip_end else NONE}
+        if adjusted := self._adaptation and self._adaptation.adjust(history, given):
+            listed = [
+                NextState(self._labels[s] if s < self._width else unknown[s - self._width], p, None, None, count)
+                for p, s, count in self._adjusted(distribution, top, skipped, *adjusted)
+            ]
+        else:
+            listed = self._next_states(self._lookup_without(distribution, short, top, skipped), distribution)
+        chance = self._chance.after(history[whole:], mid_trail=not whole) if self._chance else None
+        return Prediction(context, support, listed, unknown, chance)
 
     def predict_many(
-        self, histories: Iterable[list[str | None]], top: int, skip_end: bool, skip_seen: bool
+        self,
+        histories: Iterable[list[str | None]],
+        top: int,
+        skip_end: bool,
+        skip_seen: bool,
+        given: Mapping[str, Sequence[Any]],
     ) -> tuple[Ints, "pd.DataFrame"]:
         """A frame with `top` rows or fewer for each history, and the number of each row's history."""
         import pandas as pd
 
         check_whole("top", top, 1)
         # Histories with one ending get one answer. A state more tells if the history is longer than its context.
-        endings: dict[tuple[str | None, ...], int] = {}
-        ending = slice(None if skip_seen else -self._arrays.contexts.order - 1, None)
-        of_history = np.array([endings.setdefault(tuple(h[ending]), len(endings)) for h in histories], np.int64)
-        answers = [self.predict(list(known), top, skip_end, skip_seen) for known in endings]
+        whole = skip_seen or self._adaptation or self._chance
+        ending = slice(None if whole else -self._arrays.contexts.order - 1, None)
+        cases: dict[tuple[tuple[str | None, ...], tuple[str | None, ...]], int] = {}
+        values = zip(*(map(label_of, column) for column in given.values()), strict=True) if given else repeat(())
+        keys = ((tuple(history[ending]), own) for history, own in zip(histories, values, strict=False))
+        of_history = np.array([cases.setdefault(key, len(cases)) for key in keys], np.int64)
+        answers = [
+            self.predict(list(known), top, skip_end, skip_seen, dict(zip(given, own, strict=True)))
+            for known, own in cases
+        ]
         records = [
-            (rank, item.state, item.probability, item.low, item.high, item.count, answer.support)
+            (rank, item.state, item.probability, item.low, item.high, item.count, answer.support, answer.chance)
             for answer in answers
             for rank, item in enumerate(answer.predictions, 1)
         ]
         distinct = pd.DataFrame(records, columns=list(MANY), dtype=object).astype(MANY)
+        distinct = distinct if self._chance else distinct.drop(columns="chance")
         sizes = np.array([len(answer.predictions) for answer in answers], np.int64)
         rows = spans((np.cumsum(sizes) - sizes)[of_history], sizes[of_history])
         return np.repeat(np.arange(len(of_history)), sizes[of_history]), distinct.take(rows)
+
+    def _adjusted(
+        self, distribution: int, top: int, skipped: set[int], candidates: Mapping[int, float], factor: float
+    ) -> list[Entry]:
+        """The likeliest of an adjustment's candidates and of the chain's other states, which `factor` scales."""
+        listed = sorted(((p, s) for s, p in candidates.items() if s not in skipped), key=_PROBABILITY, reverse=True)
+        entries = [(p, state, self._count(distribution, state)) for p, state in listed[:top]]
+        if len(entries) < top or entries[-1][0] <= 1 - sum(candidates.values()):
+            others = self._lookup_without(distribution, None, top, skipped.union(candidates))
+            entries += [(factor * p, state, count) for p, state, count in others]
+            entries.sort(key=_PROBABILITY, reverse=True)
+        return entries[:top]
+
+    def _count(self, distribution: int, state: int) -> int:
+        stop = self._starts[distribution + 1]
+        row = bisect_left(self._next, state, self._starts[distribution], stop)
+        return int(self._n[row]) if row < stop and self._next[row] == state else 0
 
     def probabilities(self, known: list[str | None]) -> Floats:
         """What `predict` gives to every state, by number."""
@@ -177,9 +241,9 @@ class Predictor:
         own, [backoff] = self._arrays.estimator.of_counts(short, np.zeros(len(n), np.intp), n)
         return rows, (own + backoff * table.inherited(rows)).tolist(), float(backoff)
 
-    def _next_states(self, entries: list[Entry], support: int) -> list[NextState]:
+    def _next_states(self, entries: list[Entry], distribution: int) -> list[NextState]:
         """The entries as predictions, with Wilson's interval for a share of `support` steps."""
-        pull = Z_95 * Z_95 / support
+        pull = Z_95 * Z_95 / self._support[distribution]
         next_states = []
         for p, state, count in entries:
             middle, spread = p + pull / 2, math.sqrt(pull * (abs(p * (1 - p)) + pull / 4))

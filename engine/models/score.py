@@ -21,9 +21,14 @@ from trailchain.engine.counts.counts import Counts
 from trailchain.engine.counts.merge import regrouped
 from trailchain.engine.counts.rows import RESET
 from trailchain.engine.logs.kinds import Log, SavedFiles, SparkLog, kind_of
+from trailchain.engine.models.adaptive.steps import given_values
+from trailchain.engine.models.additions import Additions, trails_with
+from trailchain.engine.models.goal.chance import GoalChance
+from trailchain.engine.models.goal.histories import before_goal
+from trailchain.engine.models.goal.quality import GoalScore
 from trailchain.engine.models.judging import Judge, Sums
 from trailchain.engine.models.model_arrays import ModelTables
-from trailchain.engine.models.model_file import read_model, read_plan
+from trailchain.engine.models.model_file import CHAIN_FORMAT, read_given, read_model, read_plan
 from trailchain.engine.models.surprise import surprise_table
 from trailchain.engine.trails.account import Account
 from trailchain.engine.trails.plan import Plan
@@ -47,6 +52,7 @@ FORMATS = {
     "mrr_at_20": ".4f",
     "rank_error": ",.2f",
 }
+GOAL_FORMATS = {"steps": ",d", "bits": ".4f", "auc": ".3f", "calibration_error": ".4f"}
 
 
 @dataclass(frozen=True)
@@ -69,6 +75,7 @@ class Score(Result):
     """A model's loss and accuracy on a log. Only an unsmoothed model has `impossible_steps`, at infinite loss.
 
     `baselines` holds the same figures for order_1, commonest and repeat_last, and `scored` says which steps count.
+    `goal` judges the chance of reaching it, for a model that has one.
     """
 
     steps: int
@@ -88,14 +95,19 @@ class Score(Result):
     unknown_examples: Sequence[str]
     input: Account
     trails: Table | None = field(repr=False)
+    goal: GoalScore | None = field(repr=False)
 
     def to_dict(self) -> dict[str, Any]:
-        return super().to_dict() | ({} if self.trails is None else {"trails": plain(self.trails)})
+        optional = {"goal": self.goal, "trails": self.trails}
+        return super().to_dict() | {name: plain(part) for name, part in optional.items() if part is not None}
 
     def parts(self) -> list[str | Table]:
         totals = Table(STEPS[self.scored], {name: [getattr(self, name)] for name in FORMATS}, FORMATS)
         parts: list[str | Table] = [self.input.sentences(), *([] if self.trails is None else [self.trails])]
         parts += [totals, self._comparison()]
+        if self.goal:
+            title = "The chance of reaching the goal, after each event before it"
+            parts.append(Table.of(title, [self.goal], GOAL_FORMATS, "goal"))
         if self.ends_among_hits > MANY_ENDS:
             parts.append(
                 f"{percent(self.ends_among_hits)} of the model's hits at 1 are the end of a trail. "
@@ -136,9 +148,11 @@ class Scoring:
         if self.per_trail and self.steps != "all":
             raise TrailchainError("--per-trail judges whole trails. Leave --steps out.")
 
-    def read(self, log: Log, plan: Plan, order: int) -> Trails | Counts:
-        """The log as a model of this plan and order needs it. The baselines need order 1."""
-        reading, order = ReadOptions.of(self.options), max(order, 1)
+    def read(self, log: Log, plan: Plan, order: int, given: Sequence[str] | None) -> Trails | Counts:
+        """The log as a model of this plan and order needs it. One with additions has `given` columns, maybe none."""
+        reading, order = ReadOptions.of(self.options), max(order, 1)  # the baselines need order 1
+        if given is not None:
+            return trails_with(given, log, reading, plan)
         match kind_of(log, reading):
             case Counts() | SavedFiles() as kind if not self.per_trail:
                 counts = counts_of(kind, None, reading)
@@ -148,21 +162,25 @@ class Scoring:
             case kind:
                 return trails_of(kind, reading, plan)
 
-    def score(self, arrays: ModelTables, log: Trails | Counts) -> Score:
+    def score(self, arrays: ModelTables, additions: Additions, log: Trails | Counts) -> Score:
         stage("scoring")
-        judge, table = Judge(arrays, arrays.numbers_of(log.labels), self.steps), None
+        judge, table, goal = Judge(arrays, arrays.numbers_of(log.labels), self.steps), None, None
         _ = arrays.baselines  # made once, before the threads ask for them
         if isinstance(log, Counts):
             sums = list(log.map_blocks(lambda rows: judge.rows(rows.history, rows.next, rows.n)))
-        elif self.per_trail:
-            states, weight = _steps_of(log, 0, 1)
-            sums = [judge.trails(states, weight, bits := np.empty(len(states)))]
-            table = surprise_table(log, states, bits)
+        elif self.per_trail or additions.chance:
+            steps, chances = _steps_of(log, additions, 0, 1), None
+            bits = np.empty(len(steps["state"])) if self.per_trail else None
+            sums = [_judged(judge, additions, log, steps, bits)]
+            if additions.chance:
+                goal, chances = _goal(additions.chance, judge.numbers[steps["state"]], steps.get("weight"))
+            if bits is not None:
+                table = surprise_table(log, steps["state"], bits, chances)
         else:
-            [(steps,)] = log.db.execute(f"select sum(len(states) + 1) from {log.relation}")
-            shards = math.ceil(steps * BYTES_PER_STEP / log.db.memory)
-            sums = [judge.trails(*_steps_of(log, shard, shards)) for shard in range(shards)]
-        return _result(np.sum(sums, axis=0), judge, log, table)
+            [(size,)] = log.db.execute(f"select sum(len(states) + 1) from {log.relation}")
+            shards = math.ceil(size * BYTES_PER_STEP / log.db.memory)
+            sums = [_judged(judge, additions, log, _steps_of(log, additions, s, shards)) for s in range(shards)]
+        return _result(np.sum(sums, axis=0), judge, log, table, goal)
 
 
 def score_file(file: PathLike, log: Log, scoring: Scoring) -> Score:
@@ -171,16 +189,38 @@ def score_file(file: PathLike, log: Log, scoring: Scoring) -> Score:
     plan = read_plan(saved)
     with saved.reading():
         order = int(saved.metadata["order"])
-    with in_background(lambda: read_model(saved)) as arrays:
-        prepared = scoring.read(log, plan, order)
-    return scoring.score(arrays(), prepared)
+    given = read_given(saved) if saved.format > CHAIN_FORMAT else None
+    with in_background(lambda: read_model(saved)) as model:
+        prepared = scoring.read(log, plan, order, given)
+    return scoring.score(*model(), prepared)
 
 
-def _steps_of(trails: Trails, shard: int, shards: int) -> tuple[Ints, Ints | None]:
-    """The state of each step, and its weight if any is above 1."""
+def _steps_of(trails: Trails, additions: Additions, shard: int, shards: int) -> dict[str, Any]:
+    """The state of each step, its weight if any is above 1, and the carried columns if the model reads them."""
     values = {"trails": trails.relation, "weighted": trails.weighted, "shards": shards, "shard": shard}
-    steps = trails.db.arrays("models/steps", reset=RESET, **values)
-    return steps["state"], steps.get("weight")
+    carried = list(trails.source.carried) if additions.given else []
+    return trails.db.arrays("models/steps", reset=RESET, carried=carried, **values)
+
+
+def _judged(
+    judge: Judge, additions: Additions, trails: Trails, steps: Mapping[str, Any], bits: Floats | None = None
+) -> Floats:
+    states, weight = steps["state"], steps.get("weight")
+    if not additions.adaptation:
+        return judge.trails(states, weight, bits)
+    return judge.adapted(
+        additions.adaptation, given_values(trails, steps, states, additions.given), states, weight, bits
+    )
+
+
+def _goal(model: GoalChance, states: Ints, weight: Ints | None) -> tuple[GoalScore, Floats]:
+    """How good the chances are, and each trail's latest. That is NaN for one which has reached a goal."""
+    is_event = states != RESET
+    state, events = states[is_event], np.diff(np.flatnonzero(~is_event), prepend=-1) - 1
+    chance, (before, reached) = model.along(state, events), before_goal(state, events, model.goals)
+    copies = np.ones(len(state), np.int64) if weight is None else weight[is_event]
+    quality = GoalScore.of(chance[before], np.repeat(reached, events)[before], copies[before])
+    return quality, np.where(reached, np.nan, chance[np.cumsum(events) - 1])
 
 
 def _prepared_like(counts: Counts, wanted: Plan, given: ReadOptions) -> Counts:
@@ -190,7 +230,7 @@ def _prepared_like(counts: Counts, wanted: Plan, given: ReadOptions) -> Counts:
     return counts if plan.groupings == counts.plan.groupings else regrouped(counts, plan)
 
 
-def _result(totals: Floats, judge: Judge, log: Trails | Counts, trails: Table | None) -> Score:
+def _result(totals: Floats, judge: Judge, log: Trails | Counts, trails: Table | None, goal: GoalScore | None) -> Score:
     sums, *others = map(Sums._make, totals.tolist())
     if not sums.steps:
         raise TrailchainError(f"--steps {judge.steps} leaves no step of this log to score.")
@@ -211,4 +251,5 @@ def _result(totals: Floats, judge: Judge, log: Trails | Counts, trails: Table | 
         unknown_examples=unseen[:MOST_UNKNOWN_NAMED],
         input=log.account,
         trails=trails,
+        goal=goal,
     )

@@ -22,12 +22,13 @@ FORMATS = {
     "bits": ",.1f",
     "bits_per_step": ".2f",
     "unusualness": "+.1f",
+    "chance": ".1%",
     "trail": "",
 }
 
 
-def surprise_table(trails: Trails, states: Ints, bits: Floats) -> Table:
-    """Each trail's surprise, strangest first. `states` and `bits` are by step, in the order of the relation."""
+def surprise_table(trails: Trails, states: Ints, bits: Floats, chances: Floats | None) -> Table:
+    """Each trail's surprise, strangest first. `states` and `bits` are by step, and `chances` by trail."""
     ends = np.flatnonzero(states == RESET)
     starts = np.concatenate([[0], ends[:-1] + 1])
     total, steps = np.add.reduceat(bits, starts), ends - starts + 1
@@ -40,6 +41,7 @@ def surprise_table(trails: Trails, states: Ints, bits: Floats) -> Table:
         "bits": total[order],
         "bits_per_step": (total / steps)[order],
         "unusualness": unusual[order],
+        **({} if chances is None else {"chance": np.ma.masked_invalid(chances[order]).tolist()}),
         "trail": [labels[start:end] for start, end in zip(starts[order].tolist(), ends[order].tolist(), strict=True)],
     }
     shown = {name: FORMATS[name] for name in columns if name != "copies" or trails.weighted}

@@ -43,6 +43,7 @@ class AsScript:
     def group(self, grouping: Grouping, spared: frozenset[str]) -> None:
         values: dict[str, Any] = {
             "aliases": None,
+            "spared": sorted(spared - Plan.spared),
             "other": grouping.other if isinstance(grouping, TopStates) else OTHER,
         }
         if isinstance(grouping, GroupRules):

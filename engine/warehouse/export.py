@@ -8,13 +8,15 @@ from typing import Any, Unpack
 
 from trailchain.engine.backends.duck import Database
 from trailchain.engine.backends.table_files import copy_table, same_table
-from trailchain.engine.backends.templates import render
+from trailchain.engine.backends.templates import identifier, render
 from trailchain.engine.base.api import public
 from trailchain.engine.base.errors import TrailchainError, check_whole
 from trailchain.engine.base.files import PathLike, head, made_folder, writing
 from trailchain.engine.base.options import Reading, ReadOptions
+from trailchain.engine.models.goal.chance import GoalChance
+from trailchain.engine.models.goal.histories import BANDS, FACTS
 from trailchain.engine.models.model import Model, open_model
-from trailchain.engine.models.model_file import COLUMNS, sql_shape, table_queries
+from trailchain.engine.models.model_file import COLUMNS, goal_query, sql_shape, table_queries
 from trailchain.engine.trails.as_script import AsScript
 from trailchain.engine.warehouse.compile import Target, with_columns
 
@@ -25,10 +27,13 @@ TABLES = {
     "distributions": ("distribution_table", ("id", "parent", "backoff")),
     "transitions": ("transition_table", ("distribution", "next", "n", "probability")),
 }
+# Some facts of a goal's weights have names that are SQL's own words.
+GOAL_COLUMNS = {name: name for name in FACTS} | {"first": "first_state", "length": "events", "times": "visits"}
 HEADINGS = {
     "load.sql": "Makes the model's tables. The Parquet files hold the same rows, for loading in bulk.",
     "score.sql": "Each trail's steps and its surprise in bits, which is null if the model rules the trail out.",
     "predict.sql": "The likeliest next states after each trail. A null state is the end of the trail.",
+    "chance.sql": "The chance of reaching the goal, for each trail that has not reached it.",
 }
 
 
@@ -46,6 +51,7 @@ def export(
 ) -> list[Path]:
     """Writes load.sql, score.sql, predict.sql and the model's tables as Parquet, and returns their paths.
 
+    A model with a goal also gets chance.sql. An adaptive model is refused.
     The queries prepare the events in `table` as the model's log was prepared, and by default with its columns.
     The tables' names begin with `prefix`, and predict.sql gives the `top` states after each trail.
     With `force`, they may replace files that are not those of an earlier export.
@@ -55,6 +61,7 @@ def export(
         raise TrailchainError("Only a model is exported. Make one with `fit`.")
     inputs = [*model.files, model.arrays.plan.options.map] if isinstance(model, Model) else [Path(model)]
     model = model if isinstance(model, Model) else open_model(model)
+    model.require_chain("`export`")
     target = Target(dialect, table, prefix)
     plan = with_columns(model.arrays.plan.replay(ReadOptions.of({**options, "threads": None})), dialect)
     trails = AsScript(dialect, target.source(), plan, target.made)
@@ -66,12 +73,16 @@ def export(
         selects[name] = (
             f"select value[1] as label, value[2] as state from {db.constants(rows, 'varchar[]')} order by id"
         )
+    if chance := model.additions.chance:
+        facts = ", ".join(f"{identifier(fact)} as {name}" for fact, name in GOAL_COLUMNS.items())
+        selects["goal_weights"] = f"select {facts}, weight from ({goal_query(db, chance)})"
     names = {name: target.made(name) for name in selects}
     loads = [
         render("warehouse/model_table", dialect, table=names[name], columns=_columns(name), rows=db.execute(select))
         for name, select in selects.items()
     ]
     texts = {"load.sql": "\n\n".join(loads)} | _queries(trails, {**sql_shape(model.arrays), **names}, top)
+    texts |= {"chance.sql": _chances(trails, chance, names)} if chance else {}
 
     root = made_folder(folder)
     tables = {root / f"{prefix.rpartition('.')[2]}{name}.parquet": f"({select})" for name, select in selects.items()}
@@ -81,6 +92,8 @@ def export(
             draft.write_text(f"-- {HEADINGS[name]}\n{text}\n", encoding="utf-8", newline="")
         for draft, relation in zip(drafts[len(texts) :], tables.values(), strict=True):
             copy_table(db, relation, draft, "parquet")
+    if not chance and (stale := root / "chance.sql").is_file() and _has_heading(stale):
+        stale.unlink()  # it would read another model's state numbers
     return list(outputs)
 
 
@@ -89,6 +102,8 @@ def _has_heading(file: Path) -> bool:
 
 
 def _columns(table: str) -> Mapping[str, str]:
+    if table == "goal_weights":
+        return dict.fromkeys(GOAL_COLUMNS.values(), "integer") | {"weight": "double"}
     if table not in TABLES:
         return {"label": "varchar", "state": "varchar"}
     own, columns = TABLES[table]
@@ -96,7 +111,7 @@ def _columns(table: str) -> Mapping[str, str]:
 
 
 def _queries(trails: AsScript, shape: Mapping[str, Any], top: int) -> dict[str, str]:
-    score = trails.script
+    score = deepcopy(trails.script)
     steps = score.view("warehouse/steps", trails=trails.relation, **shape)
     predict = deepcopy(score)
     score.view("warehouse/scores", probabilities=score.view("models/probabilities", steps=steps, **shape))
@@ -105,3 +120,13 @@ def _queries(trails: AsScript, shape: Mapping[str, Any], top: int) -> dict[str, 
     probabilities = predict.view("models/probabilities", steps=candidates, **shape)
     predict.view("warehouse/predictions", endings=endings, probabilities=probabilities, top=top, **shape)
     return {"score.sql": score.sql(), "predict.sql": predict.sql()}
+
+
+def _chances(trails: AsScript, chance: GoalChance, names: Mapping[str, str]) -> str:
+    script, about = deepcopy(trails.script), {"goals": chance.goals, "unseen": chance.states + 1, "bands": BANDS}
+    facts = script.view("warehouse/goal_facts", trails=trails.relation, **about, **names)
+    terms = [[GOAL_COLUMNS[fact] for fact in term] for term in chance.terms]
+    script.view(
+        "warehouse/goal_chances", facts=facts, base=chance.base, terms=terms, names=GOAL_COLUMNS.values(), **names
+    )
+    return script.sql()

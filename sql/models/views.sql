@@ -33,13 +33,16 @@ join distribution_table on distribution_table.id = distribution;
 comment on view contexts is 'Histories are oldest first; NULL is the start of the trail. Pooled contexts share a distribution.';
 
 create view transitions as
-select history, label as next, n, probability
+select history, label as next, n, probability{{ " as chain_probability" if adaptive }}
 from contexts
 join transition_table on transition_table.distribution = contexts.distribution
 join state_table on state_table.id = transition_table.next;
 comment on view transitions is 'What was seen after each context; NULL is the end of the trail. next_states(history) adds the rest.';
 
 create macro next_states(history) as table
+{% if adaptive %}
+select error('This model is adaptive: its probabilities depend on the whole trail, so next_states cannot give them. Use predict.') as state;
+{% else %}
 with candidates as (
     select
 {% for back in range(1, order + 1) %}
@@ -57,4 +60,5 @@ from (
 )
 where probability > 0
 order by probability desc, next;
+{% endif %}
 comment on macro table next_states is 'What follows a trail that began with this list of states.'

@@ -73,7 +73,7 @@ def edited_metadata(change):
 @pytest.mark.parametrize(
     ("edit", "words"),
     [
-        ("update about set format = 3", "Upgrade trailchain"),
+        ("update about set format = 4", "Upgrade trailchain"),
         ("update about set kind = 'counts'", "is saved counts, but a saved model"),
         ("drop table link_table", "no plain table called link_table"),
         ("alter table link_table rename to t; create view link_table as from t", "no plain table called link_table"),

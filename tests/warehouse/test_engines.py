@@ -156,6 +156,30 @@ def test_an_exported_model_scores_and_predicts_as_the_model_does(warehouse, even
         assert row["probability"] == pytest.approx(sorted(expected.values())[-row["choice"]])
 
 
+@pytest.mark.parametrize("grouping", [{}, {"top_states": 3}])
+def test_an_exported_goal_gives_the_chances_of_the_model(warehouse, tmp_path, grouping):
+    def walks(seed, pages):
+        rng, rows = random.Random(seed), []
+        for user in range(1500):
+            trail = rng.choices(pages, k=int(rng.paretovariate(1.2)) % 50 + rng.randrange(1, 6))
+            keen = 0.1 * min(trail.count("a"), 3) + 0.3 * (trail[-2:] == ["b", "c"]) + 0.3 * (trail[0] == "d")
+            rows += [(user, place, page) for place, page in enumerate(trail + ["won"] * (rng.random() < keen))]
+        return pd.DataFrame(rows, columns=["user_id", "step", "page"])
+
+    model = tc.fit(walks(0, "abcd"), goal="won", max_order=1, time="none", order_by="step", **grouping)
+    later = walks(1, "abcdxy").query("user_id < 200")
+    warehouse.load("walks", pa.table({name: later[name].tolist() for name in later}))
+    tc.export(model, tmp_path, warehouse.dialect, table="walks")
+    warehouse.run((tmp_path / "load.sql").read_text())
+    rows = warehouse.table((tmp_path / "chance.sql").read_text()).to_pylist()
+    trails = later.groupby("user_id")["page"].agg(list).items()
+    expected = {user: model.predict(trail).chance for user, trail in trails if "won" not in trail}
+    assert {int(row["user_id"]): float(row["chance"]) for row in rows} == pytest.approx(expected)
+    assert len(set(expected.values())) > 20
+    tc.export(tc.fit(later, time="none", order_by="step"), tmp_path, warehouse.dialect, table="walks")
+    assert not (tmp_path / "chance.sql").exists()
+
+
 def test_spark_scores_with_the_columns_and_groups_of_the_model(on_spark, events):
     model = tc.fit(events, method="fixed", order=2, top_states=4, gap="30m", **COLUMNS)
     remote = model.score(on_spark.frame(events))
