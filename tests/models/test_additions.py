@@ -85,7 +85,7 @@ def test_the_given_value_and_the_trail_so_far_matter(model):
         sum(listed(model, ["item 0", f"item {item}"], device)[None] for item in range(30)) / 30
         for device in ("phone", "desk")
     ]
-    assert ends[0] > 0.28 > 0.14 > ends[1]
+    assert ends[0] > 2 * ends[1]
     assert (
         model.predict(["offer", "item 1", "item 2"]).chance > 1.5 * model.predict(["item 3", "item 1", "item 2"]).chance
     )

@@ -26,7 +26,7 @@ def test_what_is_saved_comes_back(file):
     saved = open_file(file, "model")
     file.unlink()
     db, table = saved.db, saved.copy("numbers", {"square": "bigint"})
-    assert (saved.kind, saved.format, saved.metadata) == ("model", 2, {"name": "it's"})
+    assert (saved.kind, saved.format, saved.metadata) == ("model", 3, {"name": "it's"})
     assert db.execute(f"select sum(square) from {table}") == [(sum(i * i for i in range(5000)),)]
 
 
@@ -38,8 +38,8 @@ def test_a_failed_save_leaves_the_old_file(file):
 
 
 def test_a_newer_format_is_refused_by_name(file):
-    with pytest.raises(TrailchainError, match=r"model of format 3, which is newer.*Upgrade"):
-        open_file(altered(file, "update about set format = 3"))
+    with pytest.raises(TrailchainError, match=r"model of format 4, which is newer.*Upgrade"):
+        open_file(altered(file, "update about set format = 4"))
 
 
 def test_other_files_are_told_apart(file, fixtures):
