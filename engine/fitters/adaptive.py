@@ -37,7 +37,7 @@ SMALL = 40_000  # with fewer steps, each half of the users checks the other
 CHECKED_SHARE = 0.2
 TURNS = 5  # at being held out, two folds at a time
 LESSON, BLOCK = 250, 2000  # steps
-UNITS, PASSES = 22, 2
+UNITS, PASSES = 14, 2
 CONFIDENCE = 0.9995
 SHRINKAGES = (0.25, 0.5, 0.75, 1.0)
 MOST_DESCRIBED = 200  # exercises
@@ -139,15 +139,17 @@ class _Course:
         units = int(unit.max()) + 1
         checking = rng.permutation(units) < units * (0.5 if self.steps < SMALL else CHECKED_SHARE) - rng.random()
         steps, exercises = Steps(self.sample.state[places], Shortlist(*chain)), []
+        context = steps.contexts()
         for side in (0, 1):
             own = chosen[checking[unit[chosen]] == side]
             for block in np.array_split(own, math.ceil(len(own) / BLOCK)) if len(own) else ():
-                situation = steps.situation(block, context := steps.contexts(block))
+                situation = steps.situation(block, context[block])
                 features, candidates = features_of(situation, company), situation.candidates
                 bins = (bin_[places[block]] for _, bin_ in self.given)
                 views = [features, *(c.features(situation, features, b) for c, b in zip(counts, bins, strict=True))]
                 taken = (candidates.state == steps.past.states[block]) & (candidates.chance > 0)
-                chances = chain[1].probabilities(context, steps.known[block])
+                chances, others = np.zeros(len(block)), np.flatnonzero(~taken.any(axis=0))
+                chances[others] = chain[1].probabilities(context[block[others]], steps.known[block[others]])
                 shared = candidates.chance, candidates.rest + 1e-12, taken, chances
                 cuts = np.linspace(0, len(block), math.ceil(len(block) / LESSON) + 1).astype(int)
                 for part in map(slice, cuts[:-1], cuts[1:]):

@@ -11,10 +11,13 @@ from trailchain.engine.models.adaptive.features import Features
 from trailchain.engine.models.adaptive.network import LINEAR, Network
 
 GRAIN = 1 / 512  # features wait as 16-bit multiples of this
-RATE, DECAY = 0.02, 0.02
+RATE, DECAY = 0.03, 0.02
+NOISE = 0.5  # a longer course takes smaller steps
 MOMENTUM, MEMORY = 0.9, 0.98
 WARM_UP, REFRESH = 10, 25  # updates
-SLOW = 0.15
+ANCHOR = 0.002  # holds the normaliser near 1, or every f of a step could drift to its limit together
+LONGEST = 0.5  # of a move along one axis
+SLOW = 0.05
 LEAST_SPREAD = 0.3  # a rare feature is not blown up
 
 
@@ -46,7 +49,9 @@ class Lesson:
 
 
 def stored(x: Floats) -> Ints:
-    return np.rint(np.clip(x, -63, 63) * np.float32(1 / GRAIN)).astype(np.int16)
+    x = np.clip(x, -63, 63)
+    x *= 1 / GRAIN
+    return np.rint(x, out=x).astype(np.int16)
 
 
 def train(lessons: Sequence[Lesson], units: int, passes: float) -> Network:
@@ -66,15 +71,24 @@ def train(lessons: Sequence[Lesson], units: int, passes: float) -> Network:
     for update, turn in enumerate(turns.tolist()):
         lesson = lessons[turn]
         x, steps = scales.standard(lesson)
-        activity = scales.damped(network).activity(x, steps)
+        damped = _damped(network)
+        activity = damped.activity(x, steps)
         weight = lesson.weight * np.exp(activity.f)
-        slope = (weight / (weight.sum(axis=0) + lesson.rest) - lesson.taken) / largest
-        rate = RATE * min((update + 1) / WARM_UP, 1) * (1 - update / updates)
-        gradients = scales.damped(network).gradient(x, activity, slope)
+        total = weight.sum(axis=0) + lesson.rest
+        slope = (weight * ((1 + ANCHOR * np.log(total)) / total) - lesson.taken) / largest
+        rate = min(RATE, NOISE / math.sqrt(updates)) * min((update + 1) / WARM_UP, 1) * (1 - update / updates)
+        gradients = damped.gradient(x, activity, slope)
         for layer, optimiser, gradient in zip(network, optimisers, gradients, strict=True):
             if layer.size:
                 layer -= np.float32(rate) * (optimiser.direction(gradient) + DECAY * layer)
-    return scales.folded_into(scales.damped(network))
+    return scales.folded_into(_damped(network))
+
+
+def _damped(network: Network) -> Network:
+    """The output weights follow the step only slowly, as they have so many ways to that they would overshoot."""
+    output = network.output * np.float32(SLOW)
+    output[:, 0] = network.output[:, 0]
+    return network._replace(output=output)
 
 
 class _Scales:
@@ -92,12 +106,6 @@ class _Scales:
         x -= (self.mean / GRAIN)[:, None, None]
         x *= (self.factor * GRAIN)[:, None, None]
         return Features(x, (lesson.steps - self.step_mean[:, None]) * self.step_factor[:, None])
-
-    def damped(self, network: Network) -> Network:
-        """The output weights follow the step only slowly, as they have so many more ways to."""
-        output = network.output * np.float32(SLOW)
-        output[:, 0] = network.output[:, 0]
-        return network._replace(output=output)
 
     def folded_into(self, network: Network) -> Network:
         hidden, (summary, bias, output) = network.hidden * self.factor, (layer.copy() for layer in network[1:])
@@ -129,4 +137,4 @@ class _Soap:
         self.momentum += (1 - MOMENTUM) * (gradient - self.momentum)
         self.power += (1 - MEMORY) * ((left.T @ gradient @ right) ** 2 - self.power)
         size = np.sqrt(self.power / (1 - MEMORY**self.updates)) + 1e-6
-        return np.asarray(left @ (left.T @ self.momentum @ right / size) @ right.T)
+        return np.asarray(left @ np.clip(left.T @ self.momentum @ right / size, -LONGEST, LONGEST) @ right.T)

@@ -92,14 +92,11 @@ class Adaptation:
 
     def _judge(self, steps: Steps, bins: Ints, asked: Sequence[Ints], probability: Floats, rank: Ints) -> None:
         """Fills in `probability` and `rank`. A block's steps have about as many companions, and share contexts."""
-        breadth = np.minimum(steps.distinct, COMPANIONS) // 2
-        order = sort_order([breadth, *(np.roll(steps.known, back) for back in (1, 2, 3))])
-        context = steps.contexts(order)
+        breadth, context = np.minimum(steps.distinct, COMPANIONS) // 2, steps.contexts()
+        order = sort_order([breadth, np.roll(steps.known, 1), context, *bins])
+        context = context[order]
         # Where the context is the whole trail so far, the steps that share it and their bins are alike.
-        whole = self.shortlist.about(context)[3]
-        together = sort_order([breadth[order], steps.known[order - 1], context, *bins[:, order]])
-        order, context = order[together], context[together]
-        new = run_starts(context, *bins[:, order]) | ~whole[together]
+        new = run_starts(context, *bins[:, order]) | ~self.shortlist.about(context)[3]
         firsts, column = np.append(np.flatnonzero(new), len(order)), numbered(new)
         for first in range(0, len(firsts) - 1, BLOCK):
             bounds = firsts[first : first + BLOCK + 1]

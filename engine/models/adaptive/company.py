@@ -1,23 +1,26 @@
 """The company that states keep: how often two are near each other in a trail, and a few habits of each state."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Bools, Floats, Ints, pair_keys, sums_by
+from trailchain.engine.base.arrays import Bools, Floats, Ints, join_columns, pair_keys, run_starts, sums_by
 from trailchain.engine.counts.rows import RESET
 from trailchain.engine.models.adaptive.pairs import PairCounts, added_up
 from trailchain.engine.smoothing.own_past import NEVER, OwnPast
 
 NEAR = 8  # steps
 HABITS = ("visits", "ends", "revisited", "goes_back", "returns", "popularity")
+POPULARITY = HABITS.index("popularity")
 
 
 @dataclass(frozen=True)
 class Company:
     """`pairs` counts both orders together, and its note says how often the second came straight after the first.
 
-    Two states' `mass`, multiplied, is the count that chance would give. `habits` is [habit, state].
+    Two states' `mass`, multiplied, is the count that chance would give. Both know a state by its place in
+    popularity, which keeps the cells in use together. `habits` is [habit, state].
     """
 
     pairs: PairCounts
@@ -27,21 +30,39 @@ class Company:
     @classmethod
     def of(cls, past: OwnPast, weight: Ints, width: int) -> "Company":
         """The company in some trails. Steps of weight 0 are left out."""
-        states, keys, weights = past.states, [], []
-        steps = np.flatnonzero(weight)
+        habits = _habits(past, weight, width)
+        place = habits[POPULARITY].astype(np.int32).take(past.states)
+        steps, parts = np.flatnonzero(weight), []
         for back in range(1, NEAR + 1):
             steps = steps[past.length.take(steps) >= back]
-            earlier, later = states.take(steps - back), states.take(steps)
-            keys.append(pair_keys(earlier, later, width) << 1 | (back > 1))
-            keys.append(pair_keys(later, earlier, width) << 1 | 1)
-            weights += [weight.take(steps)] * 2
-        key, n = added_up(np.concatenate(keys), np.concatenate(weights), 2 * width**2)
-        first = np.flatnonzero(np.diff(key >> 1, prepend=-1))
-        straight = np.frexp(n[first] * (1 - key[first] % 2))[1]
-        (row, state), n = np.divmod(key[first] >> 1, width), np.add.reduceat(n, first)
-        mass = sums_by(row, n, width) / np.sqrt(n.sum())
+            earlier, later = place.take(steps - back), place.take(steps)
+            # A pair is counted once, in ascending order. Two more bits say which, if either, came straight after.
+            key = pair_keys(np.minimum(earlier, later), np.maximum(earlier, later), width) << 2
+            if back == 1:
+                key |= (earlier <= later) + 2 * (earlier >= later)
+            parts.append((key, weight.take(steps)))
+        key, n = added_up(*join_columns(parts), 4 * width**2)
+        first = np.flatnonzero(run_starts(key >> 2))
+        low, high = np.divmod(key[first] >> 2, width)
+        straight = np.concatenate([np.frexp(np.add.reduceat(n * (key & bit > 0), first))[1] for bit in (1, 2)])
+        n = np.add.reduceat(n, first) * (1 + (low == high))
+        row, state, n = np.concatenate([low, high]), np.concatenate([high, low]), np.concatenate([n, n])
+        mass = sums_by(row, np.where(row == state, n / 2, n), width)
         pairs = PairCounts.of(row, state, n, width, width, straight)
-        return cls(pairs, mass.astype(np.float32), _habits(past, weight, width))
+        return cls(pairs, (mass / np.sqrt(mass.sum())).astype(np.float32), habits)
+
+    @cached_property
+    def popularity(self) -> Ints:
+        return self.habits[POPULARITY].astype(np.intp)
+
+    def between(self, companions: Ints, states: Ints) -> tuple[Floats, Ints]:
+        """How much commoner than by chance pairs are, as a logarithm, and their notes: [companion, slot, step]."""
+        companions, states = self.popularity.take(companions), self.popularity.take(states)
+        near, after = self.pairs.look_up(companions, states)
+        expected = self.mass.take(companions, mode="clip")[:, None] * self.mass.take(states, mode="clip")
+        expected += 1
+        near -= np.log(expected, out=expected)
+        return near, after
 
 
 def _habits(past: OwnPast, weight: Ints, width: int) -> Floats:

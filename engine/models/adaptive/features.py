@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from trailchain.engine.base.arrays import Floats, Ints
-from trailchain.engine.models.adaptive.company import HABITS, Company
+from trailchain.engine.models.adaptive.company import POPULARITY, Company
 from trailchain.engine.models.adaptive.shortlist import Candidates
 from trailchain.engine.smoothing.own_past import Visited
 
@@ -67,10 +67,7 @@ def features_of(situation: Situation, company: Company) -> Features:
     company.habits[:3].take(known, axis=1, out=x[4:7], mode="clip")
     x[7], x[7, 0] = 0, 1
 
-    near, after = company.pairs.look_up(companions, known)
-    expected = company.mass.take(companions)[:, None] * company.mass.take(known)
-    expected += 1
-    near -= np.log(expected, out=expected)
+    near, after = company.between(companions, known)
     np.matmul(GROUPS[:, : len(near)], near.reshape(len(near), -1), out=x[8:13].reshape(5, -1))
     x[13], x[14] = after[2], after[3:5].sum(axis=0, dtype=np.uint16)
 
@@ -92,7 +89,7 @@ def features_of(situation: Situation, company: Company) -> Features:
         habits[:-1, 1],
         habits[:2, 0],
         habits[:2, 2],
-        habits[HABITS.index("popularity"), 1] == _NAMES,
+        habits[POPULARITY, 1] == _NAMES,
         companions[:1] == companions[1],
     ]
     return Features(x, np.concatenate(steps, dtype=np.float32))

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Floats, Ints, run_starts, sums_by
+from trailchain.engine.base.arrays import Floats, Ints, group, sums_by
 from trailchain.engine.smoothing.sample import scrambled
 
 LEVELS = 16  # for each nat of a count's logarithm
@@ -64,7 +64,8 @@ def added_up(keys: Ints, weight: Ints, size: int) -> tuple[Ints, Floats]:
     if size < 4 * len(keys):
         sums = sums_by(keys, weight)
         return (found := np.flatnonzero(sums)), sums[found]
-    bits = int(weight.max(initial=0)).bit_length()
-    packed = np.sort(keys << bits | weight)
-    first = np.flatnonzero(run_starts(packed >> bits))
-    return packed[first] >> bits, np.add.reduceat(packed & (1 << bits) - 1, first).astype(np.float64)
+    if (weight == 1).all():
+        found, n = np.unique(keys, return_counts=True)
+        return found, n.astype(np.float64)
+    same = group(keys)
+    return keys[same.first_row], sums_by(same.of_row, weight)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from trailchain.engine.base.arrays import Ints
+from trailchain.engine.base.arrays import Ints, sort_order
 from trailchain.engine.counts.rows import RESET
 from trailchain.engine.logs.relations import TIME
 from trailchain.engine.models.adaptive.features import COMPANIONS, Moment, Situation
@@ -44,11 +44,13 @@ class Steps:
     def distinct(self) -> Ints:
         return np.asarray((self.past.latest != NEVER).sum(axis=0, dtype=np.uint8))
 
-    def contexts(self, steps: Ints) -> Ints:
+    def contexts(self) -> Ints:
         """The chain's context at each step. None goes on past a reset, so a history may run into the trail before."""
         contexts = self.shortlist.contexts
-        history = [self.known.take(steps - back, mode="wrap") for back in range(1, contexts.order + 1)]
-        return contexts.match(history, len(steps))
+        history = [np.roll(self.known, back) for back in range(1, contexts.order + 1)]
+        order, context = sort_order(history[:3]), np.empty(len(self.known), np.int64)  # searches stay in the cache
+        context[order] = contexts.match([column.take(order) for column in history], len(order))
+        return context
 
     def situation(self, steps: Ints, context: Ints) -> Situation:
         past, shortlist, now = self.past, self.shortlist, steps - 1
