@@ -32,13 +32,16 @@ from trailchain.engine.trails.sample import TrailSample, sample_trails
 from trailchain.engine.trails.trails import Trails
 
 SAMPLED_STEPS = 2_000_000
-FEWEST_STEPS, MOST_STEPS = 100_000, 350_000  # to learn from, where the log has them
-SMALL = 40_000  # with fewer steps, each half of the users checks the other
+STEPS_PER_ROOT, MOST_STEPS = 150, 400_000  # to learn from, by the square root of the log's
+SMALL = 15_000  # with fewer steps, each half of the users checks the other
 CHECKED_SHARE = 0.2
 TURNS = 5  # at being held out, two folds at a time
 LESSON, BLOCK = 250, 2000  # steps
 UNITS, PASSES = 14, 2
 CONFIDENCE = 0.9995
+# A few new users must not lose TOLERANCE of the loss by bad luck either, so a small log needs a wider margin.
+SAFETY, TOLERANCE = 1.7, 0.003
+NEGLIGIBLE = 0.001  # a smaller share of the loss is not worth a model that cannot be exported
 SHRINKAGES = (0.25, 0.5, 0.75, 1.0)
 MOST_DESCRIBED = 200  # exercises
 CLEAR, FEWEST_CASES = 1.1, 20  # the least ratio worth a sentence, and the steps behind it
@@ -94,7 +97,7 @@ def fit_adaptive(
         exercises = course.exercises()
         with in_background(lambda: (training.tables(fitted.map), course.counted(()))) as whole:
             habits = _habits(exercises)
-            own, *others = [_learn(exercises, number) for number in range(1 + len(given))]
+            own, *others = [_learn(exercises, number, course.small) for number in range(1 + len(given))]
         arrays, (company, counts) = whole()
     columns = tuple((table, o.network) for table, o in zip(counts, others, strict=True) if o.network)
     adaptation = Adaptation(arrays, company, own.network, columns) if own.network or columns else None
@@ -113,7 +116,8 @@ class _Course:
             bins = Bins.of(column, values[sample.state > 0])
             self.given.append((bins, bins_before(bins, values, sample.state)))
         self.steps = int(sample.steps @ sample.weight)
-        self.wanted = min(max(FEWEST_STEPS, training.counts.steps // 12), MOST_STEPS)
+        self.small = self.steps < SMALL
+        self.wanted = min(STEPS_PER_ROOT * math.isqrt(training.counts.steps), MOST_STEPS)
 
     def counted(self, without: Sequence[int]) -> tuple[Company, list[GivenCounts]]:
         sample = self.sample
@@ -137,7 +141,7 @@ class _Course:
         places, unit = _held_out(self.sample, folds, self.by_user)
         chosen = _fair_share(unit, wanted, rng)
         units = int(unit.max()) + 1
-        checking = rng.permutation(units) < units * (0.5 if self.steps < SMALL else CHECKED_SHARE) - rng.random()
+        checking = rng.permutation(units) < units * (0.5 if self.small else CHECKED_SHARE) - rng.random()
         steps, exercises = Steps(self.sample.state[places], Shortlist(*chain)), []
         context = steps.contexts()
         for side in (0, 1):
@@ -174,14 +178,13 @@ def _fair_share(unit: Ints, wanted: int, rng: np.random.Generator) -> Ints:
     return rng.permutation(np.flatnonzero(rng.random(len(unit)) * sizes[unit] < most))[:wanted]
 
 
-def _learn(exercises: Sequence[Exercise], number: int) -> Outcome:
+def _learn(exercises: Sequence[Exercise], number: int, small: bool) -> Outcome:
     """Trains one network and checks it on other users. If it wins, the lessons' weights are adjusted by it."""
     lessons, sides = [e.lessons[number] for e in exercises], [e.side for e in exercises]
     steps = sum(len(lesson.rest) for lesson in lessons)
     if len(set(sides)) < 2:
         return Outcome(None, 0)
-    small = steps < SMALL * 0.9
-    units = UNITS if not small and not number else 6 if steps > 4000 else 0
+    units = UNITS if steps > 30_000 and not number else 6 if steps > 4000 else 0
     passes = max(PASSES, min(60 / len(lessons), 6))
     taught = [[lesson for lesson, s in zip(lessons, sides, strict=True) if s != side] for side in (1, 0)]
     networks = [train(some, units, passes) for some in taught[: 1 + small]]
@@ -189,24 +192,25 @@ def _learn(exercises: Sequence[Exercise], number: int) -> Outcome:
     f = {place: networks[1 - sides[place]].f(lessons[place].features) for place in checked}
     savings = {s: np.concatenate([lessons[p].saving(s * f[p]) for p in checked]) for s in SHRINKAGES}
     shrinkage = max(savings, key=lambda s: savings[s].sum())
-    if not _is_sure(savings[shrinkage], np.concatenate([exercises[place].unit for place in checked])):
+    saved, loss = savings[shrinkage].sum(), sum(lessons[place].loss for place in checked)
+    margin = _margin(savings[shrinkage], np.concatenate([exercises[place].unit for place in checked]))
+    if not saved > max(margin, SAFETY * margin - TOLERANCE * loss, NEGLIGIBLE * loss):
         return Outcome(None, 0)
-    loss = sum(lessons[place].loss for place in checked)
     network = train(lessons, units, passes) if small else networks[0]
     if number + 1 < len(exercises[0].lessons):
         for place, lesson in enumerate(lessons):
             lesson.weight[:] *= np.exp(shrinkage * (f[place] if place in f else network.f(lesson.features)))
-    return Outcome(network._replace(output=network.output * shrinkage), float(savings[shrinkage].sum() / loss))
+    return Outcome(network._replace(output=network.output * shrinkage), float(saved / loss))
 
 
-def _is_sure(values: Floats, unit: Ints) -> bool:
-    """Whether the mean is above 0, beyond doubt, given that one user's steps are not independent."""
+def _margin(values: Floats, unit: Ints) -> float:
+    """How far from 0 the sum must be to be beyond doubt, given that one user's steps are not independent."""
     users = group(unit)
     if len(users) < 2:
-        return False
+        return math.inf
     surplus = values - values.mean()
     variance = max((sums_by(users.of_row, surplus) ** 2).sum() * len(users) / (len(users) - 1), surplus @ surplus)
-    return bool(values.sum() > student_quantile(CONFIDENCE, min(len(users) - 1, 1000)) * math.sqrt(variance))
+    return student_quantile(CONFIDENCE, min(len(users) - 1, 1000)) * math.sqrt(variance)
 
 
 def _habits(exercises: Sequence[Exercise]) -> list[Habit]:
@@ -233,7 +237,7 @@ def _habits(exercises: Sequence[Exercise]) -> list[Habit]:
         habit = Habit(name, float(observed.mean()), float(expected.mean()))
         low, high = sorted([habit.observed, habit.expected])
         if high > CLEAR * low and high * len(unit) >= FEWEST_CASES:
-            habits += [habit] * (_is_sure(observed - expected, unit) or _is_sure(expected - observed, unit))
+            habits += [habit] * ((high - low) * len(unit) > _margin(observed - expected, unit))
     return habits
 
 
