@@ -15,7 +15,7 @@ from trailchain.engine.base.arrays import Bools, Floats, Ints, group, numbered, 
 from trailchain.engine.counts.rows import RESET
 
 NEVER = -1
-REMEMBERED = 16  # distinct states
+REMEMBERED = 12  # distinct states
 FOLLOWERS = 3  # the earlier visits to the current state whose next states are remembered
 RIDGE = 4.0  # the precision of each coefficient's prior
 MOST_ROUNDS = 40
@@ -68,13 +68,19 @@ class OwnPast:
         return np.stack(rows)
 
     def visited(self, steps: Ints) -> Visited:
-        """The states that each of these steps could go back to."""
+        """The states that each of these steps could go back to.
+
+        What last followed the current state is always one. If it is too old, it stands in for the oldest.
+        """
         states, now = self.states, steps - 1
-        latest = self.latest.take(steps, axis=1)
-        recency, step = np.nonzero(latest != NEVER)
-        place = latest[recency, step]
+        latest, earlier = self.latest.take(steps, axis=1), self.previous.take(now)
+        old = np.flatnonzero((earlier != NEVER) & (earlier + 1 < latest[-1]) & (len(latest) > 1))
+        old = old[(states.take(latest[:, old]) != states.take(earlier[old] + 1)).all(axis=0)]
+        latest[-1, old] = earlier[old] + 1
+        cell = np.flatnonzero(latest != NEVER)
+        recency, place = cell // max(len(steps), 1), latest.take(cell).astype(np.intp)
+        step = cell - recency * len(steps)
         state, start = states.take(place), self.start.take(steps)
-        earlier = self.previous.take(now)
         alike = 1 + (states.take(earlier - 1, mode="wrap") == states.take(now - 1, mode="wrap"))
         followed = []
         for _ in range(FOLLOWERS):

@@ -16,13 +16,18 @@ def end_to_end(trails):
 
 def visited_by_hand(past):
     earlier = [place for place in range(len(past) - 1) if past[place] == past[-1]][::-1][:FOLLOWERS]
-    for recency, state in enumerate(list(dict.fromkeys(reversed(past)))[:REMEMBERED]):
+    last = {state: place for place, state in enumerate(past)}
+    latest = sorted(last.values(), reverse=True)[:REMEMBERED]
+    if earlier and last[past[earlier[0] + 1]] not in latest:
+        latest[-1] = earlier[0] + 1
+    for recency, last_seen in enumerate(latest):
+        state = past[last_seen]
         came_from = past[: past.index(past[-1])][-1:]
         again = bool(earlier) and past[earlier[0] + 1] == state
         repeats = again + (again and earlier[0] > 0 and past[earlier[0] - 1] == past[-2])
         followed = sum(past[place + 1] == state for place in earlier)
-        distance = past[::-1].index(state)
-        yield state, recency, distance, past.count(state), state == past[0], [state] == came_from, followed, repeats
+        distance, visits = len(past) - 1 - last_seen, past[: last_seen + 1].count(state)
+        yield state, recency, distance, visits, state == past[0], [state] == came_from, followed, repeats
 
 
 @pytest.mark.parametrize("states", [1, 3, 30])

@@ -53,7 +53,7 @@ class Adaptation:
 
     @cached_property
     def _ranks(self) -> Ranks:
-        return Ranks(self.arrays)
+        return Ranks(self.arrays, self.shortlist)
 
     def adjust(self, history: Sequence[int], values: Mapping[str, Any]) -> tuple[dict[int, float], float] | None:
         """The probabilities of the candidates after a history, and the factor on the chain's for every other state.

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Floats, Ints, group, sums_by
+from trailchain.engine.base.arrays import Bools, Floats, Ints, find, group, sums_by
 from trailchain.engine.smoothing.sample import scrambled
 
 LEVELS = 16  # for each nat of a count's logarithm
@@ -13,6 +13,7 @@ COUNT_BITS, NOTE_BITS, TAG_BITS = 8, 3, 5
 TAG_SHIFT = COUNT_BITS + NOTE_BITS
 CELLS_PER_PAIR = 8
 MOST_CELLS = 2**24
+SHARED, GOLDEN = -1, np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
@@ -53,10 +54,31 @@ class PairCounts:
     def look_up(self, rows: Ints, states: Ints) -> tuple[Floats, Ints]:
         """ln(1 + count) and the note, as [row, slot, step], of [row, step] rows and [slot, step] states."""
         offset, tag = self._places
-        cell = self.cells.take(offset.take(rows)[:, None] + states, mode="clip")
+        by_step = offset.take(rows)[:, :, None] + np.ascontiguousarray(states.T)  # a row's cells are read together
+        cell = np.ascontiguousarray(self.cells.take(by_step, mode="clip").transpose(0, 2, 1))
         cell ^= tag.take(rows)[:, None]
         cell *= cell < 1 << TAG_SHIFT
         return cell.astype(np.uint8) * np.float32(1 / LEVELS), cell >> COUNT_BITS
+
+
+class Index:
+    """`find` among fixed sorted keys, with a hash table in front that answers most questions."""
+
+    def __init__(self, keys: Ints) -> None:
+        self.keys, bits = keys, min(len(keys).bit_length() + 3, 23)
+        self.shift = np.uint64(64 - bits)
+        self.place, cell = np.zeros(2**bits, np.int32), self._cells(keys)
+        self.place[cell] = np.arange(len(keys))
+        self.place[cell[self.place[cell] != np.arange(len(keys))]] = SHARED
+
+    def _cells(self, keys: Ints) -> Ints:
+        return ((keys.view(np.uint64) * GOLDEN) >> self.shift).view(np.int64)
+
+    def find(self, wanted: Ints) -> tuple[Ints, Bools]:
+        place = self.place.take(self._cells(wanted)).astype(np.intp)
+        shared = np.flatnonzero(place == SHARED)
+        place[shared] = find(self.keys, wanted[shared])[0]
+        return place, self.keys.take(place) == wanted
 
 
 def added_up(keys: Ints, weight: Ints, size: int) -> tuple[Ints, Floats]:

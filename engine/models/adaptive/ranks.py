@@ -5,8 +5,8 @@ from functools import cached_property
 import numpy as np
 
 from trailchain.engine.base.arrays import Floats, Ints
-from trailchain.engine.models.adaptive.shortlist import Candidates
-from trailchain.engine.models.contexts import NONE
+from trailchain.engine.models.adaptive.shortlist import Candidates, Shortlist
+from trailchain.engine.models.contexts import NONE, ROOT
 from trailchain.engine.models.model_arrays import ModelTables
 
 UNLISTED = 2**31 - 1  # the rank of a state that neither the chain nor the trail has seen
@@ -14,8 +14,16 @@ TIE = 1e-9
 
 
 class Ranks:
-    def __init__(self, arrays: ModelTables) -> None:
-        self.arrays, self.table = arrays, arrays.distributions
+    def __init__(self, arrays: ModelTables, shortlist: Shortlist) -> None:
+        self.arrays, self.table = arrays, (table := arrays.distributions)
+        # For each context, a bound on the chance of any state but those that are always among its candidates.
+        self.ceiling = np.zeros(len(table))
+        others = np.flatnonzero(shortlist.slot >= shortlist.slots - shortlist.remembered)
+        np.maximum.at(self.ceiling, table.distribution[others], table.probability[others])
+        self.ceiling[ROOT] = shortlist.overall[1:].max()
+        for level in map(slice, arrays.contexts.level_starts[1:-1], arrays.contexts.level_starts[2:]):
+            inherited = table.backoff[level] * self.ceiling[table.parent[level]]
+            np.maximum(self.ceiling[level], inherited, out=self.ceiling[level])
 
     def judge(
         self, context: Ints, candidates: Candidates, weight: Floats, column: Ints, asked: Ints
@@ -24,8 +32,7 @@ class Ranks:
         state, weight, context = candidates.state.take(column, axis=1), weight.take(column, axis=1), context[column]
         own = np.einsum("sn,sn->n", weight, state == asked)
         unseen, others = self.table.width - 1, np.flatnonzero(own == 0)
-        # Only below the chance of all the others together can a candidate be behind any of them.
-        low = np.flatnonzero((own > 0) & (own < candidates.rest[column]))
+        low = np.flatnonzero((own > 0) & (own < np.minimum(candidates.rest[column], self.ceiling[context])))
         own[others], chain_rank = self.arrays.ranking.judge(context[others], np.minimum(asked[others], unseen))
         rank = (weight > own).sum(axis=0, dtype=np.int8).astype(np.int64)
 

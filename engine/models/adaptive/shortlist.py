@@ -14,11 +14,12 @@ import numpy as np
 
 from trailchain.engine.base.arrays import Floats, Ints, find, pair_keys, run_starts, sort_order, spans
 from trailchain.engine.counts.rows import RESET
+from trailchain.engine.models.adaptive.pairs import Index
 from trailchain.engine.models.contexts import ROOT, Contexts
 from trailchain.engine.models.distributions import Distributions
 from trailchain.engine.smoothing.own_past import REMEMBERED, Visited
 
-SLOTS = 32
+SLOTS = 24
 
 
 class Candidates(NamedTuple):
@@ -47,9 +48,10 @@ class Shortlist:
         self.remembered, bases = min(REMEMBERED, slots - 1), contexts.level_starts[2]
         links = slice(table.starts[bases])
         base, following, n = table.distribution[links], table.next[links], table.n[links]
-        self.keys, self.depth = pair_keys(base, following, table.width), contexts.lengths.astype(np.uint8)
+        self.links, self.depth = Index(pair_keys(base, following, table.width)), contexts.lengths.astype(np.uint8)
         self.base_of = np.full(table.width, ROOT, np.int32)
         self.base_of[contexts.state[1:bases]] = np.arange(1, bases)
+        self.base_backoff = np.append(1.0, table.backoff[1:bases])  # on order 0
         self.overall = table.probabilities(np.full(table.width, ROOT), np.arange(table.width))
 
         order = sort_order([base, following == RESET, n.max() - n])
@@ -73,26 +75,31 @@ class Shortlist:
     def candidates(self, current: Ints, context: Ints, seen: Visited) -> Candidates:
         """The candidates of steps with these current states and contexts."""
         table, slots, base = self.table, self.slots, self.base_of.take(current)
-        chance, shallow, backoff = self._chances(context)
+        chance, shallow, backoff, second = self._chances(context)
         state, link = (np.ascontiguousarray(rows.take(base, axis=0).T[:slots]) for rows in (self.state, self.link))
 
         known = np.minimum(seen.state, self.unseen)
-        transition, linked = find(self.keys, pair_keys(base.take(seen.step), known, table.width))
+        transition, linked = self.links.find(pair_keys(base.take(seen.step), known, table.width))
         slot = np.where(linked, self.slot.take(transition), slots).astype(np.intp)
-        own = np.where(linked, chance[slot, seen.step], backoff.take(seen.step) * self.overall.take(known))
-        rare = np.flatnonzero(linked & (slot == slots))
-        own[rare] = table.probabilities(context[seen.step[rare]], known[rare])
+        crowded = np.bincount(seen.step[slot == slots], minlength=len(context)) > 0
+        kept_free = slots - crowded * np.bincount(seen.step, minlength=len(context))
+        moved = np.flatnonzero(slot >= kept_free.take(seen.step))
+        step, known, transition, linked, old = (c.take(moved) for c in (seen.step, known, transition, linked, slot))
+        cells = old * len(context) + step
 
-        reserved = np.zeros(len(context), np.intp)
-        crowded = seen.step[slot == slots]
-        reserved[crowded] = np.bincount(seen.step, minlength=len(context))[crowded]
-        moved = np.flatnonzero(slot >= slots - reserved.take(seen.step))
-        step = seen.step[moved]
-        chance[slot[moved], step] = 0
-        slot[moved] = slots - 1 - seen.recency[moved]
-        cells = slot[moved], step
-        state[cells], chance[cells], shallow[cells] = seen.state[moved], own[moved], own[moved]
-        link[cells] = table.n[transition[moved]] * linked[moved]
+        at_order_1 = table.probability.take(transition) * (backoff / self.base_backoff.take(base)).take(step)
+        own = np.where(linked, at_order_1, backoff.take(step) * self.overall.take(known))
+        own = np.where(old < slots, chance.take(cells), own)
+        rare = np.flatnonzero(linked & (old == slots) & (second != base).take(step))
+        rare = rare[find(table.keys, pair_keys(second[step[rare]], known[rare], table.width))[1]]
+        own[rare] = table.probabilities(context[step[rare]], known[rare])
+
+        chance.put(cells, 0)
+        slot[moved] = slots - 1 - seen.recency.take(moved)
+        cells = slot.take(moved) * len(context) + step
+        for rows, values in [(state, seen.state.take(moved)), (chance, own), (shallow, own)]:
+            rows.put(cells, values)
+        link.put(cells, table.n.take(transition) * linked)
         return self._finished(state, chance[:slots], shallow[:slots], link, table.support[base], backoff, slot)
 
     def _finished(
@@ -102,8 +109,8 @@ class Shortlist:
         rest = np.maximum(1 - np.einsum("sn,sn->n", chance, known == state), 0)
         return Candidates(state, known, chance, shallow, link, links, rest, backoff, visited)
 
-    def _chances(self, context: Ints) -> tuple[Floats, Floats, Floats]:
-        """The chances of each context's shortlist, those at order 2, and its weight on order 0.
+    def _chances(self, context: Ints) -> tuple[Floats, Floats, Floats, Ints]:
+        """For each context: its shortlist's chances, those at order 2, its weight on order 0, and itself at order 2.
 
         Contexts that several steps need are worked out once.
         """
@@ -116,7 +123,7 @@ class Shortlist:
         bases = _distinct(wanted)
         needed = np.concatenate([bases, *reversed(levels)])
         chance, backoff, done = np.empty((len(needed), self.slots + 1)), table.backoff[needed], len(bases)
-        chance[:done], backoff[:done][bases == ROOT] = self.chance[bases], 1
+        chance[:done], backoff[:done] = self.chance[bases], self.base_backoff[bases]
         at_order_2 = np.arange(len(needed))
         for order, level in enumerate(reversed(levels), 2):
             rows, parent = slice(done, done + len(level)), np.searchsorted(needed, table.parent[level])
@@ -131,7 +138,7 @@ class Shortlist:
             done = rows.stop
         row = np.searchsorted(needed, context)
         own, shallow = (np.ascontiguousarray(chance.take(rows, axis=0).T) for rows in (row, at_order_2[row]))
-        return own, shallow, backoff[row]
+        return own, shallow, backoff[row], needed[at_order_2[row]]
 
     def path(self, back: Sequence[int]) -> list[int]:
         """The contexts that end one history, which is given latest first. They run from its base to the longest."""
@@ -150,7 +157,7 @@ class Shortlist:
         table, slots, base = self.table, self.slots, path[0]
         starts, following, backoffs, slot_of = self._views[2:]
         chance = shallow = self.chance[base].copy()
-        backoff = backoffs[base] if base != ROOT else 1.0
+        backoff = float(self.base_backoff[base])
         for order, context in enumerate(path[1:], 2):
             listed = slice(starts[context], starts[context + 1])
             chance, backoff = chance * backoffs[context], backoff * backoffs[context]

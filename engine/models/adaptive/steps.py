@@ -78,9 +78,14 @@ def situation_after(trail: Sequence[int], shortlist: Shortlist) -> Situation:
     followers = [back[place - 1] for place in earlier[1:]]
     alike = bool(followers) and earlier[1] + 1 < length and back[earlier[1] + 1] == back[1]
     came_from = trail[trail.index(current) - 1] if trail and trail[0] != current else RESET
+    companions = [trail[0] if length > 1 else unseen, current, *(latest[1:COMPANIONS] or [unseen])]
+    sightings = [(state, back.index(state), visits[state]) for state in latest]
+    if followers and followers[0] not in latest and len(latest) > 1:
+        latest[-1] = followers[0]
+        sightings[-1] = followers[0], earlier[1] - 1, back[earlier[1] - 1 :].count(followers[0])
     rows = [
-        (0, s, recency, back.index(s), visits[s], s == trail[0], s == came_from, followers.count(s), 0)
-        for recency, s in enumerate(latest)
+        (0, state, recency, distance, n, state == trail[0], state == came_from, followers.count(state), 0)
+        for recency, (state, distance, n) in enumerate(sightings)
     ]
     seen = Visited(*np.array(rows, np.intp).reshape(-1, len(Visited._fields)).T)
     if followers and followers[0] in latest:
@@ -91,5 +96,4 @@ def situation_after(trail: Sequence[int], shortlist: Shortlist) -> Situation:
     moment = Moment(
         length, len(latest), run, stays, length - stays - len(visits), visits[current], *shortlist.about(path[-1])
     )
-    companions = [trail[0] if length > 1 else unseen, current, *(latest[1:COMPANIONS] or [unseen])]
     return Situation(moment, shortlist.candidates_after(path, latest), seen, np.minimum(companions, unseen)[:, None])
