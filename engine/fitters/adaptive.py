@@ -100,7 +100,8 @@ def fit_adaptive(
             own, *others = [_learn(exercises, number, course.small) for number in range(1 + len(given))]
         arrays, (company, counts) = whole()
     columns = tuple((table, o.network) for table, o in zip(counts, others, strict=True) if o.network)
-    adaptation = Adaptation(arrays, company, own.network, columns) if own.network or columns else None
+    knows_unseen = course.small or _unseen_steps(exercises) >= FEWEST_CASES
+    adaptation = Adaptation(arrays, company, own.network, columns, knows_unseen) if own.network or columns else None
     return arrays, _described(fitted, own, dict(zip(given, others, strict=True)), habits), adaptation
 
 
@@ -113,7 +114,8 @@ class _Course:
         self.by_user, self.past = trails.fold_by == "user", OwnPast(sample.state)
         self.given = []
         for column, values in given_values(trails, sample.carried, sample.state, given).items():
-            bins = Bins.of(column, values[sample.state > 0])
+            events = sample.state > 0
+            bins = Bins.of(column, values[events], users=sample.unit[sample.trail[events]])
             self.given.append((bins, bins_before(bins, values, sample.state)))
         self.steps = int(sample.steps @ sample.weight)
         self.small = self.steps < SMALL
@@ -213,6 +215,12 @@ def _margin(values: Floats, unit: Ints) -> float:
     return student_quantile(CONFIDENCE, min(len(users) - 1, 1000)) * math.sqrt(variance)
 
 
+def _unseen_steps(exercises: Sequence[Exercise]) -> int:
+    """The steps out of a state that the other folds lack."""
+    features = (exercise.lessons[0].x for exercise in exercises)
+    return sum(int(np.count_nonzero((x[AT["current"]] > 0) & (x[AT["popularity"]] == 0))) for x in features)
+
+
 def _habits(exercises: Sequence[Exercise]) -> list[Habit]:
     """The ways in which held-out steps surely and clearly differ from what the chain expects."""
     if not exercises:
@@ -248,7 +256,7 @@ def _described(fitted: Fitted, own: Outcome, given: Mapping[str, Outcome], habit
     bits = chain * math.prod(1 - outcome.gain for outcome in [own, *given.values()])
     if own.network:
         parts = [f"What the trail has visited saves {percent(own.gain)} of the chain's {chain:.3f} bits, held out."]
-        parts += ["\n".join(habit.sentence() for habit in habits)] * bool(habits)
+        parts += [habit.sentence() for habit in habits]
     else:
         parts = ["What the trail has visited gave no sure gain over the chain on held-out users, so it is not used."]
     for column, outcome in given.items():

@@ -16,7 +16,7 @@ from trailchain.engine.base.threads import parallel_map
 from trailchain.engine.counts.rows import RESET
 from trailchain.engine.models.adaptive.company import HABITS, Company
 from trailchain.engine.models.adaptive.features import COMPANIONS, Situation, features_of
-from trailchain.engine.models.adaptive.given import GivenCounts, bins_before
+from trailchain.engine.models.adaptive.given import GivenCounts, bin_after, bins_before
 from trailchain.engine.models.adaptive.network import LARGEST, Network
 from trailchain.engine.models.adaptive.pairs import MOST_CELLS, PairCounts
 from trailchain.engine.models.adaptive.ranks import Ranks
@@ -26,6 +26,7 @@ from trailchain.engine.models.model_arrays import ModelTables
 from trailchain.engine.order.given_bins import Bins
 
 STRETCH = 2**17  # the steps of whole trails that one thread takes at a time
+HEDGE = 0.002  # the chain's own share of every probability, which bounds the harm on trails unlike any in training
 BLOCK = 2000  # the steps whose features are made together
 
 Arrays = Mapping[str, NDArray[Any]]
@@ -42,6 +43,7 @@ class Adaptation:
     company: Company
     network: Network | None
     columns: Sequence[tuple[GivenCounts, Network]] = ()
+    knows_unseen: bool = False  # if it learned from no trails with unseen states, it leaves those to the chain
 
     @property
     def given(self) -> tuple[str, ...]:
@@ -59,15 +61,15 @@ class Adaptation:
         """The probabilities of the candidates after a history, and the factor on the chain's for every other state.
 
         A history that does not begin with the reset state is taken for a whole trail if it is longer than any
-        context. Otherwise too little is known, and there is no adjustment.
+        context. Otherwise too little is known, and there is no adjustment. A column that `values` lacks is not used.
         """
         whole = bool(history) and history[0] == RESET
         if not whole and len(history) <= self.arrays.contexts.order:
             return None
         trail = history[whole:]
         situation = situation_after(trail, self.shortlist)
-        bins = [c.bins.bin_of(values.get(c.bins.column) if trail else None) for c, _ in self.columns]
-        weights, candidates = self._weights(situation, np.array(bins)[:, None]).ravel().tolist(), situation.candidates
+        bins = [bin_after(counts.bins, values, len(trail)) for counts, _ in self.columns]
+        weights, candidates = self._weights(situation, bins).ravel().tolist(), situation.candidates
         factor = 1 / (sum(weights) + candidates.rest.item())
         listed = zip(candidates.state.ravel().tolist(), weights, strict=True)
         return {state: weight * factor for state, weight in listed if weight}, factor
@@ -102,19 +104,25 @@ class Adaptation:
             bounds = firsts[first : first + BLOCK + 1]
             shown, served = bounds[:-1], slice(bounds[0], bounds[-1])
             situation = steps.situation(order[shown], context[shown])
-            weight, candidates = self._weights(situation, bins[:, order[shown]]), situation.candidates
+            weight, candidates = self._weights(situation, list(bins[:, order[shown]])), situation.candidates
             total, places, own = weight.sum(axis=0) + candidates.rest, order[served], column[served] - first
             for number, states in enumerate(asked):
                 found, rank[number, places] = self._ranks.judge(context[shown], candidates, weight, own, states[places])
                 probability[number, places] = found / total[own]
 
-    def _weights(self, situation: Situation, bins: Ints) -> Floats:
-        """The candidates' chances, adjusted and not yet normalised."""
-        features = features_of(situation, self.company)
-        f = self.network.f(features) if self.network else np.zeros(situation.candidates.chance.shape, np.float32)
+    def _weights(self, situation: Situation, bins: Sequence[Ints | None]) -> Floats:
+        """The candidates' adjusted chances, on the scale where every other state keeps the chain's."""
+        candidates, features = situation.candidates, features_of(situation, self.company)
+        f = self.network.f(features) if self.network else np.zeros(candidates.chance.shape, np.float32)
         for (counts, network), bin_ in zip(self.columns, bins, strict=True):
-            f = np.clip(f + network.f(counts.features(situation, features, bin_)), -LARGEST, LARGEST)
-        return np.asarray(situation.candidates.chance * np.exp(f))
+            if bin_ is not None:
+                f = np.clip(f + network.f(counts.features(situation, features, bin_)), -LARGEST, LARGEST)
+        known = candidates.state == candidates.known
+        chance, weight = candidates.chance * known, candidates.chance * np.exp(f)
+        if not self.knows_unseen and not known.all():
+            weight = np.where(known.all(axis=0), weight, chance)
+        hedge = HEDGE * (weight.sum(axis=0) + candidates.rest)
+        return np.asarray((weight + hedge * chance) / (1 + hedge))
 
     def __getstate__(self) -> dict[str, Any]:
         return {item.name: getattr(self, item.name) for item in fields(self)}
@@ -123,14 +131,14 @@ class Adaptation:
         """A JSON document and flat arrays."""
         company = self.company
         arrays: dict[str, NDArray[Any]] = {"mass": company.mass, "habits": company.habits.ravel()}
-        parts = []
-        for number, (pairs, network) in enumerate(
-            [(company.pairs, self.network), *((c.pairs, n) for c, n in self.columns)]
-        ):
+        parts, bins = [], [asdict(counts.bins) for counts, _ in self.columns]
+        tables = [(company.pairs, self.network), *((counts.pairs, network) for counts, network in self.columns)]
+        for number, (pairs, network) in enumerate(tables):
             filled = np.flatnonzero(pairs.cells)
-            arrays[f"place_{number}"], arrays[f"cell_{number}"] = np.int32(filled), np.int32(pairs.cells[filled])
+            arrays[f"place_{number}"] = filled.astype(np.int32)
+            arrays[f"cell_{number}"] = pairs.cells[filled].astype(np.int32)
             parts.append({"cells": len(pairs.cells), "network": network and [layer.tolist() for layer in network]})
-        return {"parts": parts, "bins": [asdict(counts.bins) for counts, _ in self.columns]}, arrays
+        return {"parts": parts, "bins": bins, "knows_unseen": self.knows_unseen}, arrays
 
     @classmethod
     def from_saved(cls, about: Mapping[str, Any], saved: Arrays, arrays: ModelTables) -> "Adaptation":
@@ -155,8 +163,11 @@ class Adaptation:
             for number, bins in enumerate(map(Bins.from_dict, about["bins"]), 1):
                 counts, own = part(number, *GivenCounts.shape(bins, width))
                 columns.append((GivenCounts(bins, counts), own))
-            adaptation = cls(arrays, Company(pairs, np.abs(mass), habits), network or None, tuple(columns))
-            adaptation.adjust([RESET, 1], {})
+            company = Company(pairs, np.abs(mass), habits)
+            adaptation = cls(arrays, company, network or None, tuple(columns), bool(about["knows_unseen"]))
+            if not np.array_equal(np.sort(company.popularity), np.arange(width)):
+                raise ValueError("its states are out of order")
+            adaptation.adjust([RESET, 1], dict.fromkeys(adaptation.given))
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             raise ValueError("its adaptive part is damaged") from error
         return adaptation

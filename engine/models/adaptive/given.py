@@ -1,5 +1,6 @@
 """What a given column says of the next state: how often each followed under each of its bins."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,7 @@ from trailchain.engine.base.arrays import Ints, pair_keys
 from trailchain.engine.counts.rows import RESET
 from trailchain.engine.models.adaptive.features import AT, Features, Situation
 from trailchain.engine.models.adaptive.pairs import PairCounts, added_up
-from trailchain.engine.order.given_bins import MISSING, Bins
+from trailchain.engine.order.given_bins import DWELL, MISSING, Bins
 
 SHARED = [AT[name] for name in ("end", "visited", "current", "previous")]  # features that the column may act on
 PRIORS = np.float32([1, 10])[:, None, None]  # counts that pull a ratio toward 1
@@ -19,6 +20,13 @@ PRIORS = np.float32([1, 10])[:, None, None]  # counts that pull a ratio toward 1
 def bins_before(bins: Bins, values: NDArray[Any], states: Ints) -> Ints:
     """For each step, the bin of its current event. A trail's first step has none."""
     return np.roll(np.where(states == RESET, MISSING, bins.bins_of(values)), 1)
+
+
+def bin_after(bins: Bins, values: Mapping[str, Any], events: int) -> Ints | None:
+    """What `bins_before` gives the step after this many events, or None if its value was not given."""
+    if events <= (bins.column == DWELL):
+        return np.array([MISSING])
+    return np.array([bins.bin_of(values[bins.column])]) if bins.column in values else None
 
 
 @dataclass(frozen=True)
