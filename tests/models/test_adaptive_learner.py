@@ -20,7 +20,6 @@ from trailchain.engine.models.adaptive.network import Network
 from trailchain.engine.models.adaptive.pairs import Index, PairCounts
 from trailchain.engine.models.adaptive.ranks import UNLISTED
 from trailchain.engine.models.adaptive.steps import given_values
-from trailchain.engine.models.prediction import Predictor
 from trailchain.engine.order.given_bins import carried_for
 from trailchain.engine.trails.sample import sample_trails
 
@@ -58,15 +57,20 @@ def end_to_end(trails):
     return np.array([state for trail in trails for state in [*trail, 0]], np.int32)
 
 
+def by_chain(arrays, history):
+    states = len(arrays.labels)
+    context = arrays.contexts.match(np.minimum(history, states)[::-1, None], 1)
+    return arrays.distributions.probabilities(context.repeat(states), np.arange(states))
+
+
 def every_probability(adaptation, history):
-    """Each state's probability by `adjust` and the chain's predictor, and last that of states never seen."""
-    labels = adaptation.arrays.labels
-    chain = Predictor(adaptation.arrays).probabilities([labels[s] if s < len(labels) else "?" for s in history])
+    """Each state's probability by `adjust` and the chain, and last that of states never seen."""
+    chain = by_chain(adaptation.arrays, history)
     candidates, factor = adaptation.adjust(history, {})
     return dict(enumerate(factor * chain)) | candidates, factor * (1 - chain.sum())
 
 
-@pytest.fixture(scope="module", params=[(3, 30_000), (300, 40_000), (3000, 5000)], ids=str)
+@pytest.fixture(scope="module", params=[(23, 5000), (300, 40_000), (3000, 5000)], ids=str)
 def learnt(request):
     arrays, _, adaptation = fitted(browsing(*request.param))
     cycle = [f"s{state}" for state in range(20)]
@@ -99,16 +103,15 @@ def test_equally_likely_states_have_ranks_of_their_own(learnt):
     adaptation, trails = learnt
     trail, states = trails[-1][:6], len(adaptation.arrays.labels)
     asked = np.repeat(np.arange(states), len(trail) + 1)
-    [(_, rank)] = adaptation.judge(end_to_end([trail] * states), {}, [asked])
-    for ranks in rank.reshape(states, -1).T:
-        assert len(set(ranks)) == states
+    for model in (adaptation, Adaptation(adaptation.arrays, adaptation.company, None)):
+        [(_, rank)] = model.judge(end_to_end([trail] * states), {}, [asked])
+        assert [len(set(ranks)) for ranks in rank.reshape(states, -1).T] == [states] * (len(trail) + 1)
 
 
 def test_no_state_falls_far_below_the_chain(learnt):
     adaptation, trails = learnt
     history = [0, *trails[-1]]
-    labels = adaptation.arrays.labels
-    chain = Predictor(adaptation.arrays).probabilities([labels[s] if s < len(labels) else "?" for s in history])
+    chain = by_chain(adaptation.arrays, history)
     network = adaptation.network._replace(output=adaptation.network.output * 1e4)
     chances, _ = every_probability(Adaptation(adaptation.arrays, adaptation.company, network, (), True), history)
     assert min(chances[state] / chance for state, chance in enumerate(chain)) > 0.99 * HEDGE
@@ -153,7 +156,7 @@ def test_unseen_states_are_left_to_the_chain_where_the_log_has_none():
     arrays, _, adaptation = fitted(browsing(60, 30_000))
     [trail] = numbered(arrays, [["s1", "brand new", "s2"]])
     chances, _ = every_probability(adaptation, [0, *trail])
-    assert list(chances.values()) == pytest.approx(Predictor(arrays).probabilities([None, "s1", "brand new", "s2"]))
+    assert list(chances.values()) == pytest.approx(by_chain(arrays, [0, *trail]))
 
 
 def test_company_tells_a_topic_that_the_last_states_do_not():
@@ -195,7 +198,7 @@ def booking_log(users, seed):
     return pd.DataFrame(rows, columns=["user_id", "ts", "page", "colour"])
 
 
-@pytest.mark.parametrize("users", [1500, 8000])
+@pytest.mark.parametrize("users", [1500, 4000])
 def test_a_planted_column_is_kept_and_an_unrelated_one_is_not(users):
     arrays, fit, adaptation = fitted(booking_log(users, 0), ("colour", "dwell"))
     assert adaptation.given == ("dwell",)

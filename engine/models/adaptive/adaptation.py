@@ -153,7 +153,7 @@ class Adaptation:
             if not columns < size <= max(MOST_CELLS, 2 * columns):
                 raise ValueError("a table's size is out of range")
             cells = np.zeros(size, np.uint16)
-            cells[saved[f"place_{number}"]] = saved[f"cell_{number}"]
+            cells[saved[f"place_{number}"]] = _bounded(saved[f"cell_{number}"])
             return PairCounts(cells, rows, columns), layers and Network(*map(_bounded, layers))
 
         try:

@@ -37,11 +37,12 @@ class Company:
             steps = steps[past.length.take(steps) >= back]
             earlier, later = place.take(steps - back), place.take(steps)
             # A pair is counted once, in ascending order. Two more bits say which, if either, came straight after.
-            key = pair_keys(np.minimum(earlier, later), np.maximum(earlier, later), width) << 2
+            pair = pair_keys(np.minimum(earlier, later), np.maximum(earlier, later), width) << 2
             if back == 1:
-                key |= (earlier <= later) + 2 * (earlier >= later)
-            parts.append((key, weight.take(steps)))
-        key, n = added_up(*join_columns(parts), 4 * width**2)
+                pair |= (earlier <= later) + 2 * (earlier >= later)
+            parts.append((pair, weight.take(steps)))
+        keys, weights = join_columns(parts)
+        key, n = added_up(keys, weights, 4 * width**2)
         first = np.flatnonzero(run_starts(key >> 2))
         low, high = np.divmod(key[first] >> 2, width)
         straight = np.concatenate([np.frexp(np.add.reduceat(n * (key & bit > 0), first))[1] for bit in (1, 2)])
@@ -53,7 +54,7 @@ class Company:
 
     @cached_property
     def popularity(self) -> Ints:
-        return self.habits[POPULARITY].astype(np.intp)
+        return np.asarray(self.habits[POPULARITY], np.intp)
 
     def between(self, companions: Ints, states: Ints) -> tuple[Floats, Ints]:
         """How much commoner than by chance pairs are, as a logarithm, and their notes: [companion, slot, step]."""

@@ -20,7 +20,7 @@ OWN, COMPANY = slice(AT["visited"], None), slice(AT["near_first"], AT["visited"]
 COMPANIONS = 6  # the latest distinct states
 NAMED = 12  # the commonest states, which the network can tell by name when they are current
 # [feature, companion]: the companions are the first state, and then the latest ones from the current state back.
-GROUPS = np.eye(5, dtype=np.float32).repeat([1, 1, 1, 2, 2], axis=1) / np.float32([1, 1, 1, 2, 2])[:, None]
+GROUPS = np.eye(5, dtype=np.float32).repeat([1, 1, 1, 2, 2], axis=1)
 _NAMES = np.arange(NAMED, dtype=np.float32)[:, None]
 
 

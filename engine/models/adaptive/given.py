@@ -14,7 +14,7 @@ from trailchain.engine.models.adaptive.pairs import PairCounts, added_up
 from trailchain.engine.order.given_bins import DWELL, MISSING, Bins
 
 SHARED = [AT[name] for name in ("end", "visited", "current", "previous")]  # features that the column may act on
-PRIORS = np.float32([1, 10])[:, None, None]  # counts that pull a ratio toward 1
+PRIORS = np.array([1, 10], np.float32)[:, None, None]  # counts that pull a ratio toward 1
 
 
 def bins_before(bins: Bins, values: NDArray[Any], states: Ints) -> Ints:

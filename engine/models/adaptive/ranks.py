@@ -4,13 +4,13 @@ from functools import cached_property
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Floats, Ints
+from trailchain.engine.base.arrays import Floats, Ints, pair_keys
 from trailchain.engine.models.adaptive.shortlist import Candidates, Shortlist
 from trailchain.engine.models.contexts import NONE, ROOT
 from trailchain.engine.models.model_arrays import ModelTables
 
 UNLISTED = 2**31 - 1  # the rank of a state that neither the chain nor the trail has seen
-TIE = 1e-9
+TIE, ROUNDING = 1e-9, 1e-6  # relative, in 64 and in 32 bits
 
 
 class Ranks:
@@ -31,15 +31,20 @@ class Ranks:
         """The weight and the rank of states, each asked of a column of the candidates. Any other keeps its chance."""
         state, weight, context = candidates.state.take(column, axis=1), weight.take(column, axis=1), context[column]
         own = np.einsum("sn,sn->n", weight, state == asked)
-        unseen, others = self.table.width - 1, np.flatnonzero(own == 0)
-        low = np.flatnonzero((own > 0) & (own < np.minimum(candidates.rest[column], self.ceiling[context])))
+        unseen, listed = self.table.width - 1, own > 0
+        others = np.flatnonzero(~listed)
+        low = np.flatnonzero(listed & (own < np.minimum(candidates.rest[column], self.ceiling[context])))
         own[others], chain_rank = self.arrays.ranking.judge(context[others], np.minimum(asked[others], unseen))
-        rank = (weight > own).sum(axis=0, dtype=np.int8).astype(np.int64)
+        # Of equally likely states, candidates come first, by number.
+        before = weight > own * (1 + TIE)
+        before |= (weight >= own * (1 - TIE)) & ((state < asked) | ~listed)
+        rank = before.sum(axis=0, dtype=np.int8).astype(np.int64)
 
         def chances(rows: Ints) -> Floats:
             return candidates.chance.take(column[rows], axis=1) * (state.take(rows, axis=1) <= unseen)
 
-        ahead = self._likelier(context[low], own[low]) - (chances(low) > own[low]).sum(axis=0, dtype=np.int8)
+        bar = own[low] * (1 + ROUNDING)
+        ahead = self._likelier(context[low], bar) - (chances(low) > bar).sum(axis=0, dtype=np.int8)
         rank[low] += np.maximum(ahead, 0)
 
         ratio = chances(others) / own[others]
@@ -72,4 +77,4 @@ class Ranks:
 
 def _descending(distribution: Ints, chance: Floats) -> Ints:
     """Keys that sort by distribution, and then the likeliest first. Positive floats sort as their bits do."""
-    return (distribution.astype(np.int64) << 32) - chance.astype(np.float32).view(np.int32)
+    return pair_keys(distribution, -chance.astype(np.float32).view(np.int32), 2**32)

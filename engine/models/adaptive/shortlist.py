@@ -11,6 +11,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from trailchain.engine.base.arrays import Floats, Ints, find, pair_keys, run_starts, sort_order, spans
 from trailchain.engine.counts.rows import RESET
@@ -76,7 +77,7 @@ class Shortlist:
         """The candidates of steps with these current states and contexts."""
         table, slots, base = self.table, self.slots, self.base_of.take(current)
         chance, shallow, backoff, second = self._chances(context)
-        state, link = (np.ascontiguousarray(rows.take(base, axis=0).T[:slots]) for rows in (self.state, self.link))
+        state, link = _by_slot(self.state, base)[:slots], _by_slot(self.link, base)[:slots]
 
         known = np.minimum(seen.state, self.unseen)
         transition, linked = self.links.find(pair_keys(base.take(seen.step), known, table.width))
@@ -84,7 +85,8 @@ class Shortlist:
         crowded = np.bincount(seen.step[slot == slots], minlength=len(context)) > 0
         kept_free = slots - crowded * np.bincount(seen.step, minlength=len(context))
         moved = np.flatnonzero(slot >= kept_free.take(seen.step))
-        step, known, transition, linked, old = (c.take(moved) for c in (seen.step, known, transition, linked, slot))
+        step, known, transition, old = (column.take(moved) for column in (seen.step, known, transition, slot))
+        linked = linked.take(moved)
         cells = old * len(context) + step
 
         at_order_1 = table.probability.take(transition) * (backoff / self.base_backoff.take(base)).take(step)
@@ -137,8 +139,7 @@ class Shortlist:
             chance.ravel()[cell] = table.probability.take(listed)
             done = rows.stop
         row = np.searchsorted(needed, context)
-        own, shallow = (np.ascontiguousarray(chance.take(rows, axis=0).T) for rows in (row, at_order_2[row]))
-        return own, shallow, backoff[row], needed[at_order_2[row]]
+        return _by_slot(chance, row), _by_slot(chance, at_order_2[row]), backoff[row], needed[at_order_2[row]]
 
     def path(self, back: Sequence[int]) -> list[int]:
         """The contexts that end one history, which is given latest first. They run from its base to the longest."""
@@ -192,6 +193,10 @@ class Shortlist:
         children = np.cumsum(np.bincount(contexts.parent + 1, minlength=len(contexts) + 1))
         arrays = children, contexts.state, table.starts, table.next, table.backoff, self.slot
         return [np.ascontiguousarray(array).data for array in arrays]
+
+
+def _by_slot(table: NDArray[Any], rows: Ints) -> NDArray[Any]:
+    return np.ascontiguousarray(table.take(rows, axis=0).T)
 
 
 def _distinct(ascending: Ints) -> Ints:
