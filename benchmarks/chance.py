@@ -1,7 +1,7 @@
 """The chance of reaching a goal, beside gradient boosting, on every fifth trail of the public logs.
 
-python -m benchmarks.chance [--alone] [LOG…]. It needs scikit-learn and TRAILCHAIN_DATA. Times are CPU seconds from trails in
-memory to a fitted model; the boosting's leave out building its features.
+python -m benchmarks.chance [--alone] [LOG…]. It needs TRAILCHAIN_DATA and, unless --alone, scikit-learn. Times are CPU
+seconds from trails in memory to a fitted model; the boosting's leave out building its features.
 """
 
 import sys

@@ -152,7 +152,7 @@ def test_every_table_has_a_name_of_its_own(fixtures, model):
         assert all(result.to_pandas(name).equals(result.to_pandas(place)) for place, name in enumerate(result.tables()))
     assert tc.fit(log).to_pandas()["order"].tolist() == [2]
     with pytest.raises(tc.TrailchainError, match="This result has 'states', 'chances', 'histories'"):
-        results[6].to_pandas("credit")
+        results[6].to_pandas("channels")
 
 
 def test_predict_opens_no_database_for_rules_or_outside_states(tmp_path, monkeypatch):

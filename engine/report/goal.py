@@ -1,45 +1,86 @@
 """What leads to the goal."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from trailchain.engine.base.results import Table
 from trailchain.engine.base.text import percent
-from trailchain.engine.journeys.attribution.attribute import Attribution
-from trailchain.engine.report.charts import Chart, clipped, share_bars
+from trailchain.engine.journeys.attribution.result import ASSUMPTION, LIFT, OBSERVED, Attribution
+from trailchain.engine.report.charts import BLUE, GREY, ORANGE, Chart, clipped, share_bars
 
 SHOWN_STATES = 10
 CREDITED_STATES = 6
-CREDITS = {"conversions": "By removal effect", "first_touch": "First touch", "last_touch": "Last touch"}
+CREDITS = {"conversions": "By the chain", "first_touch": "First touch", "last_touch": "Last touch"}
 
 
-def removal_chart(attribution: Attribution) -> Chart:
-    table = attribution.states
-    names, effects = (list(table.columns[name][:SHOWN_STATES]) for name in ("state", "removal_effect"))
-    formats = {"state": ""} | dict.fromkeys(("removal_effect", "removal_effect_low", "removal_effect_high"), ".1%")
-    return Chart(
-        f"{percent(effects[0])} of conversions depend on “{clipped(names[0])}”",
-        "A state's removal effect is the share of conversions that would be lost if every trail stopped there. It "
-        "describes paths, and does not prove cause.",
-        replace(table, title="", formats=formats),
-        share_bars(names, {"Removal effect": effects}, "Removal effect"),
+def goal_charts(attribution: Attribution) -> dict[str, Chart]:
+    charts = {"removal": _passing_chart(attribution), "credit": _credit_chart(attribution)}
+    return charts | (
+        {"lift": _lift_chart(attribution)} if np.isfinite(attribution.states.columns["lift"]).any() else {}
     )
 
 
-def credit_chart(attribution: Attribution) -> Chart:
-    table = attribution.states
-    shares = {label: np.asarray(table.columns[name]) / attribution.conversions for name, label in CREDITS.items()}
-    shown = np.sort(np.argsort(-np.max(list(shares.values()), axis=0), kind="stable")[:CREDITED_STATES])
-    fair, _, last = shares.values()
-    top = int(last.argmax())
+def _named_rows(table: Table) -> list[dict[str, Any]]:
+    return [row for row in table.records() if row["state"] is not None]
+
+
+def _passing_chart(attribution: Attribution) -> Chart:
+    table = attribution.sorted_by("seen_in", "", OBSERVED | {"removal_effect": ".1%"}, "states")
+    rows = _named_rows(table)[:SHOWN_STATES]
+    series = {"Observed": "seen_in", "The chain's removal effect": "removal_effect"}
     return Chart(
-        f"Last touch gives “{clipped(table.columns['state'][top])}” {percent(last[top])} of the credit; "
-        f"removal effects give it {percent(fair[top])}",
-        "Conversions shared out in proportion to removal effects, or given to the first or the last state on the way.",
-        replace(table, title=""),
+        f"{percent(rows[0]['seen_in'])} of conversions passed through “{clipped(rows[0]['state'])}”",
+        "The share of conversions whose way led through each state, beside the chain's own figure for it. A common "
+        "state has a large share whether or not it helps.",
+        table,
         share_bars(
-            [table.columns["state"][state] for state in shown],
-            {label: share[shown].tolist() for label, share in shares.items()},
+            [row["state"] for row in rows],
+            {label: [row[name] for row in rows] for label, name in series.items()},
+            "Share of conversions",
+        ),
+    )
+
+
+def _lift_chart(attribution: Attribution) -> Chart:
+    rows = [row for row in attribution.states.records() if row["lift"] is not None][:SHOWN_STATES]
+    lifts, top = [row["lift"] for row in rows], rows[0]
+    signs = [(row["lift_low"] > 0) - (row["lift_high"] < 0) for row in rows]
+    title = "This log does not show which states help or harm"
+    if signs[0]:
+        title = f"Trails through “{clipped(top['state'])}” had about {abs(top['lift']):,.0f} "
+        title += f"{'more' if signs[0] > 0 else 'fewer'} conversions than others like them"
+    spec = share_bars([row["state"] for row in rows], {"Lift": lifts}, "Conversions gained or lost")
+    spec["data"][0] |= {
+        "marker": {"color": [(GREY, BLUE, ORANGE)[sign] for sign in signs]},
+        "error_x": {"array": [row["lift_high"] - row["lift"] for row in rows], "thickness": 1, "width": 3},
+        "text": None,
+        "hovertemplate": "%{hovertext}<br>%{x:+,.0f} conversions<extra></extra>",
+    }
+    low, high = min(0, *(row["lift_low"] for row in rows)), max(0, *(row["lift_high"] for row in rows))
+    spec["layout"]["xaxis"] |= {"range": [low, high], "zeroline": True, "showticklabels": True, "tickformat": "+,.0f"}
+    for label, row in zip(spec["layout"]["annotations"], rows, strict=True):
+        label |= {"x": low, "text": f"{label['text']}: {row['lift']:+,.0f}"}
+    table = replace(attribution.states, title="", formats={"state": ""} | LIFT)
+    return Chart(title, f"{ASSUMPTION} Lines are 95% intervals, and grey bars could be luck.", table, spec)
+
+
+def _credit_chart(attribution: Attribution) -> Chart:
+    table = replace(attribution.tables()["credit"], title="")
+    rows, total = _named_rows(table), attribution.conversions
+    top = max(rows, key=lambda row: row["last_touch"])
+    largest = sorted(range(len(rows)), key=lambda place: -max(rows[place][name] for name in CREDITS))
+    shown = [rows[place] for place in sorted(largest[:CREDITED_STATES])]
+    return Chart(
+        f"Last touch gives “{clipped(top['state'])}” {percent(top['last_touch'] / total)} of the credit; "
+        f"the chain gives it {percent(top['conversions'] / total)}",
+        "Conversions shared out in proportion to the chain's removal effects, or given to the first or the last state "
+        "on the way. These are conventions, and none measures what a state adds.",
+        table,
+        share_bars(
+            [row["state"] for row in shown],
+            {label: [row[name] / total for row in shown] for name, label in CREDITS.items()},
             "Share of conversions",
         ),
     )

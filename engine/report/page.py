@@ -14,7 +14,6 @@ from trailchain.engine.base.errors import flag
 from trailchain.engine.base.options import OPTIONS
 from trailchain.engine.base.results import plain
 from trailchain.engine.base.text import percent, plural
-from trailchain.engine.journeys.attribution.attribute import FEW_CONVERSIONS
 from trailchain.engine.order.sweep import Sweep
 from trailchain.engine.report.answer import answer
 from trailchain.engine.report.charts import Chart, clipped
@@ -49,7 +48,6 @@ def render_page(sweep: Sweep, charts: Mapping[str, Chart], explorer: Mapping[str
         charts=charts,
         specs=plain({name: chart.spec for name, chart in charts.items()}),
         explorer=explorer,
-        few_conversions=FEW_CONVERSIONS,
         scripts=scripts,
         policy=POLICY + " ".join(map(_hash, scripts)),
     )

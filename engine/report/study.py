@@ -15,7 +15,8 @@ from trailchain.engine.base.progress import stage
 from trailchain.engine.base.results import Result, Table, plain
 from trailchain.engine.counts.count import count
 from trailchain.engine.fitters.fit import fit
-from trailchain.engine.journeys.attribution.attribute import Attribution, attribute
+from trailchain.engine.journeys.attribution.attribute import attribute
+from trailchain.engine.journeys.attribution.result import Attribution
 from trailchain.engine.logs.kinds import Log, kind_of
 from trailchain.engine.models.goal.names import Goal
 from trailchain.engine.models.model import Model
@@ -24,7 +25,7 @@ from trailchain.engine.report import answer, memory, size
 from trailchain.engine.report.charts import Chart
 from trailchain.engine.report.explorer import common_histories, explorer
 from trailchain.engine.report.flow import flow_chart
-from trailchain.engine.report.goal import credit_chart, removal_chart
+from trailchain.engine.report.goal import goal_charts
 from trailchain.engine.report.page import command, log_name, render_page
 from trailchain.engine.report.robustness import Robustness, Sample
 from trailchain.engine.trails.trails import Trails, trails_of
@@ -130,7 +131,7 @@ def _study(trails: Trails, goal: Goal, max_order: int | None, made_by: str) -> R
         robustness = Robustness(sample, found if sample.share == 1 else sweep(sample.counts))
         charts, skipped = charts | robustness.charts, robustness.skipped
     if attribution:
-        charts |= {"removal": removal_chart(attribution), "credit": credit_chart(attribution)}
+        charts |= goal_charts(attribution)
 
     stage("writing the page")
     page = render_page(

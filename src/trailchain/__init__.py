@@ -13,7 +13,9 @@ _MODULES = {
     "counts.counts": "Counts",
     "counts.merge": "merge",
     "fitters.fit": "fit",
-    "journeys.attribution.attribute": "Attribution Outlook attribute",
+    "journeys.attribution.attribute": "attribute",
+    "journeys.attribution.outlook": "Outlook",
+    "journeys.attribution.result": "Attribution",
     "journeys.comparison.compare": "Comparison compare",
     "journeys.funnels.funnel": "Funnel funnel",
     "journeys.likeliest_trails.mine": "Mined mine trail_probability",
@@ -44,9 +46,9 @@ if TYPE_CHECKING:
     from trailchain.engine.counts.counts import Counts as Counts
     from trailchain.engine.counts.merge import merge as merge
     from trailchain.engine.fitters.fit import fit as fit
-    from trailchain.engine.journeys.attribution.attribute import Attribution as Attribution
-    from trailchain.engine.journeys.attribution.attribute import Outlook as Outlook
     from trailchain.engine.journeys.attribution.attribute import attribute as attribute
+    from trailchain.engine.journeys.attribution.outlook import Outlook as Outlook
+    from trailchain.engine.journeys.attribution.result import Attribution as Attribution
     from trailchain.engine.journeys.comparison.compare import Comparison as Comparison
     from trailchain.engine.journeys.comparison.compare import compare as compare
     from trailchain.engine.journeys.funnels.funnel import Funnel as Funnel

@@ -55,6 +55,14 @@ def test_it_remembers_what_a_trail_has_visited():
     assert 0.1 < chance.after([number("a")], mid_trail=True) < 0.6
 
 
+def test_a_state_that_comes_late_keeps_its_own_rate_when_the_start_is_unknown():
+    rng = random.Random(4)
+    log = [["home"] * 3 + ["cart"] + ["buy"] * (rng.random() < 0.5) for _ in range(1000)] + [["cart"], ["home"]] * 200
+    chance, number = learnt(log)
+    assert chance.after([number("cart")], mid_trail=True) == pytest.approx(500 / 1200, abs=0.04)
+    assert chance.after([number("cart")]) < 0.1
+
+
 def test_it_finds_nothing_in_noise():
     rng = random.Random(1)
     log = [
@@ -74,6 +82,7 @@ def test_every_term_adds_up_as_its_table_says(monkeypatch):
     expected = [plain_chance(chance, trail[:stop]) for trail in trails for stop in range(1, len(trail) + 1)]
     restored = GoalChance.from_json(chance.to_json(), chance.table)
     assert restored.along(np.concatenate(trails), np.array(list(map(len, trails)))) == pytest.approx(expected)
+    assert [restored.after(trail) for trail in trails] == pytest.approx([plain_chance(chance, t) for t in trails])
     with pytest.raises(ValueError, match="malformed"):
         GoalChance.from_json(chance.to_json(), {**chance.table, "state1": chance.table["state1"] + 99})
 

@@ -146,8 +146,10 @@ def test_names_that_look_like_markup_are_plain_text(show, shop_trails):
         place = next(place for place, label in enumerate(labels) if label.startswith(NAMES[state]))
         page.locator("#flow .node-rect").nth(place).hover(force=True)
         page.locator("#flow .hovertext", has_text=NAMES[state]).wait_for()
-    for part in ("#cases", "#states h3", "#states table", "#flow table", "#chances"):
+    for part in ("#cases", "#states h3", "#states table", "#flow table", "#goal"):
         assert NAMES["product"] in page.locator(part).text_content()
+    assert NAMES["cart"] in page.locator("#chances").text_content()
+    assert NAMES["search"] in page.locator("#lift .annotation-text").first.text_content()
     assert NAMES["purchase"] in page.inner_text("#goal h2")
     assert NAMES["purchase"] in page.inner_text("#command")
     assert page.locator("main :is(a, img, script, br)").count() == 0

@@ -189,7 +189,7 @@ def test_a_log_too_small_to_hold_out_claims_no_test():
 
 def test_a_rare_goal_survives_top_states(fixtures):
     result = tc.report(fixtures / "shop.csv", goal="purchase", top_states=3, max_order=2)
-    assert result.attribution.conversions == 371
+    assert result.attribution.converting_trails == 371
 
 
 def test_every_goal_that_is_given_counts(cli, tmp_path):

@@ -3,7 +3,7 @@
 import math
 import random
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from fnmatch import fnmatchcase
 from itertools import groupby
 
@@ -142,16 +142,18 @@ def test_mine(case):
 def test_after(case):
     assert "buy" in case.kept
     cut = [trail[: trail.index("buy") + 1] if "buy" in trail else trail for trail in case.trails]
-    contexts, chance = oracle.by_context(cut, ORDER), defaultdict(float)
-    for _ in range(300):
-        for history, after in contexts.items():
-            onward = sum(n * chance[*history[1:], state] for state, n in after.items() if state) / after.total()
-            chance[history] = 1 if history[-1] == "buy" else onward
-    credit = tc.attribute(case.events, "buy", order=ORDER, **case.options)
+    credit = tc.attribute(case.events, "buy", order=ORDER, horizon="none", **case.options)
     for labels, states, plain in case.histories():
-        wanted = 1 if "buy" in states else chance[tuple([None] * ORDER + states)[-ORDER:]]
-        for history in [states, *([labels] if plain else [])]:
-            assert credit.after(history).chance == pytest.approx(wanted)
+        outlook = credit.after(states)
+        assert not plain or credit.after(labels).chance == outlook.chance
+        if "buy" in states:
+            assert outlook.chance == 1
+        elif states:
+            context = outlook.context
+            assert context == [None, *states][-len(context) :]
+            ends = [("buy" in trail, [None, *trail[:stop]]) for trail in cut for stop in range(1, len(trail) + 1)]
+            followed = [reached for reached, history in ends if history[-len(context) :] == context]
+            assert outlook.observed == pytest.approx(sum(followed) / len(followed))
 
 
 def test_the_explorer(case):

@@ -1,8 +1,4 @@
-"""A chain that stops at a goal: the chance of getting there and the steps that it takes.
-
-Each figure comes with replicates: its first-order change under REPLICATES random reweightings of the members.
-Their squares add up to its variance.
-"""
+"""A chain that stops at a goal: the chance of getting there and the steps that it takes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,29 +7,25 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Bools, Floats, Ints, find, pair_keys
-from trailchain.engine.base.threads import parallel_map
-from trailchain.engine.counts.rows import RESET, CountRows
+from trailchain.engine.base.arrays import Bools, Floats, Ints
+from trailchain.engine.counts.rows import RESET
 from trailchain.engine.journeys.attribution.linear_system import Walk
 from trailchain.engine.models.chain import Chain
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-REPLICATES = 64
-SCALE = 1024  # signed weights are whole numbers of this part of one, so that their sums never vary
-COLUMNS = 32  # right-hand sides that are solved together
-EXACT, ROUGH = 1e-12, 1e-3
+EXACT = 1e-12
 
 
 @dataclass(frozen=True)
 class GoalChain:
-    """A chain that goals absorb. `support` is each node's steps; `signed`, the reweighted counts by replicate."""
+    """A chain that goals absorb. `support` is each node's steps."""
 
     chain: Chain
     support: Ints
     goals: Sequence[int]
-    signed: CountRows
+    order: int
 
     @cached_property
     def at_goal(self) -> Bools:
@@ -63,40 +55,6 @@ class GoalChain:
 
     def _exact(self, b: Floats) -> Floats:
         return self.walk.solve(b[:, None], EXACT)[0][:, 0]
-
-    @cached_property
-    def link_replicates(self) -> "csr_array":
-        """[replicate, link]: the change in the link's count, as a share of its node's steps."""
-        chain, rows, width = self.chain, self.signed, self.chain.nodes.width
-        keys = pair_keys(chain.source, chain.next, width)
-        link, _ = find(keys, pair_keys(chain.nodes.match(rows.history, len(rows)) - 1, rows.next, width))
-        signed = longer = _sparse(rows.n.astype(np.float64), rows.fold, link, (REPLICATES, len(keys)))
-        # A step also counts at each shorter form of its history.
-        parent = chain.nodes.parent[chain.source + 1] - 1
-        links = np.flatnonzero(parent >= 0)
-        shorter, _ = find(keys, pair_keys(parent[links], chain.next[links], width))
-        shorten = _sparse(np.ones(len(links)), links, shorter, (len(keys), len(keys)))
-        for _ in rows.history[1:]:
-            longer = longer @ shorten
-            signed = signed + longer
-        signed.sort_indices()
-        signed.data /= self.support[chain.source[signed.indices]] * float(SCALE)
-        return signed
-
-    @cached_property
-    def chance_replicates(self) -> Floats:
-        """[node, replicate]: the change in the chance of reaching a goal."""
-        chain = self.chain
-        rise = np.where(chain.next == RESET, 0, self.chance[chain.target]) - self.chance[chain.source]
-        rise[self.at_goal[chain.source]] = 0
-        shape = len(rise), len(chain)
-        direct = self.link_replicates @ _sparse(rise, np.arange(len(rise)), chain.source, shape)
-
-        def spread(first: int) -> Floats:
-            b = np.ascontiguousarray(direct[first : first + COLUMNS].toarray().T)
-            return self.walk.solve(b, ROUGH)[0].astype(np.float32)
-
-        return np.hstack(list(parallel_map(spread, range(0, REPLICATES, COLUMNS))))
 
 
 def _sparse(values: Floats, row: Ints, column: Ints, shape: tuple[int, ...]) -> "csr_array":

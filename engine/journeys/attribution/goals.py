@@ -1,54 +1,100 @@
-"""Finds the goal states of a log, and cuts its trails at them."""
+"""Cuts trails into journeys: the steps that led to each conversion, and those that led to none."""
 
 from dataclasses import dataclass, replace
+from datetime import timedelta
+from numbers import Integral
 
-from trailchain.engine.base.errors import TrailchainError
-from trailchain.engine.base.options import ReadOptions
-from trailchain.engine.base.text import listing
-from trailchain.engine.logs.kinds import Log
-from trailchain.engine.logs.relations import CONVERSION, VALUE
-from trailchain.engine.models.goal.names import Goal, with_goals
-from trailchain.engine.trails.trails import Trails, trails_of
+from trailchain.engine.base.errors import TrailchainError, check_whole
+from trailchain.engine.base.options import Duration, parsed
+from trailchain.engine.base.text import listing, plural
+from trailchain.engine.base.times import duration_text
+from trailchain.engine.logs.relations import CONVERSION, VALUE, Events
+from trailchain.engine.trails.trails import Trails
+
+
+@dataclass(frozen=True)
+class Lookback:
+    """How far before a conversion a step may be and still be credited: so many `steps`, or `seconds`."""
+
+    steps: int | None = None
+    seconds: float | None = None
+
+    @classmethod
+    def of(cls, given: int | str | timedelta) -> "Lookback":
+        if isinstance(given, Integral) or (isinstance(given, str) and given.removeprefix("-").isdecimal()):
+            check_whole("lookback", int(given), 1, 10**9)
+            return cls(steps=int(given))
+        if not (microseconds := parsed("lookback", Duration, given).microseconds):
+            raise TrailchainError("--lookback must be longer than 0.")
+        return cls(seconds=microseconds / 1e6)
+
+    def __str__(self) -> str:
+        return plural(self.steps, "step") if self.steps else duration_text(self.seconds or 0)
 
 
 @dataclass(frozen=True)
 class GoalTotal:
-    """Trails that reach this goal before any other. `direct` ones begin at it."""
+    """The conversions at this goal. `direct` ones have no earlier step. `trails` reach it before any other."""
 
     state: str
     conversions: int
     direct: int
     value: float | None
+    trails: int
 
 
 @dataclass(frozen=True)
-class GoalTrails:
-    """Trails `whole`, and `cut` at their first goal. If `valued`, these have `value`, for all of a row's copies."""
+class Journeys:
+    """`trails` has a row for each journey, with `converts` and the `value` of all its copies.
 
-    whole: Trails
-    cut: Trails
+    If the log has no `repeats`, what trails do after their goal is no journey.
+    """
+
+    trails: Trails
     goals: tuple[int, ...]
     totals: tuple[GoalTotal, ...]
-    valued: bool
+    value: float | None
+    direct_value: float
+    doubled: int  # the conversions that directly follow another
+    repeats: bool
+    uncredited: int  # the conversions after a trail's first, if only that counts
 
-
-def cut_at_goals(log: Log, goal: Goal, options: ReadOptions) -> GoalTrails:
-    whole, goals = with_goals(trails_of(log, options), goal)
-    names = [str(whole.labels[number]) for number in goals]
-    db = whole.db
-    # An attribution table's own values belong to its conversions, and to no other goal.
-    valued = VALUE in whole.source.carried and (CONVERSION in names or bool(whole.plan.options.value))
-    table = db.table("journeys/cut_at_goal", trails=whole.relation, goals=goals, valued=valued)
-    rows = {state: row for state, *row in db.rows("journeys/goals", trails=table, goals=goals, valued=valued)}
-    totals = tuple(
-        GoalTotal(name, conversions, direct, value if valued else None)
-        for name, number in zip(names, goals, strict=True)
-        for conversions, _, direct, value in [rows.get(number, (0, 0, 0, 0.0))]
-    )
-    if all(total.conversions == total.direct for total in totals):
-        raise TrailchainError(
-            f"Every trail that reaches {listing(names)} begins there, so no state can be credited. "
-            "Choose another --goal, or make trails longer with --gap or --session."
+    @classmethod
+    def of(cls, whole: Trails, goals: tuple[int, ...], lookback: Lookback | None, first_only: bool) -> "Journeys":
+        names, window = [str(whole.labels[goal]) for goal in goals], lookback and lookback.seconds
+        if window and not (isinstance(whole.source, Events) and whole.source.timed):
+            raise TrailchainError(f"--lookback {lookback} needs a time for each event. Give a number of steps instead.")
+        whole = whole.with_times() if window else whole
+        db, values = whole.db, {"trails": whole.relation, "goals": goals}
+        reached = {goal: counts for goal, *counts in db.rows("journeys/attribution/goals", **values)}
+        later = sum(events - trails for events, trails in reached.values())
+        repeats = bool(later) and not first_only
+        # An attribution table's own values belong to its conversions, and to no other goal.
+        valued = VALUE in whole.source.carried and (CONVERSION in names or bool(whole.plan.options.value))
+        limits = {"steps": lookback and lookback.steps, "window": window and round(window * 1e6)}
+        table = db.table("journeys/attribution/journeys", repeats=repeats, valued=valued, **values, **limits)
+        rows = {goal: row for goal, *row in db.rows("journeys/attribution/journey_totals", journeys=table)}
+        totals = tuple(
+            GoalTotal(name, conversions, direct, value if valued else None, reached.get(goal, (0, 0))[1])
+            for name, goal in zip(names, goals, strict=True)
+            for conversions, _, value, direct, *_ in [rows.get(goal, (0, 0, 0.0, 0))]
         )
-    account = replace(whole.account, events=sum(row[1] for row in rows.values()))
-    return GoalTrails(whole, replace(whole, relation=table, account=account), goals, totals, valued)
+        if all(total.conversions == total.direct for total in totals):
+            raise TrailchainError(
+                f"No conversion has an earlier step within {lookback}, so no state can be credited."
+                if window
+                else f"Every trail that reaches {listing(names)} begins there, so no state can be credited. "
+                "Choose another --goal, or make trails longer with --gap or --session."
+            )
+        by_goal = (rows[goal] for goal in sorted(rows, key=str))
+        count, events, value, _, direct_value, doubled = map(sum, zip(*by_goal, strict=True))
+        trails = replace(whole, relation=table, account=replace(whole.account, trails=count, events=events))
+        return cls(trails, goals, totals, value if valued else None, direct_value, doubled, repeats, later * first_only)
+
+    @property
+    def conversions(self) -> int:
+        return sum(total.conversions for total in self.totals)
+
+    @property
+    def direct(self) -> int:
+        return sum(total.direct for total in self.totals)

@@ -1,13 +1,12 @@
 """Removal effects: the share of conversions that pass through each state.
 
 For a state, one solve gives each node's chance of converting by way of it, and one the visits that come before it.
-Together they give the effect with the product of their two errors, and its derivative by every link.
+Together they give the effect with the product of their two errors.
 """
 
 import math
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,33 +14,29 @@ from trailchain.engine.base.arrays import Floats, Ints
 from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.threads import parallel_map
 from trailchain.engine.counts.rows import RESET
-from trailchain.engine.journeys.attribution.absorption import COLUMNS, REPLICATES, GoalChain
+from trailchain.engine.journeys.attribution.absorption import GoalChain
 from trailchain.engine.journeys.attribution.linear_system import Walk, stages_of
 from trailchain.engine.models.chain import START
 
-if TYPE_CHECKING:
-    from scipy.sparse import csc_array
-
 MOST_WORK = 10_000_000_000  # states × links
-CACHED_LINKS = 8000
+COLUMNS = 32  # right-hand sides that are solved together
 MOST_CELLS = 4_000_000  # nodes × states that are solved together, which bounds memory
 
 
-def removal_effects(whole: GoalChain) -> tuple[Floats, Floats]:
-    """For each state, its effect and the replicates of that."""
+def removal_effects(whole: GoalChain) -> Floats:
+    """The effect of each state."""
     core = _Core.of(whole)
-    effects, replicates = np.zeros(len(whole.chain.entry)), np.zeros((len(whole.chain.entry), REPLICATES))
+    effects = np.zeros(len(whole.chain.entry))
     states = core.states[np.argsort(core.exposure[core.states], kind="stable")]  # like ones converge together
     blocks = np.array_split(states, math.ceil(len(states) / min(COLUMNS, 1 + MOST_CELLS // len(core.state))))
     for block, found in zip(blocks, parallel_map(core.remove, blocks), strict=True):
-        effects[block], replicates[block] = found
-    replicates[states] += np.outer(1 - effects[states], whole.chance_replicates[START] / whole.chance[START])
-    return np.clip(effects, 0, 1), replicates
+        effects[block] = found
+    return np.clip(effects, 0, 1)
 
 
 @dataclass(frozen=True)
 class _Core:
-    """The nodes that lie on some way from the start to a goal, in the order of a sweep, and the links out of them."""
+    """The nodes that lie on some way from the start to a goal, in the order of a sweep."""
 
     states: Ints  # those that can be removed
     start: int
@@ -51,13 +46,11 @@ class _Core:
     longest_walk: float
     back: Walk
     forth: Walk
-    # Batches of links: their sources, their targets (one past the nodes if outside) and their replicates.
-    links: list[tuple[Ints, Ints, "csc_array"]]
 
     @classmethod
     def of(cls, whole: GoalChain) -> "_Core":
         chain = whole.chain
-        visited = (whole.length == len(whole.signed.history)) | (chain.nodes.state[1:] == RESET)
+        visited = (whole.length == whole.order) | (chain.nodes.state[1:] == RESET)
         entered = np.bincount(chain.target[visited[chain.source]], minlength=len(chain)) > 0
         nodes = np.flatnonzero(visited & entered & (whole.chance > 0))
         states = np.setdiff1d(chain.state[nodes], [RESET, *whole.goals])
@@ -70,22 +63,16 @@ class _Core:
         stage = stages_of(len(nodes), moves.row, moves.col, whole.support[nodes][moves.row] * moves.data)
         nodes = nodes[np.argsort(stage, kind="stable")]
         stages = list(pairwise([0, *np.cumsum(np.bincount(stage)).tolist()]))
-        number = np.full(len(chain), len(nodes))
-        number[nodes] = np.arange(len(nodes))
-        links = np.flatnonzero(((number < len(nodes)) & ~whole.at_goal)[chain.source])
-        batches = np.array_split(links, math.ceil(len(links) / CACHED_LINKS))
-        target = np.where(chain.next == RESET, len(nodes), number[chain.target])
-        matrix, replicates = whole.walk.matrix[nodes][:, nodes], whole.link_replicates.astype(np.float32).tocsc()
+        matrix = whole.walk.matrix[nodes][:, nodes]
         return cls(
             states,
-            int(number[START]),
+            int(np.flatnonzero(nodes == START)[0]),
             chain.state[nodes],
             whole.chance[nodes],
             whole.support[nodes] / whole.support[START],
             float(np.nanmax(whole.steps)),
             Walk(matrix, stages),
             Walk(matrix.T.tocsr(), stages[::-1]),
-            [(number[chain.source[batch]], target[batch], replicates[:, batch]) for batch in batches],
         )
 
     @property
@@ -102,8 +89,8 @@ class _Core:
         error = min(1e-11 + 2e-14 * len(self.state), 2e-9)
         return np.minimum(np.sqrt(error / (self.exposure[states] * self.longest_walk)), 3e-4)
 
-    def remove(self, states: Ints) -> tuple[Floats, Floats]:
-        """Each state's effect, and the replicates that it would have if the conversion rate were known."""
+    def remove(self, states: Ints) -> Floats:
+        """Each state's effect."""
         column = np.full(self.state.max() + 1, -1)
         column[states] = np.arange(len(states))
         nodes = np.flatnonzero(column[self.state] >= 0)
@@ -114,17 +101,4 @@ class _Core:
         known[blocked] = self.visits[nodes]
         after, _ = self.forth.solve(known, tolerance, blocked)
         before = np.subtract(self.visits[:, None], after, out=after)
-        effects = (through[self.start] + np.einsum("nc,nc->c", before, residual)) / rate
-        return effects, self._replicates(through, before) / -rate
-
-    def _replicates(self, through: Floats, before: Floats) -> Floats:
-        """[state, replicate]: the change in the chance of converting without the state."""
-        without = np.zeros((len(through) + 1, through.shape[1]), np.float32)
-        np.subtract(self.chance[:, None], through, out=without[:-1])
-        before, total = before.astype(np.float32), np.zeros((REPLICATES, through.shape[1]))
-        for source, target, replicates in self.links:
-            influence = without.take(target, axis=0)
-            influence -= without.take(source, axis=0)
-            influence *= before.take(source, axis=0)
-            total += replicates @ influence
-        return total.T
+        return np.asarray((through[self.start] + np.einsum("nc,nc->c", before, residual)) / rate)

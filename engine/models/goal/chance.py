@@ -1,5 +1,7 @@
 """The chance of reaching a goal after a history. Its log-odds are a sum of weights, each for some facts."""
 
+import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,9 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trailchain.engine.base.arrays import Bools, Floats, Ints, find, sums_by
-from trailchain.engine.models.goal.histories import BANDS, FACTS, STATE_FACTS, Histories, before_goal
+from trailchain.engine.counts.rows import RESET
+from trailchain.engine.models.goal.histories import BAND_OF, BANDS, FACTS, STATE_FACTS, Histories, before_goal
 
 ANY = -1
+UNKNOWN = 0  # the length of a history whose start is not known
+LATEST = FACTS[:3]
+SUREST = 30  # log-odds
 COLUMNS = {**dict.fromkeys(FACTS, "integer"), "weight": "double"}
 
 
@@ -23,6 +29,8 @@ class GoalChance:
     `length`, `repeats` (the visits to the current state) and `variety` (the distinct states) are rounded down to
     BANDS. A trail must have `visited` that state, at least `times` times. A fact that is ANY does not matter, and
     the facts that do matter are the row's term.
+
+    Rows whose length is UNKNOWN belong to no term. They are a model of their own, of the LATEST states alone.
     """
 
     goals: tuple[int, ...]
@@ -35,15 +43,40 @@ class GoalChance:
     def terms(self) -> dict[tuple[str, ...], Ints]:
         """The rows of each term."""
         code = sum((self.table[name] != ANY).astype(np.int64) << bit for bit, name in enumerate(FACTS))
+        code = np.where(self.table["length"] == UNKNOWN, -1, code)
         return {
             tuple(name for bit, name in enumerate(FACTS) if one >> bit & 1): np.flatnonzero(code == one)
-            for one in np.unique(code).tolist()
+            for one in np.unique(code[code >= 0]).tolist()
         }
 
     def after(self, history: Sequence[int] | Ints, *, mid_trail: bool = False) -> float:
         """The chance of a trail that began with these states, or with `mid_trail` of one that came to them."""
-        state = np.array([self.states + 1] * mid_trail + list(history), np.int32)
-        return float(self.along(state, np.array([len(state)]))[-1]) if len(history) else self.rate
+        states = [min(int(state), self.states + 1) for state in history]
+        if not states or not set(self.goals).isdisjoint(states):
+            return 1.0 if states else self.rate
+        facts, latest = dict.fromkeys(FACTS, ANY), states[:-4:-1]
+        if mid_trail:
+            ends = (dict(zip(LATEST, latest[:length], strict=False)) for length in range(len(latest) + 1))
+            cases = [facts | end | {"length": UNKNOWN} for end in ends]
+        else:
+            visits = Counter(states)
+            counts = {"length": len(states), "repeats": visits[states[-1]], "variety": len(visits)}
+            known = dict(zip(LATEST, [*latest, RESET, RESET], strict=False), first=states[0])
+            known |= {name: int(BAND_OF[min(count, BANDS[-1])]) for name, count in counts.items()}
+            cases = []
+            for term in self.terms:
+                case = facts | {name: known[name] for name in term if name in known}
+                if "times" in term:
+                    cases += (case | {"visited": s, "times": n} for s in visits for n in BANDS if n <= visits[s])
+                else:
+                    cases += (case | {"visited": state} for state in visits) if "visited" in term else [case]
+        odds = self.base + sum(self._weights.get(tuple(case.values()), 0) for case in cases)
+        return 1 / (1 + math.exp(-min(max(odds, -SUREST), SUREST)))
+
+    @cached_property
+    def _weights(self) -> dict[tuple[int, ...], float]:
+        rows = zip(*(self.table[name].tolist() for name in FACTS), strict=True)
+        return dict(zip(rows, self.table["weight"].tolist(), strict=True))
 
     def along(self, state: Ints, events: Ints) -> Floats:
         """The chance after each event of trails that lie end to end. From a trail's first goal on, it is 1."""
@@ -85,7 +118,7 @@ class GoalChance:
             and 0 <= chance.rate <= 1
             and np.isfinite(table["weight"].sum() + chance.base)
             and all(((table[name] >= ANY) & (table[name] <= states)).all() for name in STATE_FACTS)
-            and all(np.isin(table[name], (ANY, *BANDS)).all() for name in FACTS if name not in STATE_FACTS)
+            and all(np.isin(table[name], (ANY, UNKNOWN, *BANDS)).all() for name in FACTS if name not in STATE_FACTS)
             and all(0 < len(term) <= 3 and ("times" not in term or term == FACTS[-2:]) for term in chance.terms)
         )
         if not sound:
@@ -94,4 +127,4 @@ class GoalChance:
 
 
 def logistic(log_odds: Floats) -> Floats:
-    return np.asarray(1 / (1 + np.exp(-np.clip(log_odds, -30, 30))))
+    return np.asarray(1 / (1 + np.exp(-np.clip(log_odds, -SUREST, SUREST))))

@@ -9,7 +9,7 @@ import numpy as np
 from trailchain.engine.base.arrays import Bools, Floats, Ints, numbered, owners, run_starts, sort_order, spans
 
 BANDS = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 28, 40, 80)  # a count is rounded down to one of these
-_BAND_OF = np.array([max(band for band in (0, *BANDS) if band <= count) for count in range(BANDS[-1] + 1)], np.int32)
+BAND_OF = np.array([max(band for band in (0, *BANDS) if band <= count) for count in range(BANDS[-1] + 1)], np.int32)
 
 FACTS = ("state1", "state2", "state3", "first", "length", "repeats", "variety", "visited", "times")
 STATE_FACTS = ("state1", "state2", "state3", "first", "visited")
@@ -65,7 +65,7 @@ class Histories:
         latest = {f"state{back + 1}": np.roll(self.state, back) * (self.length > back) for back in range(3)}
         variety = self.running((self.repeats == 1).astype(np.float64)).astype(np.int32)
         counts = {"length": self.length, "repeats": self.repeats, "variety": variety}
-        bands = {name: _BAND_OF.take(count, mode="clip") for name, count in counts.items()}
+        bands = {name: BAND_OF.take(count, mode="clip") for name, count in counts.items()}
         return {**latest, "first": np.repeat(self.state[self.starts], self.events), **bands}
 
     def cases(self, term: Sequence[str], paired: Bools) -> tuple[Ints | None, list[Ints]]:
@@ -74,6 +74,7 @@ class Histories:
         A term with `times` is given at the event that makes that many visits, and lasts for the rest of the trail.
         Any other with `visited` applies once for each state that the trail has visited, of those marked `paired`.
         """
+        events: Ints
         if "times" in term:
             events = np.flatnonzero(self.facts["repeats"] == self.repeats)
             return events, [self.state[events], self.repeats[events]]

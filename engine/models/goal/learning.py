@@ -12,19 +12,22 @@ from functools import cached_property
 import numpy as np
 
 from trailchain.engine.base.arrays import Bools, Floats, Ints, join_columns, run_starts, sort_order, sums_by
-from trailchain.engine.base.progress import stage
-from trailchain.engine.models.goal.chance import ANY, GoalChance, logistic
+from trailchain.engine.base.options import Duration
+from trailchain.engine.base.progress import note, stage
+from trailchain.engine.base.text import plural
+from trailchain.engine.models.goal.chance import ANY, LATEST, UNKNOWN, GoalChance, logistic
 from trailchain.engine.models.goal.histories import FACTS, Histories
+from trailchain.engine.trails.open_trails import OpenTrails, settled
 from trailchain.engine.trails.trails import Trails
 
-TERMS = (
+TERMS = (  # those of the latest states come first, so that their rough weights serve where nothing else is known
     ("state1",),
-    ("length",),
     ("state1", "state2"),
+    ("state1", "state2", "state3"),
+    ("length",),
     ("visited", "times"),
     ("variety",),
     ("first",),
-    ("state1", "state2", "state3"),
     ("state1", "repeats"),
     ("state1", "length"),
     ("length", "variety"),
@@ -32,6 +35,7 @@ TERMS = (
     ("state1", "visited"),
 )
 PAIRED_STATES = 16
+KEPT_TRAILS = 0.2  # at the least; a long horizon comes nearest to the rate in the end
 MOST_EVENTS, MOST_DISTINCT_EVENTS = 6_000_000, 2_000_000
 SPREADS = 4.0 ** np.arange(-5, 2.1, 0.5)  # the variances of a term's weights that are tried
 EVIDENCE = 1.0  # the log-likelihood that a term must add
@@ -51,8 +55,18 @@ class Outcomes:
         return self.copies[self.histories.trail], self.reached[self.histories.trail]
 
 
-def learn_chance(trails: Trails, goals: Sequence[int]) -> GoalChance:
-    """Learns from all of the trails, or from a sample of a very large log's."""
+def finished_trails(trails: Trails, goals: Sequence[int], horizon: Duration) -> tuple[Trails, OpenTrails]:
+    """The trails that had time to reach a goal before the log ended, and an account of the others."""
+    outcome = f"list_has_any(states, {list(goals)})"
+    [finished], open_trails = settled([trails], horizon, outcome=outcome, cut=False, keep=KEPT_TRAILS)
+    return finished, open_trails
+
+
+def learn_chance(trails: Trails, goals: Sequence[int], horizon: Duration = None) -> GoalChance:
+    """Learns from the trails that had time to finish, or from a sample of a very large log's."""
+    trails, open_trails = finished_trails(trails, goals, horizon)
+    if open_trails.left_out:
+        note(f"The chance is learnt without {plural(open_trails.left_out, 'trail')} that the log's edges may have cut.")
     stage("learning the chance of reaching the goal")
     outcomes, rate = _outcomes(trails, goals)
     copies, reached = outcomes.by_event
@@ -64,16 +78,18 @@ def learn_chance(trails: Trails, goals: Sequence[int]) -> GoalChance:
         if entered := _enter(facts, paired, outcomes, odds):
             terms.append(entered[0])
             weights.append(entered[1])
-    if terms:
-        shift, *weights = _refine(terms, weights, outcomes, odds)
-        base += float(shift[0])
-    parts = [
-        [*(term.values.get(name, np.full(len(weight), ANY)).astype(np.int32) for name in FACTS), weight]
-        for term, weight in zip(terms, weights, strict=True)
+    shift, *refined = _refine(terms, weights, outcomes, odds) if terms else [np.zeros(1)]
+    parts = [(term.values, weight) for term, weight in zip(terms, refined, strict=True)]
+    latest = [
+        (term.values, weight) for term, weight in zip(terms, weights, strict=True) if term.values.keys() <= set(LATEST)
     ]
-    columns = join_columns([[*(np.zeros(0, np.int32) for _ in FACTS), np.zeros(0)], *parts])
+    parts += [({**values, "length": np.array(UNKNOWN)}, weight) for values, weight in [({}, -shift), *latest]]
+    columns = join_columns(
+        [*(np.broadcast_to(values.get(name, ANY), len(weight)).astype(np.int32) for name in FACTS), weight]
+        for values, weight in parts
+    )
     table = dict(zip((*FACTS, "weight"), columns, strict=True))
-    return GoalChance(tuple(goals), len(trails.labels) - 1, rate, base, table)
+    return GoalChance(tuple(goals), len(trails.labels) - 1, rate, base + float(shift[0]), table)
 
 
 def _outcomes(trails: Trails, goals: Sequence[int]) -> tuple[Outcomes, float]:

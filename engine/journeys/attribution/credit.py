@@ -1,0 +1,72 @@
+"""Credit: the conversions and their value, shared among states by a chain's removal effects and by rules of thumb."""
+
+from typing import Any
+
+import numpy as np
+
+from trailchain.engine.base.arrays import Floats
+from trailchain.engine.base.progress import stage
+from trailchain.engine.counts.count import DEFAULT_MAX_ORDER, count_trails
+from trailchain.engine.counts.rows import RESET
+from trailchain.engine.fitters.fit import raw_chain
+from trailchain.engine.journeys.attribution.absorption import GoalChain
+from trailchain.engine.journeys.attribution.goals import Journeys
+from trailchain.engine.journeys.attribution.removal import removal_effects
+from trailchain.engine.journeys.funnels.rates import Rates
+from trailchain.engine.order.sweep import sweep
+from trailchain.engine.trails.heavy_users import heavy_users
+
+RULES = ("first_touch", "last_touch", "linear")
+DIRECT = RESET  # the row of the conversions that have no earlier step
+
+
+def chain_for(journeys: Journeys, order: int | None) -> GoalChain:
+    """The chain of this order, or else of the practical order of the journeys of all but the heaviest users."""
+    trails, counts = journeys.trails, None
+    if order is None:
+        heavy = heavy_users(trails)
+        judged = count_trails(heavy.part_of(trails) if heavy else trails, DEFAULT_MAX_ORDER)
+        verdict, counts = sweep(judged).verdict, None if heavy else judged
+        order = max(verdict.practical_order, 1) if verdict else 1
+    model = raw_chain(counts or count_trails(trails, order, folded=False), order)
+    support = model.arrays.distributions.support[model.chain.nodes.distribution[1:]]
+    return GoalChain(model.chain, support, journeys.goals, order)
+
+
+def credit(journeys: Journeys, chain: GoalChain, pooled: bool) -> dict[str, Any]:
+    """Columns by state. If `pooled`, all conversions and all value go by the removal effects, whatever the paths."""
+    stage("solving for removal effects")
+    db, table, effects = journeys.trails.db, journeys.trails.relation, removal_effects(chain)
+    listed = db.register({"state": np.arange(1, len(effects)), "effect": np.maximum(effects[1:], 1e-30)})
+    rows = db.arrays("journeys/attribution/touches", journeys=table, effects=listed)
+
+    def given(rule: str, measure: str) -> Floats:
+        column, own = np.zeros(len(effects)), rows["rule"] == rule
+        column[rows["state"][own]] = rows[measure][own]
+        column[DIRECT] = journeys.direct if measure == "conversions" else journeys.direct_value
+        return column
+
+    seen = given("seen", "conversions") / journeys.conversions
+    each = (journeys.conversions - (0 if pooled else journeys.direct)) / effects.sum()
+    columns: dict[str, Floats] = {"seen_in": seen}
+    for suffix, effect in zip(("", "_low", "_high"), (effects, *_range(journeys, seen, effects)), strict=True):
+        columns[f"removal_effect{suffix}"], columns[f"conversions{suffix}"] = effect, effect * each
+        effect[DIRECT], columns[f"conversions{suffix}"][DIRECT] = 0, journeys.direct
+    if journeys.value is not None:
+        columns["value"] = effects / effects.sum() * journeys.value if pooled else given("effect", "value")
+    for rule in RULES:
+        columns[rule] = given(rule, "conversions")
+        if journeys.value is not None:
+            columns[f"{rule}_value"] = given(rule, "value")
+    return columns
+
+
+def _range(journeys: Journeys, seen: Floats, effects: Floats) -> tuple[Floats, Floats]:
+    """The interval of the share of conversions that passed through each state, widened to hold the chain's figure."""
+    trails, alike = journeys.trails, 1
+    if trails.fold_by == "user":
+        [(alike,)] = trails.db.rows("journeys/attribution/buyers", journeys=trails.relation)
+    tries = np.full(len(seen), journeys.conversions / alike)
+    squares = np.stack([tries, *[tries * seen] * 3], axis=-1).reshape(-1, 2, 2)
+    low, high = Rates(squares[:, 0], squares).interval
+    return np.minimum(low, effects), np.maximum(high, effects)

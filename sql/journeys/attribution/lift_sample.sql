@@ -1,0 +1,33 @@
+{# Trails whose model has about `budget` cells, at least half of it for those that convert. Each stands for `scale`.
+   Of a very long trail only the end is taken. #}
+with sized as (
+    select
+        member, session_id, part, weight, states[-{{ longest }}:] as kept,
+        len(list_filter(states, lambda state: state in ({{ goals | join(", ") }}))) as conversions,
+        len(kept) * (4 + list_unique(kept) / 2) as cells
+    from {{ members }}
+),
+
+totals as (
+    select
+        sum(cells) as in_all,
+        coalesce(sum(cells) filter (conversions > 0), 0) as converting,
+        greatest({{ budget }} / 2, {{ budget }} - (in_all - converting)) as allowed,
+        sum(conversions * weight)::double as all_conversions
+    from sized
+),
+
+drawn as (
+    select
+        *,
+        least(1, weight * if(
+            conversions > 0, allowed / converting, ({{ budget }} - least(allowed, converting)) / (in_all - converting)
+        )) as share
+    from sized, totals
+    where len(kept) > 1 or conversions = 0
+)
+
+select member, kept as states, weight::double as copies, 1 / share as scale, all_conversions as conversions
+from drawn
+where hash(member, session_id, part) / 2 ** 64 < share
+order by member, session_id, part

@@ -1,0 +1,1 @@
+select * exclude (states), len(states) as events from {{ sample }}
