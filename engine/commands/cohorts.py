@@ -8,7 +8,7 @@ import typer
 import trailchain as tc
 from trailchain.engine.base.options import Reading, Tagged
 from trailchain.engine.base.results import Result
-from trailchain.engine.commands.frame import Logs, MaxOrder, option
+from trailchain.engine.commands.frame import Horizon, Logs, MaxOrder, option
 
 
 def compare(
@@ -19,12 +19,21 @@ def compare(
     order: Annotated[int | None, option("K", "The longest history to test.  [default: 2]")] = None,
     false_discovery_rate: Annotated[float, typer.Option(metavar="Q", help="The share of false alarms allowed.")] = 0.05,
     allow: Annotated[list[str] | None, option("NAME", "A column option that may differ between the two.")] = None,
+    horizon: Horizon = None,
     **options: Unpack[Tagged],
 ) -> Result:
     """Say where behaviour differs between two logs, two periods or the groups of a column."""
     rate = false_discovery_rate
     return tc.compare(
-        log, other, by=by, split=split, order=order, false_discovery_rate=rate, allow=allow or (), **options
+        log,
+        other,
+        by=by,
+        split=split,
+        order=order,
+        false_discovery_rate=rate,
+        allow=allow or (),
+        horizon=horizon,
+        **options,
     )
 
 

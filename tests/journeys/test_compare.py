@@ -154,7 +154,9 @@ def test_a_column_with_no_effect_shows_none_and_writes_an_empty_table(cli, fixtu
     [
         ([], "Name a second log"),
         (["--by", "devise"], "--by"),
-        (["--by", "user_id"], "more than 50 groups"),
+        (["--by", "user_id"], "too little data to compare"),
+        (["--tag", "devise"], "--tag 'devise'"),
+        (["--by", "device", "--horizon", "soon"], "--horizon"),
         (["--by", "user_id = '922871c7'"], "too little data to compare: 'true' has 1 user"),
         (["--by", "device = 'watch'"], "Every trail is in the group 'false'"),
         (["--split", "2030-01-01"], "'from 2030-01-01' has 0 users"),

@@ -1,39 +1,45 @@
 """The groups that `compare` sets side by side: two logs, two periods or the values of a column."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Ints
+from trailchain.engine.base.arrays import Floats, Ints
 from trailchain.engine.base.errors import TrailchainError, flag
-from trailchain.engine.base.options import NONE, FileOptions, ReadOptions, SelectionOptions
+from trailchain.engine.base.options import NONE, Duration, FileOptions, ReadOptions, SelectionOptions
 from trailchain.engine.base.times import Time
 from trailchain.engine.counts.count import counts_of
 from trailchain.engine.counts.counts import Counts
 from trailchain.engine.counts.merge import regrouped
 from trailchain.engine.counts.rows import CountRows
+from trailchain.engine.journeys.comparison import inflation
 from trailchain.engine.journeys.members import Members
+from trailchain.engine.journeys.sides import Sides
 from trailchain.engine.logs.kinds import Log, SavedFiles, kind_of
 from trailchain.engine.trails.account import Account
+from trailchain.engine.trails.open_trails import OpenTrails, parsed_horizon, refuse_horizon, settled
 from trailchain.engine.trails.plan import COLUMNS, Plan
 from trailchain.engine.trails.trails import Trails, trails_of
 
 Unit = Literal["user", "trail", "user fold", "trail fold"]
 DEFAULT_ORDER = 2
-MOST_COHORTS = 50
-NO_TAG = "(missing)"
+RARE_ORDER = 4  # at which counts have enough rare rows to judge their weights by
 
 
 @dataclass(frozen=True)
 class Cohort:
-    """One of the groups that are compared. `users` is None where they are unknown, as in counts."""
+    """One of the groups that are compared. `users` is None where they are unknown, as in counts.
+
+    It takes `inflation` of its trails to make one piece of evidence.
+    """
 
     name: str
     trails: int
     users: int | None
+    inflation: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -47,33 +53,38 @@ class Cohorts:
     rows: CountRows
     cohort: Ints  # of each row
     copies: Ints  # of each row
+    open_trails: OpenTrails = field(default_factory=OpenTrails)
+    pooled: int = 0  # small groups that the last cohort holds
+
+    @property
+    def inflation(self) -> Floats:
+        """Of each cohort."""
+        return np.array([one.inflation for one in self.groups])
 
 
-def within(read: Trails, split: Time | None, order: int) -> Cohorts:
+def within(read: Trails, split: Time | None, order: int, horizon: Duration) -> Cohorts:
     """The trails before and from `split`, or else by their tag."""
-    db = read.db
-    values: dict[str, Any]
     if split is not None:
         if read.account.first_time is None:
             raise TrailchainError("--split needs times. Name the time column with --time.")
-        names, values = [f"before {split}", f"from {split}"], {"split": split.microseconds}
+        sides = Sides((f"before {split}", f"from {split}"), f"(start_time >= {split.microseconds})::integer")
     elif not read.source.tagged:
         raise TrailchainError("There is nothing to compare with. Name a second log, or give --by or --split.")
     else:
-        tags = [tag for (tag,) in db.rows("journeys/tags", trails=read.relation, limit=MOST_COHORTS + 1)]
-        if len(tags) > MOST_COHORTS:
-            raise TrailchainError(f"--by gives more than {MOST_COHORTS} groups. Use an expression with fewer values.")
-        names = [NO_TAG if tag is None else tag for tag in tags]
-        values = {"split": None, "names": db.constants(tags, "varchar")}
-    grouped = replace(read, relation=db.view("journeys/cohorts", trails=read.relation, **values))
-    return _of_members(read, Members.of(grouped, cohort="cohort"), names, order)
+        sides = Sides.by_tag(read.db, read.relation)
+    [read], open_trails = settled([read], horizon, side=sides.sql)
+    cohorts = _of_members(read, Members.of(read, cohort=sides.sql), sides.names, order)
+    return _deflated(replace(cohorts, open_trails=open_trails, pooled=sides.pooled))
 
 
-def between(logs: Sequence[Log], order: int | None, options: ReadOptions, allow: Sequence[str]) -> Cohorts:
+def between(
+    logs: Sequence[Log], order: int | None, options: ReadOptions, allow: Sequence[str], horizon: Duration
+) -> Cohorts:
     """Two logs or counts. States are grouped as they are in the first."""
     names, columns = _names(logs), [name for name in COLUMNS if name not in allow]
     kinds = [kind_of(log, options) for log in logs]
     if any(isinstance(kind, Counts | SavedFiles) for kind in kinds):
+        refuse_horizon(parsed_horizon(horizon))
         return _between_counts(kinds, names, order, options, columns)
     first = trails_of(kinds[0], options)
     if isinstance(kinds[1], Trails):
@@ -88,12 +99,12 @@ def between(logs: Sequence[Log], order: int | None, options: ReadOptions, allow:
         columns = [name for name in columns if name == "state" or (name == "session" and one_lacks_sessions)]
     _check_alike([first.plan, second.plan], names, columns)
     by_user = all(read.source.has_users and not read.weighted for read in (first, second))
-    return _joined(
-        [
-            _of_members(read, Members.of(read, by_user=by_user), [name], order or DEFAULT_ORDER)
-            for read, name in zip((first, second), names, strict=True)
-        ]
-    )
+    reads, open_trails = settled([first, second], horizon)
+    parts = [
+        _of_members(read, Members.of(read, by_user=by_user), [name], order or DEFAULT_ORDER)
+        for read, name in zip(reads, names, strict=True)
+    ]
+    return _deflated(replace(_joined(parts), open_trails=open_trails))
 
 
 def _between_counts(
@@ -108,12 +119,28 @@ def _between_counts(
     if not order or None in (first.fold_by, second.fold_by):
         raise TrailchainError("These counts have no folds or no history to compare. Count the logs again.")
     unit: Unit = "user fold" if first.fold_by == second.fold_by == "user" else "trail fold"
-    parts = []
+    parts, fetched = (
+        [],
+        order if unit == "user fold" else max(order, min(RARE_ORDER, first.max_order, second.max_order)),
+    )
     for counts, name in zip((first, second), names, strict=True):
-        rows, cohort = counts.at_order(order).rows(), Cohort(name, counts.account.trails, None)
+        rows, cohort = counts.at_order(fetched).rows(), Cohort(name, counts.account.trails, None)
         zeros = np.zeros(len(rows), np.int64)
         parts.append(Cohorts([cohort], [counts.account], counts.labels, unit, rows, zeros, zeros + 1))
-    return _joined(parts)
+    cohorts = _deflated(_joined(parts))
+    return replace(cohorts, rows=replace(cohorts.rows, history=cohorts.rows.history[:order]))
+
+
+def _deflated(cohorts: Cohorts) -> Cohorts:
+    """The cohorts with the inflation of their weights. Users are independent whatever they repeat."""
+    if cohorts.unit == "trail":
+        factors = inflation.of_trails(cohorts.rows, cohorts.cohort, cohorts.copies, len(cohorts.groups))
+    elif cohorts.unit == "trail fold":
+        factors = inflation.of_counts(cohorts.rows, cohorts.cohort, len(cohorts.groups))
+    else:
+        return cohorts
+    groups = [replace(one, inflation=factor) for one, factor in zip(cohorts.groups, factors.tolist(), strict=True)]
+    return replace(cohorts, groups=groups)
 
 
 def _of_members(read: Trails, members: Members, names: Sequence[str], order: int) -> Cohorts:

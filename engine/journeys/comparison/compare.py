@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
@@ -11,7 +12,7 @@ import numpy as np
 from trailchain.engine.base.api import public
 from trailchain.engine.base.arrays import Floats, group
 from trailchain.engine.base.errors import TrailchainError, check_whole
-from trailchain.engine.base.options import Moment, ReadOptions, Tagged, parsed
+from trailchain.engine.base.options import Duration, Moment, ReadOptions, Tagged, parsed
 from trailchain.engine.base.progress import stage
 from trailchain.engine.base.results import Result, Table
 from trailchain.engine.base.text import path_text, plural
@@ -20,11 +21,13 @@ from trailchain.engine.counts.rows import HIGHEST_ORDER
 from trailchain.engine.counts.tree import ContextTree, grow_tree
 from trailchain.engine.journeys.comparison.cohorts import DEFAULT_ORDER, Cohort, Cohorts, Unit, between, within
 from trailchain.engine.journeys.comparison.differences import Differences, LevelSteps
+from trailchain.engine.journeys.sides import Sides, tagged_by
 from trailchain.engine.logs.kinds import Log
 from trailchain.engine.order.discoveries import q_values
 from trailchain.engine.trails.account import Account
+from trailchain.engine.trails.open_trails import OpenTrails, parsed_horizon
 from trailchain.engine.trails.plan import COLUMNS
-from trailchain.engine.trails.trails import Trails, trails_of
+from trailchain.engine.trails.trails import trails_of
 
 SHOWN_CONTEXTS = 10
 CHANGES = {
@@ -46,6 +49,7 @@ EVIDENCE = {
     "trail fold": "Counts hold no trails, so their ten folds are the units of evidence. The logs would show more.",
 }
 SMALLEST_GROUP = 20
+NAMED_GROUPS = 8
 
 
 @dataclass(frozen=True)
@@ -115,9 +119,12 @@ class Comparison(Result):
     transitions: tuple[Change, ...]
     contexts: tuple[ContextChange, ...]
     echoes: tuple[Change, ...]
+    open_trails: OpenTrails
+    pooled: int  # small groups that are compared as one
 
     def parts(self) -> list[str | Table]:
-        opening = [*(account.sentences() for account in self.inputs), self._setting(), self._finding()]
+        inputs = [account.sentences() for account in self.inputs]
+        opening = filter(None, [*inputs, self.open_trails.sentences(), self._setting(), self._finding()])
         return [*opening, *(self.tables().values() if self.different else [])]
 
     def tables(self) -> dict[str, Table]:
@@ -134,15 +141,26 @@ class Comparison(Result):
         }
 
     def _setting(self) -> str:
-        groups = list(map(_described, self.groups))
         text = (
-            f"Compared {groups[1]} with {groups[0]}."
-            if len(groups) == 2
-            else f"Compared each of {', '.join(groups)} with the rest."
+            f"Compared {_described(self.groups[1:])} with {_described(self.groups[:1])}."
+            if len(self.groups) == 2
+            else f"Compared each of {_described(self.groups)} with the rest."
         )
         if self.left_out:
-            text += f" Left out for too little data: {', '.join(map(_described, self.left_out))}."
-        return f"{text} {EVIDENCE[self.unit]}"
+            text += f" Left out for too little data: {_described(self.left_out)}."
+        pooling = Sides((), "", self.pooled).sentences()
+        return " ".join(filter(None, [text, pooling, self._inflation() or EVIDENCE[self.unit]]))
+
+    def _inflation(self) -> str:
+        factors = {one.name: f"{float(f'{one.inflation:.2g}'):,g}" for one in self.groups}
+        if max(one.inflation for one in self.groups) == 1:
+            return ""
+        distinct = set(factors.values())
+        times = " and ".join(f"{n} times in {name}" for name, n in factors.items())
+        return (
+            f"The weights look scaled up: they count each trail that was seen about "
+            f"{times if len(distinct) > 1 else f'{distinct.pop()} times'}. The tests and intervals allow for that."
+        )
 
     def _finding(self) -> str:
         tested = f"{plural(self.tested, 'transition')} tested, after histories of up to {plural(self.order, 'state')}"
@@ -159,9 +177,13 @@ class Comparison(Result):
         return text
 
 
-def _described(cohort: Cohort) -> str:
-    users = "" if cohort.users is None else f"{plural(cohort.users, 'user')}, "
-    return f"{cohort.name} ({users}{plural(cohort.trails, 'trail')})"
+def _described(cohorts: Sequence[Cohort]) -> str:
+    def one(cohort: Cohort) -> str:
+        users = "" if cohort.users is None else f"{plural(cohort.users, 'user')}, "
+        return f"{cohort.name} ({users}{plural(cohort.trails, 'trail')})"
+
+    rest = len(cohorts) - NAMED_GROUPS
+    return ", ".join(map(one, cohorts[:NAMED_GROUPS])) + f" and {rest} more" * (rest > 0)
 
 
 @public
@@ -174,6 +196,7 @@ def compare(
     order: int | None = None,
     false_discovery_rate: float = 0.05,
     allow: Sequence[str] = (),
+    horizon: Duration = None,
     **options: Unpack[Tagged],
 ) -> Comparison:
     """Finds the transitions that differ, after histories of up to `order` states (2 by default).
@@ -181,6 +204,7 @@ def compare(
     It compares `other` with `log`, the values of the column `by`, or the trails from the time `split` on with those
     before. Two logs may be Counts or saved counts. Trails that were read with `tag` are compared by it.
     `false_discovery_rate` is the share of false alarms allowed. `allow` names columns that may differ, such as "time".
+    `horizon` is the time that every trail gets to finish: a duration, "auto" (the default) or "none".
     """
     if order is not None:
         check_whole("order", order, 1, HIGHEST_ORDER)
@@ -188,23 +212,18 @@ def compare(
         raise TrailchainError(f"--false-discovery-rate must be between 0 and 1, not {false_discovery_rate}.")
     if sum(choice is not None for choice in (other, by, split, options.get("tag"))) > 1:
         raise TrailchainError("Compare in one way at a time: a second log, --by or --split.")
-    reading = ReadOptions.of({**options, "tag": by or options.get("tag")})
+    parsed_horizon(horizon)
     if other is not None:
-        cohorts = between([log, other], order, reading, allowances(allow, COLUMNS))
+        cohorts = between([log, other], order, ReadOptions.of(options), allowances(allow, COLUMNS), horizon)
     elif allow:
         raise TrailchainError("--allow cannot apply: there is only one log.")
     else:
         moment = None if split is None else parsed("split", Moment, split)
-        cohorts = within(_tagged(log, reading), moment, order or DEFAULT_ORDER)
+        with tagged_by(by, log, options) if by else nullcontext(ReadOptions.of(options)) as reading:
+            read = trails_of(log, reading)
+        cohorts = within(read, moment, order or DEFAULT_ORDER, horizon)
     stage("testing each transition")
     return _compared(cohorts, false_discovery_rate)
-
-
-def _tagged(log: Log, options: ReadOptions) -> Trails:
-    try:
-        return trails_of(log, options)
-    except TrailchainError as error:
-        raise TrailchainError(error.message.replace("--tag", "--by")) from error
 
 
 def _compared(cohorts: Cohorts, rate: float) -> Comparison:
@@ -237,12 +256,14 @@ def _compared(cohorts: Cohorts, rate: float) -> Comparison:
         transitions=tuple(leading),
         contexts=tuple(ContextChange.of(leading)),
         echoes=tuple(echoes),
+        open_trails=cohorts.open_trails,
+        pooled=cohorts.pooled,
     )
 
 
 def _large_enough(cohorts: Cohorts) -> tuple[Cohorts, list[int]]:
     def size(one: Cohort) -> int:
-        return one.trails if one.users is None else one.users
+        return round(one.trails / one.inflation) if one.users is None else one.users
 
     large = [cohort for cohort, one in enumerate(cohorts.groups) if size(one) >= SMALLEST_GROUP]
     if len(cohorts.groups) == 1:
@@ -252,7 +273,7 @@ def _large_enough(cohorts: Cohorts) -> tuple[Cohorts, list[int]]:
         small = [f"{one.name!r} has {plural(size(one), noun)}" for one in cohorts.groups if size(one) < SMALLEST_GROUP]
         raise TrailchainError(
             f"There is too little data to compare: {', '.join(small[:5])}{', …' if small[5:] else ''}. "
-            f"Two groups must each have at least {SMALLEST_GROUP}."
+            f"Two groups must each have at least {SMALLEST_GROUP}. {cohorts.open_trails.sentences()}".rstrip()
         )
     if len(large) == len(cohorts.groups):
         return cohorts, large

@@ -49,11 +49,16 @@ class LevelSteps:
         self.cohorts, self.level = cohorts, level
         self.cells = group(transition, unit)
         first = self.cells.first_row
-        self.transition, self.cell_copies = transition[first], cohorts.copies[first]
+        self.transition, copies = transition[first], cohorts.copies[first]
         visits = group(level.context[self.transition], unit[first])
         self.visit = visits.of_row
-        self.context, self.copies = level.context[self.transition[visits.first_row]], self.cell_copies[visits.first_row]
-        self.weight = winsorised_weights(self.context, visits.total(self.cells.total(cohorts.rows.n)), self.copies)
+        self.context, steps = level.context[self.transition[visits.first_row]], self.cells.total(cohorts.rows.n)
+        self.weight = winsorised_weights(self.context, visits.total(steps), copies[visits.first_row])
+        # Inflated weights mean fewer copies of a trail, or fewer steps in a fold.
+        inflation, ones = cohorts.inflation[cohorts.cohort], np.ones(len(unit))
+        by_copies, by_steps = (inflation, ones) if cohorts.unit == "trail" else (ones, inflation)
+        self.row_steps, self.cell_copies = cohorts.rows.n / by_steps, copies / by_copies[first]
+        self.copies = self.cell_copies[visits.first_row]
 
     def differences(self, cohort: int, wanted: Bools) -> Differences:
         """Tests a cohort against all the others, in the contexts that `wanted` marks."""
@@ -81,7 +86,7 @@ class LevelSteps:
         margin = np.maximum(stdtrit(freedom, 0.975) * errors[0], np.where(errors[0] <= 1e-8, 1.96 * errors[1], 0))
         return Differences(
             tested,
-            own.raw_steps[context[tested]],
+            own.raw_steps[context[tested]] * self.cohorts.inflation[cohort],
             own.share[tested],
             rest.share[tested],
             margin,
@@ -116,7 +121,7 @@ class _Side:
     """
 
     def __init__(self, tally: LevelSteps, rows: Bools) -> None:
-        c = np.bincount(tally.cells.of_row, tally.cohorts.rows.n * rows)
+        c = np.bincount(tally.cells.of_row, tally.row_steps * rows)
         n = sums_by(tally.visit, c)
         self.raw_steps = tally.by_context(n)
         self.c, self.n = c * tally.weight[tally.visit], n * tally.weight

@@ -1,1 +1,0 @@
-select distinct tag from {{ trails }} order by tag nulls last limit {{ limit }}
