@@ -1,6 +1,8 @@
 """`compare`'s false alarms, power and coverage with scaled-up weights and open trails. It measures rates, not times."""
 
 import argparse
+import re
+import sys
 from collections.abc import Callable
 
 import numpy as np
@@ -63,7 +65,9 @@ def planted_interval(found: Comparison, history: str, following: str) -> tuple[f
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--logs", type=int, default=100, help="of each kind")
-    seeds = range(parser.parse_args().logs)
+    parser.add_argument("--only", default="", help="a pattern for the kinds to run")
+    arguments = parser.parse_args()
+    seeds = range(arguments.logs)
     # Half of the carts go straight on, and the others browse first.
     table, shop = ("1", "2", PLANTED, PLANTED), ("cart", "purchase", TO_PURCHASE, TO_PURCHASE / 2)
     kinds = {f"weights of {w}": (lambda s, c, w=w: weighted(w, s, c), table) for w in WEIGHTS}
@@ -74,11 +78,13 @@ def main() -> None:
     kinds["--by, journeys of days"] = (lambda s, c: over_time(s, c, by=True, pause=0.7)), shop
     rows = [["", "false alarms", "planted found", "covered"]]
     for name, (run, (history, following, change, truth)) in kinds.items():
+        if not re.search(arguments.only, name):
+            continue
         alarms = np.mean([run(seed, 0).different for seed in seeds])
         intervals = [planted_interval(run(seed + len(seeds), change), history, following) for seed in seeds]
         covered = [low <= truth <= high for low, high in filter(None, intervals)]
         rows.append([name, *(f"{rate:.1%}" for rate in (alarms, len(covered) / len(seeds), np.mean(covered)))])
-        print(*rows[-1], sep="\t", flush=True)
+        print(*rows[-1], sep="\t", file=sys.stderr, flush=True)
     print(f"\n{align(rows, [False, True, True, True])}")
 
 

@@ -28,5 +28,6 @@ class MethodOptions(Reading, total=False):
     gamma: Annotated[float | None, "G", "clone: how far a probability may be from its in-path's."]
     min_visits: Annotated[Whole, "V", "clone: only states with more visits are cloned."]
     distributions: Annotated[Whole, "T", "compress: the most distributions."]
+    residual: Annotated[bool, None, "compress: keep order 1, and pool only what longer histories add to it."]
     time_limit: Annotated[float | None, "SECONDS", "compress: when to stop looking for a proof."]
     seed: Annotated[Whole, "S", "compress: seeds the search."]

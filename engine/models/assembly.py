@@ -22,13 +22,15 @@ class ContextMap:
     context are kept with it. `pools[k]` numbers each context's pool, or is ALONE. Kept contexts of one pool, of any
     orders, share a distribution made of the steps that they serve. A context that is padded with resets stands for
     the one that begins at the trail's start, and the longest one kept decides its pool. Transitions seen fewer than
-    `min_count` times are dropped, and their mass backs off.
+    `min_count` times are dropped, and their mass backs off. A smoothed pool keeps only its share `trust` of what its
+    own steps earn, and the rest backs off too.
     """
 
     tree: ContextTree
     kept: Mapping[int, Bools]
     pools: Mapping[int, Ints] = field(default_factory=dict)
     min_count: int = 1
+    trust: Floats | None = None
 
     @classmethod
     def of_order(cls, tree: ContextTree, order: int) -> "ContextMap":
@@ -84,7 +86,7 @@ def build(context_map: ContextMap, width: int, estimator: Estimator) -> tuple[Co
         overall.append(_add_own(builder, layer, parent, estimator.of_level(context_map.tree, order, layer.inner)))
         fallback.append(np.where(overall[-1] == NONE, parent, overall[-1]))
     if context_map.pools:
-        pooled = _add_pools(builder, layers, fallback, estimator)
+        pooled = _add_pools(builder, layers, fallback, estimator, context_map.trust)
         overall = [np.where(own == NONE, shared, own) for own, shared in zip(overall, pooled, strict=True)]
     matching = list(overall)
     if context_map.min_count == 1:
@@ -164,7 +166,7 @@ def _add_remainders(builder: _Builder, order: int, layer: _Layer, overall: Ints,
 
 
 def _add_pools(
-    builder: _Builder, layers: Sequence[_Layer], fallback: Sequence[Ints], estimator: Estimator
+    builder: _Builder, layers: Sequence[_Layer], fallback: Sequence[Ints], estimator: Estimator, trust: Floats | None
 ) -> list[Ints]:
     """A distribution for each pool, of the steps that its contexts serve. Gives each context's, or NONE."""
     rows = [(layer.pool[layer.level.context] != ALONE) & (layer.served > 0) for layer in layers]
@@ -187,6 +189,8 @@ def _add_pools(
         cell = chosen[pool]
         member = numbered(chosen)[pool[cell]]
         estimate = estimator.of_counts(order, member, n[cell])
+        if trust is not None and estimator.smoothing:
+            estimate = estimate[0] * trust[pool[cell]], 1 - (1 - estimate[1]) * trust[chosen]
         ids[:-1][chosen] = builder.add(parent[chosen], member, following[cell], n[cell], estimate)
     return [ids[layer.pool] for layer in layers]
 

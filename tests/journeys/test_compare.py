@@ -8,6 +8,8 @@ import pytest
 from scipy import stats
 
 import trailchain as tc
+from benchmarks.comparison import TABLE, WEIGHTS, path_table, weighted
+from benchmarks.journeys_over_time import journeys
 from trailchain.engine.order.discoveries import q_values
 
 
@@ -188,3 +190,39 @@ def test_each_log_is_read_in_its_own_format(tmp_path, walks):
     result = tc.compare(tmp_path / "old.seq", tmp_path / "new.csv")
     assert [account.events for account in result.inputs] == [sum(map(len, found))] * 2
     assert not result.different
+
+
+@pytest.mark.parametrize("saved", [False, True])
+@pytest.mark.parametrize(("weights", "factor"), [("1", 1), ("10", 10), ("7.3, rounded", 7.3), ("1 to 20", 41 / 3)])
+def test_scaled_up_weights_make_no_difference_and_hide_no_large_one(weights, factor, saved):
+    same, changed = (weighted(weights, 2, change, saved) for change in (0, 0.2))
+    assert not same.different
+    assert ("scaled up" in str(same)) == (factor > 1)
+    assert [one.inflation for one in (*same.groups, *changed.groups)] == pytest.approx([factor] * 4, rel=0.2)
+    assert changed.transitions[0].history == ["1"]
+
+
+def test_a_common_factor_on_one_side_changes_only_its_steps():
+    rng = np.random.default_rng(0)
+    old, new = (path_table(rng, WEIGHTS["1"], change) for change in (0, 0.2))
+    plain, scaled = (tc.compare(old, new.assign(n=new["n"] * n), **TABLE).transitions[0] for n in (1, 10))
+    assert (scaled.steps, scaled.difference_low) == (10 * plain.steps, pytest.approx(plain.difference_low))
+
+
+def test_open_trails_are_no_change_and_are_counted():
+    log = journeys(0, 4000, pause=0.7)
+    assert tc.compare(log, split="2024-03-16", horizon="none").different
+    halves = [journeys(seed, 4000, pause=0.7) for seed in (1, 2)]
+    for result in tc.compare(log, split="2024-03-16"), tc.compare(halves[0], halves[1].query("ts < '2024-03-14'")):
+        assert not result.different
+        assert f"leaves out {result.open_trails.too_late:,} trails" in str(result)
+        kept = sum(one.trails for one in result.groups)
+        assert kept + result.open_trails.left_out == sum(account.trails for account in result.inputs)
+
+
+def test_small_groups_past_fifty_are_pooled(walks, chain):
+    events = walks.events(population(walks, random.Random(0), chain, range(600), 1))
+    user = events["user_id"].astype(int)
+    result = tc.compare(events.assign(shop=np.where(user < 400, user % 2, user)), by="shop")
+    assert [(one.name, one.users) for one in result.groups] == [("0", 200), ("1", 200), ("(153 others)", 153)]
+    assert "153 smallest are pooled" in str(result)

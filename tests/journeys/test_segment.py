@@ -1,10 +1,13 @@
 import json
 import random
+import statistics
+from collections import Counter
 
 import pandas as pd
 import pytest
 
 import trailchain as tc
+from tests import oracle
 from trailchain.engine.journeys.segmentation import segment
 
 SHARES = (0.5, 0.3, 0.2)
@@ -87,6 +90,39 @@ def test_typical_trails_and_favoured_states_are_each_segments_own():
     assert [one.mean_length for one in result.segments] == pytest.approx([5, 3], abs=0.01)
     assert result.segments[1].typical_trails[0] == ["c", "x", "d"]
     assert sorted(result.segments[1].favoured_states) == ["c", "d"]
+
+
+def test_trails_and_rates_are_the_logs_own_even_if_nearly_all_trails_are_unique(walks):
+    rng = random.Random(0)
+    short, long = walks.chain(1, end=0.5, sharpness=4), walks.chain(2, end=0.02, sharpness=4)
+    users = {user: walks.trails(rng, long if user % 3 == 0 else short, 3) for user in range(300)}
+    users[0].append(["s1", "s2"] * 2000)  # capped in the fit, and whole in the figures
+    result = tc.segment(walks.events(users), segments=2, max_order=2)
+    segment_of = dict(result.users()[["user_id", "segment"]].to_numpy())
+    for one in result.segments:
+        own, others = (
+            [
+                tuple(t)
+                for user, trails in users.items()
+                if (segment_of[str(user)] == one.segment) == side
+                for t in trails
+            ]
+            for side in (True, False)
+        )
+        whole = Counter(own)
+        assert (one.trails, one.mean_length) == (len(own), pytest.approx(sum(map(len, own)) / len(own)))
+        assert [seen.n for seen in one.commonest_trails] == [n for _, n in whole.most_common(3) if n > 1]
+        assert all(whole[tuple(seen.trail)] == seen.n for seen in [*one.commonest_trails, one.median_trail])
+        assert len(one.median_trail.trail) == statistics.median_low(map(len, own))
+        runs = Counter(trail[i : i + 4] for trail in own for i in range(len(trail) - 3))
+        assert all((runs[tuple(s.trail)], s.n / runs.total()) == (s.n, s.share) for s in one.commonest_runs)
+        assert len(one.contrasts) == 3
+        for c in one.contrasts:
+            mine, theirs = (oracle.by_context(list(map(list, side)), 1)[(c.state,)] for side in (own, others))
+            assert (c.steps, c.rate) == (mine.total(), pytest.approx(mine[c.next] / mine.total()))
+            assert c.others_rate == pytest.approx(theirs[c.next] / theirs.total())
+    assert len(result.segments[1].commonest_runs) == 3
+    assert "more states)" in str(result)
 
 
 def test_users_ids_go_only_to_the_file_and_runs_agree(cli, walks, tmp_path):

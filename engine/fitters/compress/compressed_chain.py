@@ -1,8 +1,10 @@
 """The chain of one order with at most t distinct distributions."""
 
 import math
+from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -20,10 +22,12 @@ from trailchain.engine.fitters.compress.deadline import Deadline, OutOfTime
 from trailchain.engine.fitters.compress.exact import improve_and_bound
 from trailchain.engine.fitters.compress.heuristic import LocalSearch
 from trailchain.engine.fitters.compress.pools import TOLERANCE, merge_proportional, row_costs, total_cost
+from trailchain.engine.fitters.compress.residual import FIRST_ORDER, pool_above_first_order
 from trailchain.engine.fitters.fitter import Fitted, Training
-from trailchain.engine.models.assembly import ContextMap
+from trailchain.engine.models.assembly import ALONE, ContextMap
 
 PROOF_SHARE = 0.95  # of the time left; the rest is for a weaker bound, should the proof not finish
+HELD_OUT_SHARE, HELD_OUT_SPLITS = 0.5, 3  # of the time limit, on top of it, and the most folds, for the held-out loss
 LISTED_CONTEXTS = 5000  # in all, shared between the classes
 SHOWN_WIDTH = 70
 CANDIDATES = 8  # classes that are tried for each shorter context
@@ -74,13 +78,15 @@ def compress(context: Ints, following: Ints, n: Ints, size: int, time_limit: flo
 
 
 def fit_compress(
-    training: Training, *, order: int, distributions: int, time_limit: float = 60, seed: int = 0
+    training: Training, *, order: int, distributions: int, residual: bool = False, time_limit: float = 60, seed: int = 0
 ) -> Fitted:
     check_whole("order", order, 1)
     check_whole("distributions", distributions, 1)
     check_whole("seed", seed, 0)
     if not isinstance(time_limit, Real) or not 0 < time_limit < math.inf:
         raise TrailchainError(f"--time-limit must be a finite number of seconds above 0, not {time_limit!r}.")
+    if residual:
+        return _fit_residual(training, order, int(distributions), seed)
     tree = training.tree
     level = tree.levels[order]
     found = compress(level.context, level.next, level.n, int(distributions), time_limit, seed)
@@ -93,13 +99,59 @@ def fit_compress(
         "uncompressed_log_likelihood": level.log_likelihood,
         "classes": classes,
     }
-    pools = _classes_by_order(tree, order, found.classes)
-    kept = {k: np.ones(len(pool), np.bool_) for k, pool in pools.items()}
     pooling = (
         f"{plural(level.contexts, 'context')} of order {order} pooled into {plural(len(classes), 'distribution')}; "
         f"with one each, the log-likelihood would be {level.log_likelihood:,.1f}."
     )
-    return Fitted(ContextMap(tree, kept, pools), fields, [f"{pooling} {_standing(found)}", _table(classes)])
+    deadline = Deadline(time_limit * HELD_OUT_SHARE)
+    held = training.held_out(lambda part: _quick_map(part, order, int(distributions), seed, deadline), HELD_OUT_SPLITS)
+    parts: list[str | Table] = [f"{pooling} {_standing(found)}", _table(classes)]
+    if held and held.order_1_bits < held.bits < math.inf and order > 1:
+        parts.insert(0, "To predict with few distributions, add --residual, which keeps order 1 whole.")
+    return Fitted(_map_of(tree, order, found.classes), fields, parts, held)
+
+
+def _fit_residual(training: Training, order: int, size: int, seed: int) -> Fitted:
+    if order < 2 or size < 2:
+        raise TrailchainError(
+            "--residual pools what order 1 leaves, so --order and --distributions must be at least 2."
+        )
+    smoothing = training.estimator.smoothing
+    discount = smoothing[2].top if smoothing else FIRST_ORDER
+    choose = partial(pool_above_first_order, order=order, size=size, discount=discount, seed=seed)
+    chosen = choose(training.tree)
+    by_state = list(training.tree.of_current_state(training.tree.levels[1].state))
+    state_of = {
+        pool: state
+        for k, pools in chosen.pools.items()
+        for pool, state in zip(pools[pools != ALONE].tolist(), by_state[k - 1][pools != ALONE].tolist(), strict=True)
+    }
+    split = {training.counts.labels[state]: n for state, n in Counter(state_of.values()).most_common()}
+    text = (
+        f"Every state keeps its first-order distribution. The histories of {plural(len(split), 'state')} share "
+        f"{len(state_of):,} more."
+    )
+    if len(state_of) + 2 <= size:
+        text += f" No use was found for the other {size - len(state_of):,}."
+    columns = {"state": list(split), "classes": list(split.values())}
+    table = Table("The classes of history at each state", columns, {"state": "", "classes": "d"}, name="classes")
+    fields = {"residual": True, "optimal": False, "upper_bound": training.tree.levels[order].log_likelihood}
+    parts: list[str | Table] = [text, table] if split else [text]
+    return Fitted(chosen, fields | {"state_classes": split}, parts, training.held_out(choose, HELD_OUT_SPLITS))
+
+
+def _quick_map(tree: ContextTree, order: int, size: int, seed: int, deadline: Deadline) -> ContextMap:
+    """A good pooling, without the long search for the best."""
+    level = tree.levels[order]
+    counts, classes = merge_proportional(csr_array((level.n.astype(np.int64), (level.context, level.next))))
+    if size < counts.shape[0]:
+        classes = LocalSearch(counts, seed, deadline).first_classes(size)[classes]
+    return _map_of(tree, order, np.unique(classes, return_inverse=True)[1])
+
+
+def _map_of(tree: ContextTree, order: int, classes: Ints) -> ContextMap:
+    pools = _classes_by_order(tree, order, classes)
+    return ContextMap(tree, {k: np.ones(len(pool), np.bool_) for k, pool in pools.items()}, pools)
 
 
 def _classes_by_order(tree: ContextTree, order: int, classes: Ints) -> dict[int, Ints]:

@@ -33,13 +33,18 @@ class LocalSearch:
         self._tie = TOLERANCE * float(counts.sum())
         self._work = 0
 
-    def best_classes(self, size: int) -> Ints:
-        """At most `size` classes, which must be at least 2 and fewer than the rows."""
+    def first_classes(self, size: int) -> Ints:
+        """At most `size` classes, which must be fewer than the rows."""
         classes: Ints = np.zeros(self._counts.shape[0], np.int64)
         for halvings in reversed(range((size - 1).bit_length())):
             classes = self._settle(
                 self._split(classes, math.ceil(size / 2**halvings)), QUICK_SWEEPS if halvings else MAX_SWEEPS
             )
+        return classes
+
+    def best_classes(self, size: int) -> Ints:
+        """The first classes, improved. `size` is at least 2."""
+        classes = self.first_classes(size)
         loss, failures, spare = self._loss(classes), 0, size // 4
         with suppress(OutOfTime):
             while failures < PATIENCE and self._work < WORK:

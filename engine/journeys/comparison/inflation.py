@@ -12,7 +12,7 @@ from trailchain.engine.counts.rows import CountRows
 FEWEST_FOR_DIVISOR, FEWEST_RARE = 10, 20  # kinds
 RARE_SHARES = (1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 32)
 OUTLIER = 8  # times the 90th percentile: such a weight is of a kind that only seemed rare
-SURE, HARMLESS = 2.0, 1.1  # standard errors; a factor
+SURE, HARMLESS = 3.0, 1.2  # standard errors; a factor
 
 
 def of_trails(rows: CountRows, cohort: Ints, copies: Ints, cohorts: int) -> Floats:
@@ -66,6 +66,8 @@ def _dispersion(own: Floats, others: Ints) -> float:
             excess = a * (a - b - 1)
             factor = 1 + excess.sum() / max(a.sum(), 1)
             if factor > HARMLESS and excess.sum() > SURE * np.sqrt((excess**2).sum()):
-                return float(factor)
+                # Too low a factor raises false alarms, so allow for its error and for rounded weights.
+                error = np.sqrt(((excess - (factor - 1) * a) ** 2).sum()) / a.sum()
+                return float(factor + max(error, min(0.5, factor / 20)))
             break
     return 1.0

@@ -1,11 +1,11 @@
 """`segment`: kinds of user, and how much of the memory is only users differing."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 from trailchain.engine.backends.table_files import write_table
 from trailchain.engine.backends.templates import render
 from trailchain.engine.base.api import public
-from trailchain.engine.base.arrays import Floats, Ints, totals
+from trailchain.engine.base.arrays import Floats, Ints
 from trailchain.engine.base.errors import TrailchainError, check_whole
 from trailchain.engine.base.files import PathLike
 from trailchain.engine.base.options import Reading, ReadOptions
@@ -21,13 +21,12 @@ from trailchain.engine.base.progress import stage
 from trailchain.engine.base.results import Result, Table
 from trailchain.engine.base.text import plural
 from trailchain.engine.counts.count import DEFAULT_MAX_ORDER
-from trailchain.engine.counts.rows import HIGHEST_ORDER, RESET, CountRows
-from trailchain.engine.counts.tree import ContextTree, Links, grow_tree
-from trailchain.engine.journeys.likeliest_trails.search import TrailSearch
+from trailchain.engine.counts.rows import HIGHEST_ORDER, CountRows
+from trailchain.engine.counts.tree import ContextTree, grow_tree
 from trailchain.engine.journeys.members import Members, winsorised_weights
+from trailchain.engine.journeys.segmentation.portraits import Portraits, Segment
 from trailchain.engine.journeys.segmentation.validation import UserLosses, Validation
 from trailchain.engine.logs.kinds import Log
-from trailchain.engine.models.chain import first_order_chain
 from trailchain.engine.order.mixture import Mixture, Population
 from trailchain.engine.trails.account import Account
 from trailchain.engine.trails.trails import Trails, trails_of
@@ -42,21 +41,7 @@ HELD_SHARE = 0.25
 STUDIED_STEPS = 3_000_000  # a larger log is judged on a sample of its users; all are then assigned
 PATIENCE = 2
 FINAL_ROUNDS = 30
-TYPICAL_TRAILS = 3
-SHORTEST_TYPICAL = 3  # single visits are the likeliest trails of nearly any chain, and say little
-LONGEST_TYPICAL = 100
-
-
-@dataclass(frozen=True)
-class Segment:
-    """One kind of user. `share` counts a user in doubt partly in each, and `size` in their likeliest one."""
-
-    segment: int
-    share: float
-    size: int
-    mean_length: float
-    favoured_states: list[str | None]
-    typical_trails: list[list[str]]
+SHOWN_STATES = 12  # of a trail
 
 
 @dataclass(frozen=True)
@@ -133,6 +118,7 @@ class Segmentation(Result):
             self._finding() + self._unused(),
             self._segments(),
             self._trails(),
+            *self._contrasts(),
             Table.of(judged, self.candidates, CANDIDATES, "candidates"),
             self.memory.sentence(self.unit, len(self.segments)) + self._caution(),
         ]
@@ -165,9 +151,42 @@ class Segmentation(Result):
         return Table(table.title, columns, formats, name="segments")
 
     def _trails(self) -> Table:
-        rows = [(one.segment, trail) for one in self.segments for trail in one.typical_trails]
-        columns = {"segment": [number for number, _ in rows], "trail": [trail for _, trail in rows]}
-        return Table("Typical trails, likeliest first", columns, {"segment": "d", "trail": ""}, name="typical_trails")
+        rows = [
+            (one.segment, kind, seen.n, seen.share, seen.trail)
+            for one in self.segments
+            for kind, trails in {
+                "commonest": one.commonest_trails,
+                "median length": [t for t in [one.median_trail] if t and t not in one.commonest_trails],
+                "common run": one.commonest_runs,
+            }.items()
+            for seen in trails
+        ]
+        formats = {"segment": "d", "kind": "", "n": ",d", "share": ".1%", "trail": ""}
+        columns = dict(zip(formats, map(list, zip(*rows, strict=True)), strict=True))
+        title = "Trails that were really taken"
+        if any(one.commonest_runs for one in self.segments):
+            title += ". Where few are alike, also the commonest runs within them, as shares of all runs"
+        return _Trails(title, columns, formats, name="typical_trails")
+
+    def _contrasts(self) -> list[Table]:
+        rows = [(one.segment, contrast) for one in self.segments for contrast in one.contrasts]
+        columns = {
+            "segment": [number for number, _ in rows],
+            "step": [[contrast.state, contrast.next] for _, contrast in rows],
+            **{name: [getattr(c, name) for _, c in rows] for name in ("rate", "others_rate", "steps")},
+        }
+        formats = {"segment": "d", "step": "", "rate": ".1%", "others_rate": ".1%", "steps": ",d"}
+        title = "What sets each apart: observed shares of the steps out of a state, beside everyone else's"
+        return [Table(title, columns, formats, name="contrasts")] if rows else []
+
+
+class _Trails(Table):
+    """Shows people only the beginning of a long trail."""
+
+    def _cell(self, value: Any, spec: str) -> str:
+        if isinstance(value, list) and len(value) > SHOWN_STATES + 1:
+            value = [*value[:SHOWN_STATES], f"({len(value) - SHOWN_STATES:,} more states)"]
+        return super()._cell(value, spec)
 
 
 @public
@@ -212,12 +231,12 @@ def segment(
     mixture = Mixture(mixture.shares[by_size], mixture.logs[:, by_size])
     belonging = mixture.explain(whole.counts[0])[1]
     assigned = belonging.argmax(axis=1)
-    steps = everyone.expected(mixture.explain(everyone.counts)[1])
-    sizes = totals(assigned, member_sizes.weight, len(mixture))
+    columns = {"member": np.arange(len(assigned)), "segment": assigned + 1, "probability": belonging.max(axis=1)}
+    portraits = Portraits(members, member_sizes, read.labels, assigned, members.db.register(columns))
     return Segmentation(
         input=read.account,
         unit=members.noun,
-        segments=tuple(_described(read.labels, whole.tree.links(), steps, mixture.shares, sizes)),
+        segments=tuple(portraits.segments(mixture.shares, whole.tree.links(), whole.counts[0], scale)),
         chosen_by="option" if segments else "max_segments" if len(mixture) == most else "held_out",
         memory=_memory(validation, scores[0], chosen),
         candidates=tuple(
@@ -226,15 +245,14 @@ def segment(
         held_out=int(held.sum()),
         max_order=max_order,
         seed=seed,
-        user_table=_assignments(read, members, assigned + 1, belonging.max(axis=1)),
+        user_table=_assignments(read, members, portraits.assignments),
         files=(*read.files, *([Path(read.plan.options.map)] if read.plan.options.map else [])),
     )
 
 
-def _assignments(read: Trails, members: Members, segment: Ints, probability: Floats) -> Table:
+def _assignments(read: Trails, members: Members, assignments: str) -> Table:
     """Each user's segment, fetched so that the result needs no database."""
     db = members.db
-    assignments = db.register({"member": np.arange(len(segment)), "segment": segment, "probability": probability})
     labels = None if members.by_user else db.constants(read.labels[1:], "varchar")
     values = {"members": members.table, "by_user": members.by_user, "labels": labels}
     return Table("", db.arrays("journeys/assigned", assignments=assignments, **values))
@@ -303,26 +321,3 @@ def _memory(validation: Validation, single: UserLosses, chosen: UserLosses) -> M
     return replace(
         memory, explained_share=share, explained_interval=(low, high), remains=validation.significant(remains)
     )
-
-
-def _described(
-    labels: Sequence[str | None], links: Links, steps: Floats, shares: Floats, sizes: Ints
-) -> Iterator[Segment]:
-    """Describes each segment from the `steps`, [link, segment], that it is expected to take."""
-    overall = np.bincount(links.next, steps.sum(axis=1))[1:]
-    for number, own in enumerate(steps.T):
-        visits = np.bincount(links.next, own)[1:]
-        events = max(float(visits.sum()), 1e-300)
-        surplus = visits / events - overall / overall.sum()
-        favoured = [labels[s + 1] for s in np.argsort(-surplus, kind="stable")[:3] if surplus[s] > 0.02]
-        length = events / max(float(own[links.state == RESET].sum()), 1e-300)
-        typical = _typical(labels, links, own, min(max(round(length), 1), SHORTEST_TYPICAL))
-        yield Segment(number + 1, float(shares[number]), int(sizes[number]), length, favoured, typical)
-
-
-def _typical(labels: Sequence[str | None], links: Links, steps: Floats, shortest: int) -> list[list[str]]:
-    """The likeliest whole trails of the chain that takes each link for these `steps`."""
-    weight = steps / max(steps.max(), 1e-300) + 1e-9  # so that a state which the segment never visits has a way out
-    chain = first_order_chain(links.state, links.next, weight, len(labels) - 1)
-    found = TrailSearch(chain, range(shortest, LONGEST_TYPICAL + 1)).likeliest(TYPICAL_TRAILS)
-    return [[str(labels[state]) for state in states] for states, _ in found]

@@ -1,0 +1,1 @@
+select states, weight from {{ members }} join {{ assignments }} using (member) where segment = {{ segment }}
