@@ -74,7 +74,7 @@ def within(read: Trails, split: Time | None, order: int, horizon: Duration) -> C
         sides = Sides.by_tag(read.db, read.relation)
     [read], open_trails = settled([read], horizon, side=sides.sql)
     cohorts = _of_members(read, Members.of(read, cohort=sides.sql), sides.names, order)
-    return _deflated(replace(cohorts, open_trails=open_trails, pooled=sides.pooled))
+    return _deflated(replace(cohorts, open_trails=open_trails, pooled=sides.pooled), [read.plan])
 
 
 def between(
@@ -104,7 +104,7 @@ def between(
         _of_members(read, Members.of(read, by_user=by_user), [name], order or DEFAULT_ORDER)
         for read, name in zip(reads, names, strict=True)
     ]
-    return _deflated(replace(_joined(parts), open_trails=open_trails))
+    return _deflated(replace(_joined(parts), open_trails=open_trails), [first.plan, second.plan])
 
 
 def _between_counts(
@@ -119,20 +119,24 @@ def _between_counts(
     if not order or None in (first.fold_by, second.fold_by):
         raise TrailchainError("These counts have no folds or no history to compare. Count the logs again.")
     unit: Unit = "user fold" if first.fold_by == second.fold_by == "user" else "trail fold"
-    parts, fetched = (
-        [],
-        order if unit == "user fold" else max(order, min(RARE_ORDER, first.max_order, second.max_order)),
-    )
+    weighted = unit == "trail fold" and _has_weights(first.plan, second.plan)
+    parts, fetched = [], max(order, min(RARE_ORDER, first.max_order, second.max_order) if weighted else 0)
     for counts, name in zip((first, second), names, strict=True):
         rows, cohort = counts.at_order(fetched).rows(), Cohort(name, counts.account.trails, None)
         zeros = np.zeros(len(rows), np.int64)
         parts.append(Cohorts([cohort], [counts.account], counts.labels, unit, rows, zeros, zeros + 1))
-    cohorts = _deflated(_joined(parts))
+    cohorts = _deflated(_joined(parts), [first.plan, second.plan])
     return replace(cohorts, rows=replace(cohorts.rows, history=cohorts.rows.history[:order]))
 
 
-def _deflated(cohorts: Cohorts) -> Cohorts:
-    """The cohorts with the inflation of their weights. Users are independent whatever they repeat."""
+def _has_weights(*plans: Plan) -> bool:
+    return any(plan.options.weight or plan.options.trailing_count or plan.options.conversions for plan in plans)
+
+
+def _deflated(cohorts: Cohorts, plans: Sequence[Plan]) -> Cohorts:
+    """The cohorts with the inflation of their weights, if they were read with any."""
+    if not _has_weights(*plans):
+        return cohorts
     if cohorts.unit == "trail":
         factors = inflation.of_trails(cohorts.rows, cohorts.cohort, cohorts.copies, len(cohorts.groups))
     elif cohorts.unit == "trail fold":
