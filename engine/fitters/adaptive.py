@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +19,7 @@ from trailchain.engine.fitters.fitter import Fitted, Training
 from trailchain.engine.models.adaptive.adaptation import Adaptation
 from trailchain.engine.models.adaptive.company import Company
 from trailchain.engine.models.adaptive.features import AT, features_of
-from trailchain.engine.models.adaptive.given import GivenCounts, bins_before
+from trailchain.engine.models.adaptive.given import GivenCounts, bins_before, without_column
 from trailchain.engine.models.adaptive.network import Network
 from trailchain.engine.models.adaptive.shortlist import Shortlist
 from trailchain.engine.models.adaptive.steps import Steps, given_values
@@ -31,20 +31,22 @@ from trailchain.engine.smoothing.own_past import OwnPast
 from trailchain.engine.trails.sample import TrailSample, sample_trails
 from trailchain.engine.trails.trails import Trails
 
-SAMPLED_STEPS = 2_000_000
+SAMPLED_STEPS, COMPANY_STEPS = 2_000_000, 1_000_000
+MOST_VALUES, FEWEST_VALUES = 1000, 30  # of a given column, as the number of states allows
 STEPS_PER_ROOT, MOST_STEPS = 150, 400_000  # to learn from, by the square root of the log's
 SMALL = 15_000  # with fewer steps, each half of the users checks the other
 CHECKED_SHARE = 0.2
 TURNS = 5  # at being held out, two folds at a time
 LESSON, BLOCK = 250, 2000  # steps
-UNITS, PASSES = 14, 2
+UNITS, FEW_UNITS = 14, 6  # rectified ones, with many steps and with more than a few
+MANY_STEPS, FEW_STEPS = 30_000, 4000
 CONFIDENCE = 0.9995
 # A few new users must not lose TOLERANCE of the loss by bad luck either, so a small log needs a wider margin.
 SAFETY, TOLERANCE = 1.7, 0.003
 NEGLIGIBLE = 0.001  # a smaller share of the loss is not worth a model that cannot be exported
 SHRINKAGES = (0.25, 0.5, 0.75, 1.0)
 MOST_DESCRIBED = 200  # exercises
-CLEAR, FEWEST_CASES = 1.1, 20  # the least ratio worth a sentence, and the steps behind it
+CLEAR, RARE, FEWEST_CASES = 1.1, 0.005, 20  # the least ratio, share and number of steps worth a sentence
 HABITS = {
     "stay": "Staying at the current state",
     "previous": "A return to the previous state",
@@ -76,8 +78,16 @@ class Exercise(NamedTuple):
     side: int  # 1 checks what 0 taught
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Trial(NamedTuple):
+    """A network, its f for the lessons that checked it, and the nats that it saved at each of their steps."""
+
+    network: Network
+    shrinkage: float
+    f: dict[int, Floats]
+    saving: Floats
+
+
+class Outcome(NamedTuple):
     """A network, if it won, and the share of the loss that it saved on other users."""
 
     network: Network | None
@@ -111,11 +121,12 @@ class _Course:
     def __init__(self, training: Training, trails: Trails, given: Sequence[str], order: int) -> None:
         self.training, self.order, self.width = training, order, len(trails.labels) + 1
         self.sample = sample = sample_trails(trails, SAMPLED_STEPS)
-        self.by_user, self.past = trails.fold_by == "user", OwnPast(sample.state)
-        self.given = []
+        self.by_user, ends = trails.fold_by == "user", np.cumsum(sample.steps)
+        self.past = OwnPast(sample.state[: ends[np.searchsorted(ends[:-1], COMPANY_STEPS)]])
+        self.given, most = [], max(min(2**21 // self.width, MOST_VALUES), FEWEST_VALUES)
         for column, values in given_values(trails, sample.carried, sample.state, given).items():
             events = sample.state > 0
-            bins = Bins.of(column, values[events], users=sample.unit[sample.trail[events]])
+            bins = Bins.of(column, values[events], most_values=most, users=sample.unit[sample.trail[events]])
             self.given.append((bins, bins_before(bins, values, sample.state)))
         self.steps = int(sample.steps @ sample.weight)
         self.small = self.steps < SMALL
@@ -125,7 +136,7 @@ class _Course:
         sample = self.sample
         weight = (sample.weight * ~np.isin(sample.fold, without))[sample.trail]
         counts = [GivenCounts.of(bins, sample.state, bin_, weight, self.width) for bins, bin_ in self.given]
-        return Company.of(self.past, weight, self.width), counts
+        return Company.of(self.past, weight[: len(self.past.states)], self.width), counts
 
     def exercises(self) -> list[Exercise]:
         filled = np.unique(self.sample.fold)
@@ -183,26 +194,40 @@ def _fair_share(unit: Ints, wanted: int, rng: np.random.Generator) -> Ints:
 def _learn(exercises: Sequence[Exercise], number: int, small: bool) -> Outcome:
     """Trains one network and checks it on other users. If it wins, the lessons' weights are adjusted by it."""
     lessons, sides = [e.lessons[number] for e in exercises], [e.side for e in exercises]
-    steps = sum(len(lesson.rest) for lesson in lessons)
     if len(set(sides)) < 2:
         return Outcome(None, 0)
-    units = UNITS if steps > 30_000 and not number else 6 if steps > 4000 else 0
-    passes = max(PASSES, min(60 / len(lessons), 6))
-    taught = [[lesson for lesson, s in zip(lessons, sides, strict=True) if s != side] for side in (1, 0)]
-    networks = [train(some, units, passes) for some in taught[: 1 + small]]
-    checked = [place for place, side in enumerate(sides) if side or small]
-    f = {place: networks[1 - sides[place]].f(lessons[place].features) for place in checked}
-    savings = {s: np.concatenate([lessons[p].saving(s * f[p]) for p in checked]) for s in SHRINKAGES}
-    shrinkage = max(savings, key=lambda s: savings[s].sum())
-    saved, loss = savings[shrinkage].sum(), sum(lessons[place].loss for place in checked)
-    margin = _margin(savings[shrinkage], np.concatenate([exercises[place].unit for place in checked]))
-    if not saved > max(margin, SAFETY * margin - TOLERANCE * loss, NEGLIGIBLE * loss):
+    steps = sum(len(lesson.rest) for lesson in lessons)
+    units = UNITS if steps > MANY_STEPS and not number else FEW_UNITS if steps > FEW_STEPS else 0
+    trial, unit = _try(lessons, sides, units, small), np.concatenate([e.unit for e in exercises if e.side or small])
+    savings, loss = [trial.saving], sum(lessons[place].loss for place in trial.f)
+    if number and _wins(trial.saving, unit, loss):
+        # A column gets no credit for what its network would have learned without it.
+        blind = [Lesson(*without_column(lesson.x, lesson.steps), *lesson[2:]) for lesson in lessons]
+        savings.append(trial.saving - _try(blind, sides, units, small).saving)
+    if not all(_wins(saving, unit, loss) for saving in savings):
         return Outcome(None, 0)
-    network = train(lessons, units, passes) if small else networks[0]
+    network = train(lessons, units).scaled(trial.shrinkage) if small else trial.network
     if number + 1 < len(exercises[0].lessons):
         for place, lesson in enumerate(lessons):
-            lesson.weight[:] *= np.exp(shrinkage * (f[place] if place in f else network.f(lesson.features)))
-    return Outcome(network._replace(output=network.output * shrinkage), float(saved / loss))
+            lesson.weight[:] *= np.exp(trial.f[place] if place in trial.f else network.f(lesson.features))
+    return Outcome(network, min(float(saving.sum()) for saving in savings) / loss)
+
+
+def _try(lessons: Sequence[Lesson], sides: Sequence[int], units: int, both_ways: bool) -> Trial:
+    """Trains on one side and checks on the other, which also says how far to shrink f."""
+    networks = {
+        checked: train([lesson for lesson, side in zip(lessons, sides, strict=True) if side != checked], units)
+        for checked in (1, 0)[: 1 + both_ways]
+    }
+    f = {place: networks[side].f(lessons[place].features) for place, side in enumerate(sides) if side in networks}
+    savings = {s: np.concatenate([lessons[place].saving(s * f[place]) for place in f]) for s in SHRINKAGES}
+    best = max(savings, key=lambda shrinkage: savings[shrinkage].sum())
+    return Trial(networks[1].scaled(best), best, {place: best * f[place] for place in f}, savings[best])
+
+
+def _wins(saving: Floats, unit: Ints, loss: float) -> bool:
+    margin = _margin(saving, unit)
+    return bool(saving.sum() > max(margin, SAFETY * margin - TOLERANCE * loss, NEGLIGIBLE * loss))
 
 
 def _margin(values: Floats, unit: Ints) -> float:
@@ -244,7 +269,7 @@ def _habits(exercises: Sequence[Exercise]) -> list[Habit]:
         observed, expected = np.concatenate(parts, axis=1, dtype=np.float64)
         habit = Habit(name, float(observed.mean()), float(expected.mean()))
         low, high = sorted([habit.observed, habit.expected])
-        if high > CLEAR * low and high * len(unit) >= FEWEST_CASES:
+        if high > max(CLEAR * low, RARE, FEWEST_CASES / len(unit)):
             habits += [habit] * ((high - low) * len(unit) > _margin(observed - expected, unit))
     return habits
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,18 +11,18 @@ from trailchain.engine.models.adaptive.features import Features
 from trailchain.engine.models.adaptive.network import LINEAR, Network
 
 GRAIN = 1 / 512  # features wait as 16-bit multiples of this
-RATE, DECAY = 0.03, 0.02
+RATE, DECAY = 0.06, 0.02
+FEWEST_PASSES, MOST_PASSES, FEWEST_UPDATES = 2, 6, 80
 NOISE = 0.5  # a longer course takes smaller steps
 MOMENTUM, MEMORY = 0.9, 0.98
 WARM_UP, REFRESH = 10, 25  # updates
 ANCHOR = 0.002  # holds the normaliser near 1, or every f of a step could drift to its limit together
-LONGEST = 0.5  # of a move along one axis
-SLOW = 0.05
+LONGEST = 1.0  # of a move along one axis
+SLOW = 0.05  # see _damped
 LEAST_SPREAD = 0.3  # a rare feature is not blown up
 
 
-@dataclass(frozen=True)
-class Lesson:
+class Lesson(NamedTuple):
     """The steps of one update. `weight` is each candidate's chance so far, and `taken` marks the next state."""
 
     x: Ints
@@ -54,7 +54,7 @@ def stored(x: Floats) -> Ints:
     return np.rint(x, out=x).astype(np.int16)
 
 
-def train(lessons: Sequence[Lesson], units: int, passes: float) -> Network:
+def train(lessons: Sequence[Lesson], units: int) -> Network:
     """A network with this many rectified units in each layer, after some passes over the lessons in random order."""
     rng = np.random.default_rng(0)
     scales = _Scales([lessons[place] for place in rng.permutation(len(lessons))[:16]])
@@ -66,6 +66,7 @@ def train(lessons: Sequence[Lesson], units: int, passes: float) -> Network:
     gates = LINEAR + units, step_features + units
     layers = drawn(gates[0], features, 0.6), drawn(units, step_features, 1), drawn(*gates, 0.6), drawn(*gates, 0)
     network, optimisers = Network(*layers), [_Soap() for _ in layers]
+    passes = min(max(FEWEST_PASSES, FEWEST_UPDATES / len(lessons)), MOST_PASSES)
     updates, largest = math.ceil(passes * len(lessons)), max(len(lesson.rest) for lesson in lessons)
     turns = np.concatenate([rng.permutation(len(lessons)) for _ in range(math.ceil(passes))])[:updates]
     for update, turn in enumerate(turns.tolist()):

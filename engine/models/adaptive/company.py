@@ -50,7 +50,7 @@ class Company:
         row, state, n = np.concatenate([low, high]), np.concatenate([high, low]), np.concatenate([n, n])
         mass = sums_by(row, np.where(row == state, n / 2, n), width)
         pairs = PairCounts.of(row, state, n, width, width, straight)
-        return cls(pairs, (mass / np.sqrt(mass.sum())).astype(np.float32), habits)
+        return cls(pairs, (mass / np.sqrt(mass.sum() + 1)).astype(np.float32), habits)
 
     @cached_property
     def popularity(self) -> Ints:
@@ -73,7 +73,7 @@ def _habits(past: OwnPast, weight: Ints, width: int) -> Floats:
 
     def log_share(by: Ints, marked: Bools) -> Floats:
         n = sums_by(by[marked], weights[marked], width)
-        return np.asarray(np.log((n + 2 * n.sum() / visits.sum() + 0.01) / (visits + 2)))
+        return np.asarray(np.log((n + 2 * n.sum() / (visits.sum() + 1) + 0.01) / (visits + 2)))
 
     again = past.previous != NEVER
     returns = again & (states != current)

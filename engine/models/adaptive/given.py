@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,12 @@ from numpy.typing import NDArray
 
 from trailchain.engine.base.arrays import Ints, pair_keys
 from trailchain.engine.counts.rows import RESET
-from trailchain.engine.models.adaptive.features import AT, Features, Situation
+from trailchain.engine.models.adaptive.features import AT, NAMED, Features, Situation
 from trailchain.engine.models.adaptive.pairs import PairCounts, added_up
 from trailchain.engine.order.given_bins import DWELL, MISSING, Bins
 
 SHARED = [AT[name] for name in ("end", "visited", "current", "previous")]  # features that the column may act on
+PLACE = 3  # the first features of a step: 1, and whether it is its trail's first or second
 PRIORS = np.array([1, 10], np.float32)[:, None, None]  # counts that pull a ratio toward 1
 
 
@@ -27,6 +29,11 @@ def bin_after(bins: Bins, values: Mapping[str, Any], events: int) -> Ints | None
     if events <= (bins.column == DWELL):
         return np.array([MISSING])
     return np.array([bins.bin_of(values[bins.column])]) if bins.column in values else None
+
+
+def without_column(x: NDArray[Any], steps: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The part of a column's features that does not come from the column."""
+    return x[2 * len(PRIORS) :], steps[:PLACE]
 
 
 @dataclass(frozen=True)
@@ -52,6 +59,12 @@ class GivenCounts:
     def shape(bins: Bins, width: int) -> tuple[int, int]:
         return (width + 1) * (len(bins) + 1), width + 1
 
+    @cached_property
+    def _named(self) -> Ints:
+        """The bins that the network can tell by name: the commonest values, and the ranges."""
+        first_range = self.bins.first_range
+        return np.array([*range(min(first_range, NAMED)), *range(first_range, len(self.bins))])[:, None]
+
     def features(self, situation: Situation, others: Features, bin_: Ints) -> Features:
         """How much likelier each candidate was under the bin: after this state, and after any."""
         known, bins, anything = situation.candidates.known, len(self.bins), self.pairs.width - 1
@@ -65,6 +78,6 @@ class GivenCounts:
         observed, expected = n[::2, :-1], n[1::2, :-1] * (n[::2, -1:] / np.maximum(n[1::2, -1:], 1))
         ratios = np.log((observed[:, None] + PRIORS) / (expected[:, None] + PRIORS)).reshape(-1, *known.shape)
         surplus = others.candidates[AT["chance"]] - others.candidates[AT["link"]]  # what the older history added
-        steps = [others.steps[:1], bin_ == np.arange(bins)[:, None], np.log1p(n[:1, -1])]
+        steps = [others.steps[:PLACE], bin_ == self._named]
         x = np.concatenate([ratios, others.candidates[SHARED], surplus[None]])
         return Features(x, np.concatenate(steps, dtype=np.float32))

@@ -39,6 +39,9 @@ class Network(NamedTuple):
         parts = (slice(first, first + COLUMNS) for first in range(0, steps.shape[1], COLUMNS))
         return np.concatenate([self.activity(x[:, :, part], steps[:, part]).f for part in parts], axis=1)
 
+    def scaled(self, factor: float) -> "Network":
+        return self._replace(output=self.output * factor)
+
     def activity(self, x: Floats, steps: Floats) -> Activity:
         summary = np.concatenate([steps, np.maximum(self.summary @ steps, 0)])
         hidden = (self.hidden @ x.reshape(len(x), -1)).reshape(-1, *x.shape[1:])
