@@ -50,6 +50,8 @@ class Connection:
         self._busy = threading.Lock()
         self._chores: list[Callable[[duckdb.DuckDBPyConnection], None]] = []
         self.duck.execute("set enable_progress_bar = false; set global TimeZone = 'UTC'")
+        # DuckDB runs an ASOF join that it expects to be small as nested loops, and it takes unnested rows to be few.
+        self.duck.execute("set asof_loop_join_threshold = 0")
         settings = self.duck.execute("select current_setting('threads'), current_setting('memory_limit')").fetchall()
         self.threads, self.memory = int(settings[0][0]), _bytes(settings[0][1])
         self._limits = self.threads, self.memory

@@ -55,8 +55,9 @@ def check(reaches, trails, steps, window):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_funnels_are_those_that_brute_force_finds(seed):
-    """`examine` has the log read for the steps' events alone, as a large one is."""
+def test_funnels_are_those_that_brute_force_finds(seed, monkeypatch):
+    """`examine` has the log read for the steps' events alone, as a large one is. Half the trails count as long."""
+    monkeypatch.setattr("trailchain.engine.journeys.funnels.progress.LONGEST_SEARCHED", 8)
     steps, window = FUNNELS[seed % 4], [None, 8, 20][seed % 3]
     options = [{}, {"examine": 10**6}, {"weight": "copies"}, {"examine": 10**6}][seed // 3]
     trails, frame = random_log(seed, weighted="weight" in options)
@@ -104,6 +105,12 @@ def test_reading_only_the_steps_changes_nothing(pause):
     assert lean.to_dict() == whole.to_dict()
     assert lean.steps[0].examined < 0.5 and "sample of the users" in str(lean)
     assert 350 < sum(one.n for one in lean.steps[0].next) / (1 - lean.steps[1].rate) < 650
+
+
+def test_a_robot_s_long_trail_is_followed_to_its_last_attempt():
+    pages = ["a", "b"] * 20_000 + ["c"]
+    log = pd.DataFrame({"user_id": 1, "page": pages, "ts": START + pd.to_timedelta(range(len(pages)), "s")})
+    assert [step.median_seconds for step in tc.funnel(log, ["a", "b", "c"], within="1m").steps] == [0, 1, 60]
 
 
 def test_planted_differences_are_found():

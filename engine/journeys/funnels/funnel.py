@@ -76,8 +76,8 @@ class Funnel(Result):
     def _summary(self) -> str:
         first, last = self.steps[0], self.steps[-1]
         window = "" if self.within_seconds is None else f" within {duration_text(self.within_seconds)}"
-        entering = plural(first.reached, "trail") + (f" that reach {first.name}" if first.states else "")
-        text = f"Of {entering}, {last.reached:,} go through to {last.name}{window}"
+        entering = plural(first.reached, "trail") + (f" at {first.name}" if first.states else "")
+        text = f"Of {entering}, {last.reached:,} got through to {last.name}{window}"
         rate = f"{_rate(last.rate)} (95% interval {_interval(last.rate_low, last.rate_high)})"
         if not (open_trails := self.open_trails.sentences()):
             return f"{text}: {rate}."

@@ -20,6 +20,7 @@ from trailchain.engine.trails.tally import STATE_BITS, nothing_left, state_type
 from trailchain.engine.trails.trails import Trails, cut, open_log, trails_of, warn_of_doubtful_users, whole_trails
 
 LARGE_LOG = 2_000_000  # rows
+LONGEST_SEARCHED = 200  # events in a trail, past which its attempts are found by joins
 FIRST_ROWS = 20_000  # which nearly always hold every step
 
 
@@ -174,7 +175,8 @@ def _following(
         raise TrailchainError("--within cannot apply: the log gives no time for each event. Name it with --time.")
     stage("following each trail")
     numbers = [_numbers(labels, states) for states in steps]
-    return {"steps": numbers, "window": window, "has_times": has_times(source), "tagged": source.tagged}
+    shape = {"has_times": has_times(source), "tagged": source.tagged}
+    return {"steps": numbers, "window": window, "longest_searched": LONGEST_SEARCHED, **shape}
 
 
 def _followed(read: Trails, steps: Sequence[Sequence[str]], window: int | None) -> str:

@@ -89,10 +89,10 @@ class ObservedPaths(Result):
         if self.lengths:
             text = "These are the commonest histories of each length. A share is of all histories of that length."
         elif start and end:
-            text = f"Of {visits} to {start}, {listed:,} ({percent(listed / self.total)}) get to {end} by these paths."
+            text = f"Of {visits} to {start}, {listed:,} ({percent(listed / self.total)}) got to {end} by these paths."
             if self.arrived is not None:
-                text += f" {self.arrived - listed:,} get there by others, or in more than {self.length} states, and "
-                text += f"{self.total - self.arrived:,} never do."
+                text += f" {self.arrived - listed:,} got there by others, or in more than {self.length} states, and "
+                text += f"{self.total - self.arrived:,} never did."
         else:
             whole = f"the ends of {plural(self.total, 'trail')}" if self.exits else f"the {visits} to {start or end}"
             text = f"These paths {'follow' if start else 'lead to'} {percent(listed / self.total)} of {whole}."
@@ -150,7 +150,7 @@ def paths(
         raise TrailchainError("--exits cannot go with --from or --to. A path from a state shows where its trail ends.")
     check_whole("top", top, 1, 10**9)
     if length is not None:
-        check_whole("length", length, 2 if starts and ends else 1, LONGEST)
+        check_whole("length", length, 2 if exits or (starts and ends) else 1, LONGEST)
     usual = DEFAULT_LENGTH_BETWEEN if starts and ends else DEFAULT_LENGTH
     with tagged_by(by, log, options) as reading:
         data, length = _read(log, reading, length, usual)

@@ -57,7 +57,9 @@ class PathTally:
         for item, side, visits in db.rows("journeys/paths/totals", visits=matched, items=True, condition="true"):
             n[item, [side, -1]] += visits
         seconds = np.full(n.shape, np.nan)
-        if rows and self.timed:
+        if self.timed and length == 1:
+            seconds[n > 0] = 0
+        elif self.timed and rows:
             narrow = replace(anchor, states=sorted({row[0] for row in rows}))
             values = {"visits": self._visits(narrow, length, timed=True), "commonest": commonest, "columns": columns}
             values = {"times": db.view("journeys/paths/matched", **values), "sided": bool(self.sides), "shares": [0.5]}

@@ -7,10 +7,17 @@
 {% set numbers = range(1, steps | length + 1) | list %}
 {% set retries = window is not none and steps[0] != [] %}
 {% set own = "user_id, session_id, part, weight" ~ (", tag" if tagged else "") %}
+{% set level %}{% for k in numbers %}(place_{{ k }} is not null)::tinyint{{ " + " if not loop.last }}{% endfor %}{% endset %}
 {% macro first_of(list, states) %}
 least({% for state in states %}list_position({{ list }}, {{ state }}){{ ", " if not loop.last }}{% endfor %})
 {%- endmacro %}
-{% macro attempts(starts, with_lists=false) %}
+{% macro searched(starts) %}
+{% for k in numbers[1:] | reverse %}
+(select *, found_{{ k - 1 }} + {{ first_of("states[found_%d + 1:]" % (k - 1), steps[k - 1]) }} as found_{{ k }} from
+{% endfor %}
+{{ starts }}{{ ")" * (steps | length - 1) }}
+{% endmacro %}
+{% macro attempts(found, with_lists=false) %}
 select
     {{ own }},
 {% for k in numbers %}
@@ -29,12 +36,8 @@ select
     case when stopped then states end as all_states,
     case when stopped then times end as all_times,
 {% endif %}
-    ({% for k in numbers %}(place_{{ k }} is not null)::tinyint{{ " + " if not loop.last }}{% endfor %}) as level
-from
-{% for k in numbers[1:] | reverse %}
-    (select *, found_{{ k - 1 }} + {{ first_of("states[found_%d + 1:]" % (k - 1), steps[k - 1]) }} as found_{{ k }} from
-{% endfor %}
-    {{ starts }}{{ ")" * (steps | length - 1) }}
+    {{ level }} as level
+from {{ found }}
 {% endmacro %}
 with entering as (
     select
@@ -45,7 +48,7 @@ with entering as (
     where found_1 is not null
 ),
 
-first_attempts as ({{ attempts("entering", retries) }}),
+first_attempts as ({{ attempts(searched("entering"), retries) }}),
 
 {% if retries %}
 restarts as (
@@ -53,7 +56,41 @@ restarts as (
         {{ own }}, all_states as states, all_times as times, time_1 as began,
         unnest(list_filter(range(1, len(all_states) + 1), lambda i: all_states[i] in ({{ steps[0] | join(", ") }}))) as found_1
     from first_attempts
-    where stopped
+    where stopped and len(all_states) <= {{ longest_searched }}
+),
+
+{# Searching from each start takes the square of a trail's length, which a robot's would make hours. Joins do not. #}
+long_trails as (
+    select
+        {{ own }}, time_1 as began,
+        unnest(all_states) as state, unnest(all_times) as time, unnest(range(1, len(all_states) + 1)) as place
+    from first_attempts
+    where stopped and len(all_states) > {{ longest_searched }}
+),
+
+later_attempts as (
+    {{ attempts(searched("restarts")) }}
+    union all by name
+    select
+{% for column in own.split(", ") %}
+        step_1.{{ column }},
+{% endfor %}
+        step_1.place::integer as place_1,
+        coalesce(step_1.time, step_1.began) as time_1,
+{% for k in numbers[1:] %}
+        if(step_{{ k }}.time - time_1 <= {{ window }}, step_{{ k }}.place, null)::integer as place_{{ k }},
+        if(place_{{ k }} is null, null, step_{{ k }}.time) as time_{{ k }},
+{% endfor %}
+        {{ level }} as level
+{% for k in numbers %}
+    {{ "from" if k == 1 else "asof left join" }} (from long_trails where state in ({{ steps[k - 1] | join(", ") }})) as step_{{ k }}
+{% if k > 1 %}
+        on step_{{ k }}.user_id is not distinct from step_1.user_id
+        and step_{{ k }}.session_id is not distinct from step_1.session_id
+        and step_{{ k }}.part = step_1.part
+        and step_{{ k - 1 }}.place < step_{{ k }}.place
+{% endif %}
+{% endfor %}
 ),
 
 {% endif %}
@@ -77,7 +114,7 @@ followed as (
 {% endif %}
 {% endfor %}
         max(level) as level
-    from ({{ attempts("restarts") }})
+    from later_attempts
     group by {{ own }}
 {% endif %}
 )

@@ -25,7 +25,12 @@ select
     side,
     weight,
 {% if goals %}
-    least({% for goal in goals %}list_position(states[place + 1:place + {{ length - 1 }}], {{ goal }}), {% endfor %}null) as far,
+    {# A slice would copy the whole trail for each visit. #}
+    case
+{% for away in range(1, length) %}
+        when {{ among("states[place + %d]" % away, goals) }} then {{ away }}
+{% endfor %}
+    end as far,
     if(far is null, 0, states[place]) as s1,
     if(far is null, coalesce(last_goal > place, false)::integer, states[place + 1]) as s2,
 {% for away in range(2, length) %}
