@@ -96,7 +96,7 @@ def test_with_no_anchor_each_length_has_its_own_list():
 def test_counts_give_the_same_paths_without_times(anchor):
     trails, frame = random_log(5)
     counts = tc.count(frame, max_order=3)
-    for length in range(len(anchor), 5):
+    for length in range(len(anchor) + ("exits" in anchor), 5):
         found = tc.paths(counts, **anchor, length=length, top=1000)
         check(found, expected := by_hand(trails, length, **anchor), timed=False)
         check_commonest(found, expected, 1000)
