@@ -10,7 +10,7 @@ import numpy as np
 from trailchain.engine.base.arrays import Floats, Ints, group, join_columns, owners, spans, sums_by
 from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.counts.rows import RESET
-from trailchain.engine.models.contexts import NONE, ROOT, Contexts
+from trailchain.engine.models.contexts import Contexts
 from trailchain.engine.models.distributions import Distributions
 
 if TYPE_CHECKING:
@@ -82,15 +82,6 @@ def chain_of(contexts: Contexts, distributions: Distributions) -> Chain:
     entry = nodes.match([states, np.full(len(states), nodes.width - 1)], len(states)) - 1
     target = _targets(nodes, source + 1, following) - 1
     return Chain(nodes, entry, starts, following, target, n / sums_by(source, n)[source])
-
-
-def first_order_chain(state: Ints, following: Ints, weight: Floats, states: int) -> Chain:
-    """The chain with a node for each state, from the weights of links that are sorted by (state, following)."""
-    entry, unused = np.arange(states + 1), np.full(states + 2, NONE)
-    nodes = Contexts(np.append(NONE, np.full(states + 1, ROOT)), np.append(RESET, entry), unused, unused, states + 2)
-    state, following, weight = _ending_dead_ends(state, following, weight, states + 1)
-    starts = np.searchsorted(state, np.arange(states + 2))
-    return Chain(nodes, entry, starts, following, following, weight / sums_by(state, weight)[state])
 
 
 def _ending_dead_ends(source: Ints, following: Ints, n: Floats, nodes: int) -> tuple[Ints, Ints, Floats]:

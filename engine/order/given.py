@@ -177,7 +177,8 @@ def _given(sample: TrailSample, column: str, name: str, order: int, nats: float,
     if bins.edges and column != DWELL:  # the numbers may be codes, whose order means nothing
         codes = binned(most_ranges=0)
         code = codes.bins_of(values)
-        if (code != OTHER).mean() > 0.5 and (by_code := with_column(histories, [code])).loss < told.loss:
+        plausible = (code != OTHER).mean() > 0.5 and not any("." in value for value in codes.values)
+        if plausible and (by_code := with_column(histories, [code])).loss < told.loss:
             bins, bin_, levels, told = codes, code, [code], by_code
     savings = _Savings(base.nats - told.nats, weight, units.of_row, copies)
     if savings.interval[0] > 0:

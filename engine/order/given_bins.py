@@ -90,7 +90,7 @@ class Bins:
         bins = self.first_range + np.searchsorted(self.edges, numbers, "right")
         for place in np.flatnonzero(np.isnan(numbers) | (not self.edges)):
             bins[place] = self.bin_of(distinct[place])
-        return bins[index]
+        return np.asarray(bins[index])
 
     @cached_property
     def _bin_of_text(self) -> dict[str | None, int]:
@@ -109,7 +109,7 @@ class Bins:
         return f"{low} to {high}" if low and high else f"{low} or more" if low else f"under {high}"
 
 
-def _distinct(values: Values) -> tuple[list[Any], Floats, Ints, group]:
+def _distinct(values: Values) -> tuple[list[Any], Floats, Ints]:
     """The distinct values, each as a number or NaN, and the place of every value among them."""
     if isinstance(values, np.ndarray) and values.dtype.kind in "iuf":
         found, index = np.unique(np.ma.getdata(values), return_inverse=True)
@@ -141,7 +141,7 @@ def _edges(numbers: Floats, ranges: int) -> tuple[float, ...]:
         low, high = (float(numbers[int((part + side) / ranges * len(numbers))]) for side in (-0.25, 0.25))
         if low == high:
             edges.add(low)
-            high = float(numbers[min(np.searchsorted(numbers, low, "right"), len(numbers) - 1)])
+            high = float(numbers[min(int(np.searchsorted(numbers, low, "right")), len(numbers) - 1)])
         edges.add(_roundest(low, high))
     # An edge with no number since the last would make an empty range.
     below = [(0, 0.0), *((int(np.searchsorted(numbers, edge)), edge) for edge in sorted(edges))]

@@ -57,13 +57,13 @@ class _Histories:
         """A class below `size` for each row, and how well they fit each state."""
         matrix = csr_array((self.n, (self.row, self.link)), shape=(len(self.state), len(self.link_state)))
         by_row, by_state = _summing(self.row, len(self.state), self.n), _summing(self.link_state, self.states)
-        steps, prior = matrix.sum(axis=1)[:, None], PRIOR * self.first_order()[self.link, None]
+        steps, prior = sums_by(self.row, self.n)[:, None], PRIOR * self.first_order()[self.link, None]
         belonging = random.dirichlet([0.3] * size, len(self.state))
         for _ in range(ROUNDS):
-            counts = matrix.T @ belonging
+            counts = np.asarray(matrix.T @ belonging)
             # Each step is judged without itself, or a sparse row would never leave its first class.
             others = np.maximum(counts[self.link] - belonging[self.row] * np.minimum(self.n, 1)[:, None], 0)
-            support = np.maximum((by_state @ counts)[self.state] - belonging, 0)
+            support = np.maximum(np.asarray(by_state @ counts)[self.state] - belonging, 0)
             fit = by_row @ np.log(others + prior) - steps * np.log(support + PRIOR)
             best = fit.max(axis=1, keepdims=True)
             belonging = np.exp(fit - best)

@@ -9,10 +9,10 @@ from typing import Unpack
 
 import numpy as np
 
-from trailchain.engine.backends.container import is_database
 from trailchain.engine.base.api import public
 from trailchain.engine.base.arrays import Floats
 from trailchain.engine.base.errors import TrailchainError, check_whole
+from trailchain.engine.base.files import is_database
 from trailchain.engine.base.labels import State
 from trailchain.engine.base.options import Reading, ReadOptions
 from trailchain.engine.base.progress import stage
