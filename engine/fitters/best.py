@@ -3,6 +3,7 @@
 import math
 
 from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.counts.tree import grow_tree
 from trailchain.engine.fitters.fitter import Fitted, Training
 from trailchain.engine.models.assembly import ContextMap
 
@@ -23,5 +24,5 @@ def fit_best(training: Training) -> Fitted:
     costs = {k: bits[k] + k * optimism for k in range(1, len(bits))}
     order = next(k for k, cost in costs.items() if cost <= min(costs.values()) + NEGLIGIBLE_BITS)
     remarks = ["A higher --max-order may do better still."] * (order == counts.max_order)
-    tree = counts.at_order(order).tree()
+    tree = grow_tree(training.rows_at(order))
     return Fitted(ContextMap.of_order(tree, order), parts=remarks, held_out=training.held_out_order(order))

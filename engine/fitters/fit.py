@@ -105,7 +105,7 @@ def _given_columns(given: str | Sequence[str] | None, method: str) -> list[str]:
 def raw_chain(counts: Counts, order: int) -> Model:
     """The unsmoothed chain of one order, for analyses that have no use for its held-out loss."""
     training = Training(counts.at_order(order or 1), smoothed=False)
-    arrays = training.tables(ContextMap.of_order(training.tree, order))
+    arrays = training.tables(ContextMap.of_order(training.tree, order), intervals=False)
     return Model(arrays, "fixed", {}, [], counts.account, counts.files)
 
 

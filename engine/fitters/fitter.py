@@ -16,6 +16,7 @@ from trailchain.engine.counts.rows import CountRows
 from trailchain.engine.counts.tree import ContextTree, grow_tree
 from trailchain.engine.models.assembly import ContextMap, build
 from trailchain.engine.models.contexts import Contexts
+from trailchain.engine.models.design_effects import design_effects
 from trailchain.engine.models.distributions import Distributions
 from trailchain.engine.models.estimates import UNSMOOTHED, Estimator
 from trailchain.engine.models.model_arrays import ModelTables
@@ -61,10 +62,17 @@ class Training:
 
     counts: Counts
     smoothed: bool = True
+    _rows: dict[int, CountRows] = field(default_factory=dict, init=False)
 
-    @cached_property
+    @property
     def rows(self) -> CountRows:
-        return self.counts.rows()
+        return self.rows_at(self.counts.max_order)
+
+    def rows_at(self, order: int) -> CountRows:
+        """The count rows of an order, from which a map's tree must be grown."""
+        if order not in self._rows:
+            self._rows[order] = self.counts.at_order(order).rows()
+        return self._rows[order]
 
     @cached_property
     def tree(self) -> ContextTree:
@@ -131,13 +139,17 @@ class Training:
         with np.errstate(divide="ignore"):
             return float(-(rows.n @ np.log2(distributions.probabilities(serving, rows.next))) / rows.n.sum())
 
-    def tables(self, context_map: ContextMap) -> ModelTables:
-        """The arrays of the model that a map gives."""
+    def tables(self, context_map: ContextMap, *, intervals: bool = True) -> ModelTables:
+        """The arrays of the model that a map gives. Its `intervals` allow for users who differ, if there are folds."""
         labels, links = self.counts.labels, context_map.tree.links()
         contexts, distributions = build(context_map, len(labels) + 1, self.estimator)
         fit = _state_log_likelihood(context_map, contexts, distributions)
         gain = self._held_out_gain(contexts.order)
-        return ModelTables(labels, contexts, distributions, links, fit, gain, self.estimator, self.counts.plan)
+        arrays = ModelTables(labels, contexts, distributions, links, fit, gain, self.estimator, self.counts.plan)
+        rows = self.rows_at(len(context_map.tree.levels) - 1)
+        if not intervals or rows.fold.min() == rows.fold.max():
+            return arrays
+        return replace(arrays, design_effects=design_effects(context_map.tree, rows, contexts, distributions))
 
     def _held_out_gain(self, order: int) -> Floats:
         """The bits a step out of each state that this order saves over order 1. NaN where nothing was held out."""

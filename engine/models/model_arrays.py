@@ -10,6 +10,7 @@ from trailchain.engine.base.arrays import Floats, Ints, totals
 from trailchain.engine.counts.tree import Links
 from trailchain.engine.models.baselines import Baselines
 from trailchain.engine.models.contexts import Contexts
+from trailchain.engine.models.design_effects import DesignEffects
 from trailchain.engine.models.distributions import Distributions, Ranking, rank_transitions
 from trailchain.engine.models.estimates import Estimator
 from trailchain.engine.trails.plan import Plan
@@ -28,6 +29,7 @@ class ModelTables:
     estimator: Estimator
     plan: Plan
     saved_rank: Ints | None = None  # files keep each transition's rank, which is slow to work out
+    design_effects: DesignEffects | None = None  # without them, steps count as independent
 
     @cached_property
     def ranking(self) -> Ranking:

@@ -17,6 +17,7 @@ from trailchain.engine.counts.tree import Links
 from trailchain.engine.models.adaptive.adaptation import Adaptation
 from trailchain.engine.models.additions import Additions
 from trailchain.engine.models.contexts import NONE, Contexts
+from trailchain.engine.models.design_effects import DesignEffects
 from trailchain.engine.models.distributions import Distributions
 from trailchain.engine.models.estimates import Estimator
 from trailchain.engine.models.goal import chance as goal
@@ -38,6 +39,7 @@ COLUMNS = {
         "shorter": "integer",
     },
 }
+WITH_EFFECTS = ("distribution_table", "transition_table")
 CHAIN_FORMAT = 2  # a model with additions has the next, so that no older version takes it for its chain
 ADAPTIVE_COLUMNS = {"value": "double"}  # all its arrays, end to end
 MISSING: dict[str, Any] = {"label": None, "held_out_gain": np.nan}  # the columns that may hold nulls
@@ -59,12 +61,20 @@ def table_queries(db: Database, arrays: ModelTables) -> dict[str, str]:
         "distribution_table": vars(arrays.distributions),
         "transition_table": vars(arrays.distributions) | {"rank": arrays.ranking.rank},
     }
+    types = _types(arrays.design_effects is not None)
+    for table, effects in zip(WITH_EFFECTS, arrays.design_effects or (), strict=False):
+        sources[table] = sources[table] | {"design_effect": effects}
     for table, source in sources.items():
-        columns = {name: source[name] for name in COLUMNS[table] if name != "id"}
+        columns = {name: source[name] for name in types[table] if name != "id"}
         if "id" in COLUMNS[table]:
             columns["id"] = np.arange(len(columns["parent"]), dtype=np.int32)
         relations[table] = db.register(columns)
-    return {table: render("backends/copied", relation=relations[table], columns=COLUMNS[table]) for table in COLUMNS}
+    return {table: render("backends/copied", relation=relations[table], columns=types[table]) for table in types}
+
+
+def _types(design_effects: bool) -> dict[str, dict[str, str]]:
+    """The columns of a file with or without design effects. Versions that do not know them pass over them."""
+    return COLUMNS | {table: COLUMNS[table] | {"design_effect": "float"} for table in WITH_EFFECTS if design_effects}
 
 
 def sql_shape(arrays: ModelTables) -> dict[str, int]:
@@ -80,6 +90,7 @@ def write_model(
     metadata = {**about, "preparation": arrays.plan.to_json(), "smoothing": arrays.estimator.to_json()}
     metadata["order"] = arrays.contexts.order
     tables, files = table_queries(db, arrays), [*inputs, arrays.plan.options.map]
+    metadata["design_effects"] = arrays.design_effects is not None
     if additions.adaptation:
         document, parts = additions.adaptation.to_saved()
         layout = [[name, str(part.dtype), len(part)] for name, part in parts.items()]
@@ -100,9 +111,12 @@ def goal_query(db: Database, chance: goal.GoalChance) -> str:
 def read_model(saved: Saved) -> tuple[ModelTables, Additions]:
     db = saved.db.borrowed(READING_MEMORY)
     with saved.reading():
+        has_effects = bool(saved.metadata.get("design_effects"))
         states, links, contexts, distributions, transitions = (
-            _columns(db, saved.table(table), types) for table, types in COLUMNS.items()
+            _columns(db, saved.table(table), types) for table, types in _types(has_effects).items()
         )
+        effects = [columns.pop("design_effect") for columns in (distributions, transitions) if has_effects]
+        _require(all(_within(effect, 1, 1e30) for effect in effects), "its design effects are out of range")
         labels, rank = states["label"].tolist(), transitions.pop("rank")
         arrays = ModelTables(
             labels,
@@ -114,6 +128,7 @@ def read_model(saved: Saved) -> tuple[ModelTables, Additions]:
             Estimator.from_json(saved.metadata["smoothing"]),
             read_plan(saved),
             rank,
+            DesignEffects(*effects) if effects else None,
         )
         check_tables(arrays)
         if saved.metadata["order"] != arrays.contexts.order:

@@ -92,6 +92,7 @@ class Predictor:
         self._next, self._n, self._probability, self._support = _views(
             table.next, table.n, table.probability, table.support
         )
+        self._effects = _views(*arrays.design_effects or ())
         self._short_lists = lru_cache(CACHED_LISTS)(self._likeliest)
         self._long_lists = lru_cache(CACHED_LONG_LISTS)(self._likeliest)
 
@@ -173,9 +174,12 @@ class Predictor:
         return entries[:top]
 
     def _count(self, distribution: int, state: int) -> int:
-        stop = self._starts[distribution + 1]
-        row = bisect_left(self._next, state, self._starts[distribution], stop)
-        return int(self._n[row]) if row < stop and self._next[row] == state else 0
+        row = self._row(distribution, state)
+        return int(self._n[row]) if row < self._starts[distribution + 1] and self._next[row] == state else 0
+
+    def _row(self, distribution: int, state: int) -> int:
+        """The distribution's transition to this state, or where it would be."""
+        return bisect_left(self._next, state, self._starts[distribution], self._starts[distribution + 1])
 
     def probabilities(self, known: list[str | None]) -> Floats:
         """What `predict` gives to every state, by number."""
@@ -242,13 +246,17 @@ class Predictor:
         return rows, (own + backoff * table.inherited(rows)).tolist(), float(backoff)
 
     def _next_states(self, entries: list[Entry], distribution: int) -> list[NextState]:
-        """The entries as predictions, with Wilson's interval for a share of `support` steps."""
-        pull = Z_95 * Z_95 / self._support[distribution]
-        next_states = []
+        """The entries as predictions, with Wilson's interval for the independent steps that the support is worth."""
+        pull = independent = Z_95 * Z_95 / self._support[distribution]
+        next_states, effects = [], self._effects
         for p, state, count in entries:
+            if effects:
+                pull = independent * (effects[1][self._row(distribution, state)] if count else effects[0][distribution])
             middle, spread = p + pull / 2, math.sqrt(pull * (abs(p * (1 - p)) + pull / 4))
             low, high = (middle - spread) / (1 + pull), (middle + spread) / (1 + pull)
-            next_states.append(NextState(self._labels[state], p, low, high if high > p else p, count))
+            next_states.append(
+                NextState(self._labels[state], p, low if low > 0 else 0.0, high if high > p else p, count)
+            )
         return next_states
 
 

@@ -74,7 +74,7 @@ def test_the_share_of_steps_is_stationary(order):
         (["--method", "fixed", "--order", 3, "--max-order", 2], "above --max-order"),
         (["--method", "fixed", "--order", -1], "at least 0"),
         (["--method", "fixed", "--order", 1, "--min-count", 0], "at least 1"),
-        (["--method", "fxied"], "Choose one of best, fixed"),
+        (["--method", "fxied"], "Choose one of best, adaptive, fixed"),
         (["--smoothing", "laplace"], "tuned or none"),
         (["--smoothing", "none"], "--method fixed"),
     ],

@@ -1,0 +1,96 @@
+"""How many times the variance of a model's probabilities exceeds that of independent steps.
+
+One user's steps are alike, and all lie in one fold. So the variance is the jackknife's, leaving out a fold at a time.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from trailchain.engine.base.arrays import Floats, Ints, find, group, numbered, pair_keys, run_starts, sums_by
+from trailchain.engine.counts.rows import CountRows
+from trailchain.engine.counts.tree import ContextTree
+from trailchain.engine.models.contexts import Contexts
+from trailchain.engine.models.distributions import Distributions
+from trailchain.engine.smoothing.held_out import Cells
+from trailchain.engine.trails.tally import FOLDS
+
+FEW_FOLDS = 1.15  # allows for the noise in a variance from ten folds; benchmarks/intervals.py checks the coverage
+STEPS_PER_DOUBLING = 16  # effects are rounded, so that files can pack them
+
+
+class DesignEffects(NamedTuple):
+    """Each is at least 1. That of a distribution serves the states which it does not list."""
+
+    of_distribution: Floats
+    of_transition: Floats
+
+
+def design_effects(tree: ContextTree, rows: CountRows, contexts: Contexts, table: Distributions) -> DesignEffects:
+    """The effects of a model that was built from `tree`, which was grown from `rows`."""
+    effects = DesignEffects(np.ones(len(table), np.float32), np.ones(len(table.n), np.float32))
+    matched: list[Ints] = [np.zeros(1, np.int64)]
+    for order, level in enumerate(tree.levels[1 : contexts.order + 1], 1):
+        matched.append(contexts.extend(matched[-1][level.parent], level.state, order))
+    transition, fold, n = tree.transition_of_row, rows.fold, rows.n
+    for level in tree.levels[: contexts.order : -1]:
+        transition = level.shorter.take(transition)
+    done = table.support < 2
+    for order in range(contexts.order, -1, -1):
+        level, own = tree.levels[order], contexts.overall[matched[order]]
+        cells = Cells.of(level, transition, fold, n)
+        transition, context = cells.transition, cells.context
+        if order == contexts.order:
+            top = contexts.distribution[matched[order]][context], level.next[transition], cells.fold, cells.n
+        # These distributions hold just the steps after one context.
+        whole = (table.support[own] == level.support) & ~done[own] & (matched[order] >= contexts.level_starts[order])
+        some = np.flatnonzero(whole[context])
+        _fill(effects, table, own[context[some]], level.next[transition[some]], cells.fold[some], cells.n[some])
+        done[own[whole]] = True
+        transition, fold, n = cells.shorter, cells.fold, cells.n.astype(np.int64)
+    # The rest are pools, and what longer contexts leave to a shorter one.
+    *keys, steps = (column[~done[top[0]]] for column in top)
+    merged = group(*keys)
+    _fill(effects, table, *(key[merged.first_row] for key in keys), sums_by(merged.of_row, steps))
+    return effects
+
+
+def _fill(
+    effects: DesignEffects, table: Distributions, distribution: Ints, following: Ints, fold: Ints, c: Floats
+) -> None:
+    """Fills in the effects from the counts `c` of distinct cells, which come by distribution and then by next state."""
+    if not len(c):
+        return
+    new_owner, new_transition = run_starts(distribution), run_starts(distribution, following)
+    first = np.flatnonzero(new_transition)
+    pooled, own = _jackknife(numbered(new_owner), numbered(new_transition), first, fold, c)
+    effects.of_distribution[distribution[new_owner]] = _rounded(pooled)
+    row, listed = find(table.keys, pair_keys(distribution[first], following[first], table.width))
+    effects.of_transition[row[listed]] = _rounded(own[listed])
+
+
+def _jackknife(owner: Ints, transition: Ints, first: Ints, fold: Ints, c: Floats) -> tuple[Floats, Floats]:
+    """The effects of the owners and of their transitions, whose `first` cells are given.
+
+    A transition's own estimate is noisy, and too low if its few users happened to agree, so it gets at least its
+    owner's. Where no fold differs from another, the sizes of the folds tell how many steps a user made, and those
+    count as one.
+    """
+    shares = group(owner, fold)
+    n, in_fold, holder = sums_by(owner, c), sums_by(shares.of_row, c), owner[shares.first_row]
+    weight = (1 - 1 / FOLDS) / np.maximum(n[holder] - in_fold, 1) ** 2
+    of = owner[first]
+    p = sums_by(transition, c) / n[of]
+    # Σ weight·(c − p·in_fold)² over all folds, of which those without the transition have no cell.
+    variance = sums_by(transition, weight[shares.of_row] * c * (c - 2 * p[transition] * in_fold[shares.of_row]))
+    variance += p * p * sums_by(holder, weight * in_fold**2)[of]
+    independent = np.maximum(p * (1 - p) / n[of], 1e-300)
+    steps_a_user = (sums_by(holder, in_fold**2) / n - n / FOLDS) / (1 - 1 / FOLDS)
+    blind = (np.bincount(holder) == 1) | (np.bincount(of) == 1)
+    pooled = np.where(blind, steps_a_user, sums_by(of, variance) / sums_by(of, independent))
+    own = np.maximum(np.where(blind[of], 0, variance) / independent, pooled[of])
+    return np.clip(FEW_FOLDS * pooled, 1, n), np.clip(FEW_FOLDS * own, 1, n[of])
+
+
+def _rounded(effects: Floats) -> Floats:
+    return np.asarray(np.exp2(np.rint(np.log2(effects) * STEPS_PER_DOUBLING) / STEPS_PER_DOUBLING))
