@@ -14,7 +14,7 @@ from trailchain.engine.base.options import Reading
 from trailchain.engine.base.progress import note
 from trailchain.engine.base.results import Result
 from trailchain.engine.base.text import listing
-from trailchain.engine.commands.frame import Logs, MaxOrder, ModelFile, option
+from trailchain.engine.commands.frame import Horizon, Logs, MaxOrder, ModelFile, option
 from trailchain.engine.fitters.methods import METHODS, MethodOptions
 
 
@@ -36,6 +36,7 @@ def fit(
     goal: Annotated[
         list[str] | None, option("STATE", "Also learn the chance of reaching this state. May be repeated.")
     ] = None,
+    horizon: Horizon = None,
     **options: Unpack[MethodOptions],
 ) -> Result:
     """Fit a model: by default, the best predictor of the next step."""
@@ -44,7 +45,14 @@ def fit(
     if output:
         check_saving(output, "model")
     model = tc.fit(
-        log, method=method, max_order=max_order, smoothing=smoothing, given=given, goal=goal or None, **options
+        log,
+        method=method,
+        max_order=max_order,
+        smoothing=smoothing,
+        given=given,
+        goal=goal or None,
+        horizon=horizon,
+        **options,
     )
     if output:
         model.save(output)

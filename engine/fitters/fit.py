@@ -8,7 +8,7 @@ from typing import Any, Unpack
 from trailchain.engine.base.api import public
 from trailchain.engine.base.errors import TrailchainError, check_whole, flag
 from trailchain.engine.base.labels import labels_named
-from trailchain.engine.base.options import OPTIONS, ReadOptions, Several
+from trailchain.engine.base.options import OPTIONS, Duration, ReadOptions, Several
 from trailchain.engine.base.progress import stage
 from trailchain.engine.base.results import Table, plain
 from trailchain.engine.base.text import listing, percent
@@ -37,6 +37,7 @@ def fit(
     smoothing: str = "tuned",
     given: str | Sequence[str] | None = None,
     goal: Several = None,
+    horizon: Duration = None,
     **options: Unpack[MethodOptions],
 ) -> Model:
     """Fits a model to Counts, or to anything that `count` reads.
@@ -44,12 +45,15 @@ def fit(
     `method` is best, adaptive, fixed, budget, tree, clone or compress. `max_order` is the longest history, 5 by
     default. `smoothing` is "tuned", or "none" for raw frequencies. `given` names columns of the event, or "dwell", for
     an adaptive model to use. With `goal`, a state or several, the model also gives the chance of reaching one.
+    `horizon` is the time that a trail gets to do so, as in `attribute`.
     An adaptive model and a goal need whole trails, not Counts.
     """
     if method not in METHODS:
         raise TrailchainError(f"There is no method {method!r}. Choose one of {', '.join(METHODS)}.")
     if smoothing not in SMOOTHINGS:
         raise TrailchainError(f"There is no smoothing {smoothing!r}. Choose {' or '.join(SMOOTHINGS)}.")
+    if horizon is not None and goal is None:
+        raise TrailchainError("--horizon goes with --goal: it is the time that a trail gets to reach it.")
     reading: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
     own = _take_options(method, reading)
     order, rest = _order_to_count(own.get("order"), max_order), ReadOptions.of(reading)
@@ -58,7 +62,7 @@ def fit(
         trails, rest = trails_with(columns, log, rest), ReadOptions(memory_limit=rest.memory_limit)
         if goal is not None:
             trails, goals = with_goals(trails, goal)
-            chance = learn_chance(trails, goals)
+            chance = learn_chance(trails, goals, horizon)
     counts = counts_of(trails or log, order, rest)
     stage("fitting")
     training = Training(counts, smoothed=smoothing != "none")
@@ -86,8 +90,8 @@ def _described(fitted: Fitted, additions: Additions, counts: Counts) -> tuple[di
         goals = [str(counts.labels[number]) for number in chance.goals]
         details["goal"] = {"states": goals, "conversion_rate": chance.rate}
         remarks.append(
-            f"{percent(chance.rate)} of the trails reach the goal {listing(goals)}. `predict` gives a trail's chance "
-            "of doing so, and `score` on another log tells how good those chances are."
+            f"The goal {listing(goals)} is reached by {percent(chance.rate)} of the trails that its chance is learnt "
+            "from. `predict` gives a trail's chance, and `score` on another log tells how good those chances are."
         )
     return details, remarks
 

@@ -3,7 +3,7 @@ select
 {% for name in carried %}
     unnest(each_{{ name }}) as {{ name }},
 {% endfor %}
-    unnest(list_append(states, {{ reset }})) as state{{ ", weight" if weighted }}
+    unnest(list_append(states, {{ reset }})) as state{{ ", weight::bigint as weight" if weighted }}
 from {{ trails }}
 {% if shards > 1 %}
 where hash(states) % {{ shards }} = {{ shard }}

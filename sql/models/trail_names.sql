@@ -5,6 +5,6 @@ select
 {% if timed %}
     make_timestamp(start_time)::varchar as start_time,
 {% endif %}
-    weight as copies,
+    weight::bigint as copies,
     hash(user_id, session_id, start_time, states) as tie_break
 from {{ trails }}

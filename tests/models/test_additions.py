@@ -144,6 +144,8 @@ def test_mistakes_are_named(model):
         ("`given`.*colour", lambda: tc.fit(LATER, method="adaptive", given="colour")),
         ("expression of the event's row", lambda: tc.fit(LATER, method="adaptive", given="(select 1)")),
         ("needs a time", lambda: tc.fit([["a", "b"]], method="adaptive", given="dwell")),
+        ("goes with `goal`", lambda: tc.fit(LATER, horizon="1h")),
+        ("No trail has 1 ?h", lambda: tc.fit(LATER, goal="buy", horizon="1h")),
         ("never occurs", lambda: tc.fit(LATER, goal="sell")),
         ("model's `given`.*device", lambda: model.score(LATER.drop(columns="device"))),
         ("carry='device'", lambda: model.score(tc.trails(LATER))),

@@ -90,6 +90,13 @@ def test_the_commands_take_the_options(cli, fixtures):
         tc.load(model).score([["home"], ["home", "home"]], steps="moves")
 
 
+def test_the_trails_of_a_path_table_have_whole_copies(model, tmp_path):
+    (tmp_path / "paths.txt").write_text("s1,s2,3\ns1,s2,4\ns2,1\n")
+    score = model.score(tmp_path / "paths.txt", separator=",", format="trails", trailing_count=True, per_trail=True)
+    assert sum(score.trails.columns["copies"]) == 8
+    assert "copies" in repr(score)
+
+
 def visits(rng, trails):
     """A server log's: mostly single pages, some of them rare."""
     return [[f"p{int(300 ** rng.random())}" for _ in range(int(rng.paretovariate(1.8)))] for _ in range(trails)]
