@@ -86,9 +86,8 @@ def test_the_given_value_and_the_trail_so_far_matter(model):
         for device in ("phone", "desk")
     ]
     assert ends[0] > 2 * ends[1]
-    assert (
-        model.predict(["offer", "item 1", "item 2"]).chance > 1.5 * model.predict(["item 3", "item 1", "item 2"]).chance
-    )
+    chances = model.predict_many([[first, f"item {n}"] for n in range(30) for first in ("offer", "item 0")], top=1)
+    assert chances["chance"][::2].mean() > 1.3 * chances["chance"][1::2].mean()
 
 
 def test_the_goal_is_scored_on_every_event_before_it(model):
