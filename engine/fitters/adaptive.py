@@ -162,8 +162,11 @@ class _Course:
             for block in np.array_split(own, math.ceil(len(own) / BLOCK)) if len(own) else ():
                 situation = steps.situation(block, context[block])
                 features, candidates = features_of(situation, company), situation.candidates
-                bins = (bin_[places[block]] for _, bin_ in self.given)
-                views = [features, *(c.features(situation, features, b) for c, b in zip(counts, bins, strict=True))]
+                bins, no_f = (bin_[places[block]] for _, bin_ in self.given), np.zeros_like(features.candidates[0])
+                views = [
+                    features,
+                    *(c.features(situation, features, b, no_f) for c, b in zip(counts, bins, strict=True)),
+                ]
                 taken = (candidates.state == steps.past.states[block]) & (candidates.chance > 0)
                 chances, others = np.zeros(len(block)), np.flatnonzero(~taken.any(axis=0))
                 chances[others] = chain[1].probabilities(context[block[others]], steps.known[block[others]])
@@ -192,7 +195,7 @@ def _fair_share(unit: Ints, wanted: int, rng: np.random.Generator) -> Ints:
 
 
 def _learn(exercises: Sequence[Exercise], number: int, small: bool) -> Outcome:
-    """Trains one network and checks it on other users. If it wins, the lessons' weights are adjusted by it."""
+    """Trains one network and checks it on other users. If it wins, later networks start from its f."""
     lessons, sides = [e.lessons[number] for e in exercises], [e.side for e in exercises]
     if len(set(sides)) < 2:
         return Outcome(None, 0)
@@ -208,8 +211,11 @@ def _learn(exercises: Sequence[Exercise], number: int, small: bool) -> Outcome:
         return Outcome(None, 0)
     network = train(lessons, units).scaled(trial.shrinkage) if small else trial.network
     if number + 1 < len(exercises[0].lessons):
-        for place, lesson in enumerate(lessons):
-            lesson.weight[:] *= np.exp(trial.f[place] if place in trial.f else network.f(lesson.features))
+        for place, (lesson, exercise) in enumerate(zip(lessons, exercises, strict=True)):
+            f = trial.f[place] if place in trial.f else network.f(lesson.features)
+            lesson.weight[:] *= np.exp(f)
+            for later in exercise.lessons[number + 1 :]:
+                later.x[-1] = stored(later.x[-1] * GRAIN + f)
     return Outcome(network, min(float(saving.sum()) for saving in savings) / loss)
 
 

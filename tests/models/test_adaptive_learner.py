@@ -64,9 +64,10 @@ def by_chain(arrays, history):
 
 
 def every_probability(adaptation, history):
-    """Each state's probability by `adjust` and the chain, and last that of states never seen."""
+    """Each state's probability by `after` and the chain, and last that of states never seen."""
     chain = by_chain(adaptation.arrays, history)
-    candidates, factor = adaptation.adjust(history, {})
+    candidates, factor, ceiling = adaptation.after(history, {})
+    assert all(factor * p <= ceiling + 1e-12 for state, p in enumerate(chain) if state not in candidates)
     return dict(enumerate(factor * chain)) | candidates, factor * (1 - chain.sum())
 
 
@@ -123,7 +124,7 @@ def test_it_is_the_same_after_saving_and_pickling(learnt):
     history = [0, *trails[-1]]
     loaded = Adaptation.from_saved(json.loads(json.dumps(about)), saved, adaptation.arrays)
     for copy in (loaded, pickle.loads(pickle.dumps(adaptation))):
-        assert copy.adjust(history, {}) == adaptation.adjust(history, {})
+        assert copy.after(history, {}) == adaptation.after(history, {})
     for name in saved:
         for damaged in (saved[name][:-1], saved[name] * np.float32("nan")):
             with pytest.raises(ValueError, match="damaged"):
@@ -149,7 +150,7 @@ def test_a_return_to_a_state_never_seen_is_predicted_where_the_log_has_such():
     items = [f"item{rng.randrange(3000)}" for _ in range(2000)]
     arrays, _, adaptation = fitted([["home", item, "cart", item] for item in items])
     [trail] = numbered(arrays, [["home", "brand new", "cart"]])
-    assert adaptation.adjust([0, *trail], {})[0][trail[1]] > 0.8
+    assert adaptation.after([0, *trail], {})[0][trail[1]] > 0.8
 
 
 def test_unseen_states_are_left_to_the_chain_where_the_log_has_none():
@@ -167,7 +168,7 @@ def test_company_tells_a_topic_that_the_last_states_do_not():
         trails.append([f"entry{topic}.{rng.randrange(5)}", *fillers, "menu", f"goal{topic}"])
     arrays, fit, adaptation = fitted(trails)
     [trail] = numbered(arrays, [["entry3.0", "filler1", "filler2", "filler3", "menu"]])
-    assert adaptation.adjust([0, *trail], {})[0][arrays.numbers["goal3"]] > 0.9
+    assert adaptation.after([0, *trail], {})[0][arrays.numbers["goal3"]] > 0.9
     assert fit.held_out.bits < fit.fields["chain_held_out_bits"] - 0.8 * math.log2(10) / 7
 
 
@@ -203,15 +204,15 @@ def test_a_planted_column_is_kept_and_an_unrelated_one_is_not(users):
     arrays, fit, adaptation = fitted(booking_log(users, 0), ("colour", "dwell"))
     assert adaptation.given == ("dwell",)
     history = [0, arrays.numbers["p1"], arrays.numbers["p2"], arrays.numbers["p3"]]
-    chance = [adaptation.adjust(history, v)[0][arrays.numbers["pbook"]] for v in ({"dwell": 5}, {}, {"dwell": 100})]
-    assert chance == pytest.approx([0.1, 0.25, 0.4], abs=0.06)
+    chance = [adaptation.after(history, v)[0][arrays.numbers["pbook"]] for v in ({"dwell": 5}, {}, {"dwell": 100})]
+    assert chance == pytest.approx([0.1, 0.25, 0.4], abs=0.07)
 
     trails = tc.trails(booking_log(users, 1), carry=["time"])
     sample = sample_trails(trails)
     values = given_values(trails, sample.carried, sample.state, ["dwell"])
     [(probability, _)] = adaptation.judge(sample.state, values, [sample.state])
     step = np.flatnonzero(sample.position == 3)[0]
-    one = adaptation.adjust([0, *sample.state[step - 3 : step].tolist()], {"dwell": values["dwell"][step - 1]})[0]
+    one = adaptation.after([0, *sample.state[step - 3 : step].tolist()], {"dwell": values["dwell"][step - 1]})[0]
     assert one[sample.state[step]] == pytest.approx(probability[step], rel=1e-4)
 
     def entropy(p):

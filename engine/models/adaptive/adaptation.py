@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +30,14 @@ HEDGE = 0.002  # the chain's own share of every probability, which bounds the ha
 BLOCK = 2000  # the steps whose features are made together
 
 Arrays = Mapping[str, NDArray[Any]]
+
+
+class Adjusted(NamedTuple):
+    """The candidates' probabilities. Any other state has `factor` times the chain's, which is at most `ceiling`."""
+
+    candidates: dict[int, float]
+    factor: float
+    ceiling: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +66,10 @@ class Adaptation:
         return Ranks(self.arrays, self.shortlist)
 
     def adjust(self, history: Sequence[int], values: Mapping[str, Any]) -> tuple[dict[int, float], float] | None:
-        """The probabilities of the candidates after a history, and the factor on the chain's for every other state.
+        return (adjusted := self.after(history, values)) and adjusted[:2]
+
+    def after(self, history: Sequence[int], values: Mapping[str, Any]) -> Adjusted | None:
+        """What follows one history.
 
         A history that does not begin with the reset state is taken for a whole trail if it is longer than any
         context. Otherwise too little is known, and there is no adjustment. A column that `values` lacks is not used.
@@ -72,7 +83,8 @@ class Adaptation:
         weights, candidates = self._weights(situation, bins).ravel().tolist(), situation.candidates
         factor = 1 / (sum(weights) + candidates.rest.item())
         listed = zip(candidates.state.ravel().tolist(), weights, strict=True)
-        return {state: weight * factor for state, weight in listed if weight}, factor
+        ceiling = factor * self.shortlist.ceiling(situation.context, candidates).item()
+        return Adjusted({state: weight * factor for state, weight in listed if weight}, factor, ceiling)
 
     def judge(self, states: Ints, values: Arrays, asked: Sequence[Ints]) -> list[tuple[Floats, Ints]]:
         """The probability and the rank of each array of states, by step. Trails lie end to end, each closed by 0."""
@@ -116,7 +128,7 @@ class Adaptation:
         f = self.network.f(features) if self.network else np.zeros(candidates.chance.shape, np.float32)
         for (counts, network), bin_ in zip(self.columns, bins, strict=True):
             if bin_ is not None:
-                f = np.clip(f + network.f(counts.features(situation, features, bin_)), -LARGEST, LARGEST)
+                f = np.clip(f + network.f(counts.features(situation, features, bin_, f)), -LARGEST, LARGEST)
         known = candidates.state == candidates.known
         chance, weight = candidates.chance * known, candidates.chance * np.exp(f)
         if not self.knows_unseen and not known.all():
@@ -167,7 +179,7 @@ class Adaptation:
             adaptation = cls(arrays, company, network or None, tuple(columns), bool(about["knows_unseen"]))
             if not np.array_equal(np.sort(company.popularity), np.arange(width)):
                 raise ValueError("its states are out of order")
-            adaptation.adjust([RESET, 1], dict.fromkeys(adaptation.given))
+            adaptation.after([RESET, 1], dict.fromkeys(adaptation.given))
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             raise ValueError("its adaptive part is damaged") from error
         return adaptation

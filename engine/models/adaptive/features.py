@@ -45,6 +45,7 @@ class Situation(NamedTuple):
     moment: Moment
     candidates: Candidates
     seen: Visited
+    context: Any  # the chain's, by step
     companions: Ints  # [companion, step]; at least 3, and the unseen state where there is none
 
 
@@ -54,7 +55,7 @@ class Features(NamedTuple):
 
 
 def features_of(situation: Situation, company: Company) -> Features:
-    moment, candidates, seen, companions = situation
+    moment, candidates, seen, _, companions = situation
     known, size = candidates.known, companions.shape[1]
     x = np.empty((len(FEATURES), *known.shape), np.float32)
     x[0], x[1], x[3] = candidates.chance, candidates.link, candidates.at_order_2

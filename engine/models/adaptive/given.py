@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from trailchain.engine.base.arrays import Ints, pair_keys
+from trailchain.engine.base.arrays import Floats, Ints, pair_keys
 from trailchain.engine.counts.rows import RESET
 from trailchain.engine.models.adaptive.features import AT, NAMED, Features, Situation
 from trailchain.engine.models.adaptive.pairs import PairCounts, added_up
 from trailchain.engine.order.given_bins import DWELL, MISSING, Bins
 
 SHARED = [AT[name] for name in ("end", "visited", "current", "previous")]  # features that the column may act on
-PLACE = 3  # the first features of a step: 1, and whether it is its trail's first or second
+PLACE = 6  # the first features of a step, which say how far along its trail it is
 PRIORS = np.array([1, 10], np.float32)[:, None, None]  # counts that pull a ratio toward 1
 
 
@@ -65,8 +65,11 @@ class GivenCounts:
         first_range = self.bins.first_range
         return np.array([*range(min(first_range, NAMED)), *range(first_range, len(self.bins))])[:, None]
 
-    def features(self, situation: Situation, others: Features, bin_: Ints) -> Features:
-        """How much likelier each candidate was under the bin: after this state, and after any."""
+    def features(self, situation: Situation, others: Features, bin_: Ints, f: Floats) -> Features:
+        """How much likelier each candidate was under the bin: after this state, and after any.
+
+        The last two say what older history and the `f` so far have added, which the column may explain better.
+        """
         known, bins, anything = situation.candidates.known, len(self.bins), self.pairs.width - 1
         rows = np.empty((4, len(bin_)), np.intp)
         rows[:2], rows[2:] = situation.companions[1] * (bins + 1), anything * (bins + 1)
@@ -77,7 +80,7 @@ class GivenCounts:
         n = np.expm1(self.pairs.look_up(rows, states)[0])
         observed, expected = n[::2, :-1], n[1::2, :-1] * (n[::2, -1:] / np.maximum(n[1::2, -1:], 1))
         ratios = np.log((observed[:, None] + PRIORS) / (expected[:, None] + PRIORS)).reshape(-1, *known.shape)
-        surplus = others.candidates[AT["chance"]] - others.candidates[AT["link"]]  # what the older history added
+        surplus = others.candidates[AT["chance"]] - others.candidates[AT["link"]]
         steps = [others.steps[:PLACE], bin_ == self._named]
-        x = np.concatenate([ratios, others.candidates[SHARED], surplus[None]])
+        x = np.concatenate([ratios, others.candidates[SHARED], surplus[None], f[None]])
         return Features(x, np.concatenate(steps, dtype=np.float32))

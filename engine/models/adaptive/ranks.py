@@ -6,7 +6,7 @@ import numpy as np
 
 from trailchain.engine.base.arrays import Floats, Ints, pair_keys
 from trailchain.engine.models.adaptive.shortlist import Candidates, Shortlist
-from trailchain.engine.models.contexts import NONE, ROOT
+from trailchain.engine.models.contexts import NONE
 from trailchain.engine.models.model_arrays import ModelTables
 
 UNLISTED = 2**31 - 1  # the rank of a state that neither the chain nor the trail has seen
@@ -15,25 +15,18 @@ TIE, ROUNDING = 1e-9, 1e-6  # relative, in 64 and in 32 bits
 
 class Ranks:
     def __init__(self, arrays: ModelTables, shortlist: Shortlist) -> None:
-        self.arrays, self.table = arrays, (table := arrays.distributions)
-        # For each context, a bound on the chance of any state but those that are always among its candidates.
-        self.ceiling = np.zeros(len(table))
-        others = np.flatnonzero(shortlist.slot >= shortlist.slots - shortlist.remembered)
-        np.maximum.at(self.ceiling, table.distribution[others], table.probability[others])
-        self.ceiling[ROOT] = shortlist.overall[1:].max()
-        for level in map(slice, arrays.contexts.level_starts[1:-1], arrays.contexts.level_starts[2:]):
-            inherited = table.backoff[level] * self.ceiling[table.parent[level]]
-            np.maximum(self.ceiling[level], inherited, out=self.ceiling[level])
+        self.arrays, self.table, self.shortlist = arrays, arrays.distributions, shortlist
 
     def judge(
         self, context: Ints, candidates: Candidates, weight: Floats, column: Ints, asked: Ints
     ) -> tuple[Floats, Ints]:
         """The weight and the rank of states, each asked of a column of the candidates. Any other keeps its chance."""
+        ceiling = self.shortlist.ceiling(context, candidates)
         state, weight, context = candidates.state.take(column, axis=1), weight.take(column, axis=1), context[column]
         own = np.einsum("sn,sn->n", weight, state == asked)
         unseen, listed = self.table.width - 1, own > 0
         others = np.flatnonzero(~listed)
-        low = np.flatnonzero(listed & (own < np.minimum(candidates.rest[column], self.ceiling[context])))
+        low = np.flatnonzero(listed & (own < ceiling[column]))
         own[others], chain_rank = self.arrays.ranking.judge(context[others], np.minimum(asked[others], unseen))
         # Of equally likely states, candidates come first, by number.
         before = weight > own * (1 + TIE)

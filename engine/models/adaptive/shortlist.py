@@ -34,9 +34,10 @@ class Candidates(NamedTuple):
     chance: Floats
     at_order_2: Floats  # the chance before longer contexts had their say
     link: Floats  # how often the state followed the current one in the training log
-    links: Ints  # by step: how often any did
     rest: Floats  # by step: the chance of all other states
+    links: Ints  # by step: the training steps out of the current state
     on_order_0: Floats  # by step: the weight that the chain leaves to order 0
+    displaced: Floats  # by step: the highest chance among the successors that lost their slots
     visited: Ints  # the slot of each visited state
 
 
@@ -99,17 +100,35 @@ class Shortlist:
         chance.put(cells, 0)
         slot[moved] = slots - 1 - seen.recency.take(moved)
         cells = slot.take(moved) * len(context) + step
+        displaced = np.zeros(len(context))
+        np.maximum.at(displaced, step, chance.take(cells))
         for rows, values in [(state, seen.state.take(moved)), (chance, own), (shallow, own)]:
             rows.put(cells, values)
         link.put(cells, table.n.take(transition) * linked)
-        return self._finished(state, chance[:slots], shallow[:slots], link, table.support[base], backoff, slot)
+        by_step = table.support[base], backoff, displaced
+        return self._finished(state, chance[:slots], shallow[:slots], link, by_step, slot)
 
     def _finished(
-        self, state: Ints, chance: Floats, shallow: Floats, link: Floats, links: Ints, backoff: Floats, visited: Ints
+        self, state: Ints, chance: Floats, shallow: Floats, link: Floats, by_step: Sequence[Any], visited: Ints
     ) -> Candidates:
-        known = np.minimum(state, self.unseen, dtype=np.intp)
+        known, (links, backoff, displaced) = np.minimum(state, self.unseen, dtype=np.intp), by_step
         rest = np.maximum(1 - np.einsum("sn,sn->n", chance, known == state), 0)
-        return Candidates(state, known, chance, shallow, link, links, rest, backoff, visited)
+        return Candidates(state, known, chance, shallow, link, rest, links, backoff, displaced, visited)
+
+    def ceiling(self, context: Any, candidates: Candidates) -> Floats:
+        """For each step, a bound on the chance of any state that is no candidate."""
+        return np.asarray(np.minimum(np.maximum(self._left_out[context], candidates.displaced), candidates.rest))
+
+    @cached_property
+    def _left_out(self) -> Floats:
+        """For each context, a bound on the chance of the states that have no slot."""
+        table, starts = self.table, self.contexts.level_starts
+        bound, others = np.zeros(len(table)), np.flatnonzero(self.slot == self.slots)
+        np.maximum.at(bound, table.distribution[others], table.probability[others])
+        bound[ROOT] = self.overall[1:].max()
+        for level in map(slice, starts[1:-1], starts[2:]):
+            np.maximum(bound[level], table.backoff[level] * bound[table.parent[level]], out=bound[level])
+        return bound
 
     def _chances(self, context: Ints) -> tuple[Floats, Floats, Floats, Ints]:
         """For each context: its shortlist's chances, those at order 2, its weight on order 0, and itself at order 2.
@@ -172,12 +191,14 @@ class Shortlist:
         links = [transition(base, state) for state in latest]
         visited = [slots if link is None else slot_of[link] for link in links]
         state, n, shallow = self.state[base].copy(), self.link[base].copy(), shallow.copy()
+        displaced = 0.0
         if slots in visited:
             moved = [recency for recency, slot in enumerate(visited) if slot >= slots - len(latest)]
             for recency in moved:
                 chance[visited[recency]] = 0
             for recency in moved:
                 visited[recency] = slot = slots - 1 - recency
+                displaced = max(displaced, chance[slot])
                 link, own = links[recency], backoff * self.overall[min(latest[recency], self.unseen)]
                 for context in path if link is not None else ():
                     place = transition(context, latest[recency])
@@ -185,7 +206,8 @@ class Shortlist:
                 state[slot], chance[slot], shallow[slot] = latest[recency], own, own
                 n[slot] = 0 if link is None else table.n[link]
         columns = state[:slots, None], chance[:slots, None], shallow[:slots, None], n[:slots, None]
-        return self._finished(*columns, table.support[base : base + 1], np.array([backoff]), np.array(visited, np.intp))
+        by_step = table.support[base : base + 1], np.array([backoff]), displaced
+        return self._finished(*columns, by_step, np.array(visited, np.intp))
 
     @cached_property
     def _views(self) -> list[Any]:

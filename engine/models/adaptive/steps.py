@@ -63,7 +63,7 @@ class Steps:
         companions[1 : len(latest) + 1] = np.where(latest == NEVER, shortlist.unseen, self.known.take(latest))
         companions[0], companions[1] = np.where(length > 1, self.known.take(start), shortlist.unseen), self.known[now]
         seen = past.visited(steps)
-        return Situation(moment, shortlist.candidates(companions[1], context, seen), seen, companions)
+        return Situation(moment, shortlist.candidates(companions[1], context, seen), seen, context, companions)
 
 
 def situation_after(trail: Sequence[int], shortlist: Shortlist) -> Situation:
@@ -96,4 +96,5 @@ def situation_after(trail: Sequence[int], shortlist: Shortlist) -> Situation:
     moment = Moment(
         length, len(latest), run, stays, length - stays - len(visits), visits[current], *shortlist.about(path[-1])
     )
-    return Situation(moment, shortlist.candidates_after(path, latest), seen, np.minimum(companions, unseen)[:, None])
+    candidates = shortlist.candidates_after(path, latest)
+    return Situation(moment, candidates, seen, path[-1], np.minimum(companions, unseen)[:, None])
