@@ -29,7 +29,7 @@ def model():
 
 
 def test_every_declared_option_is_parsed():
-    assert {item.name for item in fields(ReadOptions)} - {"earlier"} == OPTIONS.keys()
+    assert {item.name for item in fields(ReadOptions)} - {"earlier", "set_by"} == OPTIONS.keys()
 
 
 @pytest.mark.parametrize(

@@ -158,7 +158,10 @@ OPTIONS = declared(Carrying)
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """The options, parsed. `earlier` is not one: it holds those that a model brings from its training log."""
+    """The options, parsed. `earlier` holds those that a model brings from its training log.
+
+    `set_by` has, for an option that a command sets from one of its own, the name by which messages should call it.
+    """
 
     user: Text = None
     session: Text = None
@@ -206,6 +209,7 @@ class ReadOptions:
     tag: Text = None
     carry: tuple[str, ...] = ()
     earlier: Mapping[str, Any] = field(default_factory=dict)
+    set_by: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> "ReadOptions":
@@ -221,6 +225,9 @@ class ReadOptions:
         names = [name for group in groups or [Carrying] for name in group.__annotations__]
         return {name: value for name in names if (value := getattr(self, name)) != getattr(ReadOptions, name)}
 
+    def named(self, name: str) -> str:
+        return self.set_by.get(name, name)
+
     def with_defaults(self, defaults: Mapping[str, Any]) -> "ReadOptions":
         return replace(self, **ReadOptions.of(defaults).given() | self.given())
 
@@ -229,7 +236,7 @@ class ReadOptions:
         given = self.given()
         unusable = [name for name in names if name in given]
         if own := [name for name in unusable if name not in self.earlier]:
-            raise TrailchainError(f"{', '.join(map(flag, own))} cannot apply: {reason}.")
+            raise TrailchainError(f"{', '.join(flag(self.named(name)) for name in own)} cannot apply: {reason}.")
         if unusable:
             warn(f"The earlier log's {', '.join(map(flag, unusable))} cannot apply: {reason}.")
 

@@ -26,7 +26,10 @@ def sweep(
     log: Logs,
     max_order: MaxOrder = None,
     holdout: Annotated[bool, typer.Option(help="Also judge each order on held-out users.")] = True,
+    given: Annotated[
+        list[str] | None, option("COLUMN", "Test whether this column, or dwell, adds to history. May be repeated.")
+    ] = None,
     **options: Unpack[Reading],
 ) -> Result:
-    """Fit every order and say how much history decides the next step."""
-    return tc.sweep(log, max_order=max_order, holdout=holdout, **options)
+    """Fit every order and say how much history decides the next step, and why."""
+    return tc.sweep(log, max_order=max_order, holdout=holdout, given=given, **options)

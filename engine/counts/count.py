@@ -1,19 +1,21 @@
-"""`count`: from any log to its counts."""
+"""From any log to its counts."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 from trailchain.engine.backends.duck import Database
 from trailchain.engine.backends.spark import session_of, working_on
 from trailchain.engine.backends.templates import render
-from trailchain.engine.base.api import public
 from trailchain.engine.base.errors import NoTrailsError, TrailchainError, check_whole
-from trailchain.engine.base.options import Reading, ReadOptions
+from trailchain.engine.base.options import ReadOptions
 from trailchain.engine.base.progress import quietly, stage, warn
 from trailchain.engine.base.text import listing
 from trailchain.engine.counts.adoption import adopt
 from trailchain.engine.counts.counts import Counts
+from trailchain.engine.counts.examiner import Examiner
 from trailchain.engine.counts.merge import read_counts, with_options
 from trailchain.engine.counts.rows import HIGHEST_ORDER, RESET, layout, state_columns
 from trailchain.engine.logs.kinds import Log, LogFiles, SavedFiles, SparkLog, kind_of
@@ -29,18 +31,13 @@ from trailchain.engine.trails.trails import Trails, trails_of
 DEFAULT_MAX_ORDER = 5
 ROW_GROUP = 122_880
 
+Examine = Callable[[Trails, int], Examiner | None]
 
-@public
-def count(log: Log, *, max_order: int | None = None, from_counts: bool = False, **options: Unpack[Reading]) -> Counts:
-    """Counts every history of up to `max_order` states (5 by default) and what followed it.
 
-    `log` is files, a glob, a folder, a frame (Spark's too), a list of lists, Trails, Counts or saved counts.
-    With `from_counts`, it is the count table that compiled SQL made in a warehouse.
-    With `since` or `until`, a range that holds no trail gives empty counts, which merge.
-    """
-    reading = ReadOptions.of(options)
+def count_log(log: Log, max_order: int | None, from_counts: bool, reading: ReadOptions, examine: Examine) -> Counts:
+    """The work of `count`."""
     try:
-        return counts_or_empty(adopt(log, reading) if from_counts else log, max_order, reading)
+        return counts_or_empty(adopt(log, reading) if from_counts else log, max_order, reading, examine=examine)
     except TrailchainError as error:
         if not (reading.since or reading.until):
             raise
@@ -71,16 +68,20 @@ def checked_order(max_order: int | None) -> int:
     return DEFAULT_MAX_ORDER if max_order is None else max_order
 
 
-def counts_of(log: Log, max_order: int | None, options: ReadOptions, *, folded: bool = True) -> Counts:
+def counts_of(
+    log: Log, max_order: int | None, options: ReadOptions, *, folded: bool = True, examine: Examine | None = None
+) -> Counts:
     """What every analysis that needs only counts calls. Counts keep their own order unless a lower one is asked."""
-    counts = counts_or_empty(log, max_order, options, folded=folded)
+    counts = counts_or_empty(log, max_order, options, folded=folded, examine=examine)
     if not counts.steps:
         ranges = ", ".join(map(str, counts.parts()[:3]))
         raise TrailchainError(f"The counts are empty: no trail starts from {ranges}. Add the counts of other days.")
     return counts
 
 
-def counts_or_empty(log: Log, max_order: int | None, options: ReadOptions, *, folded: bool = True) -> Counts:
+def counts_or_empty(
+    log: Log, max_order: int | None, options: ReadOptions, *, folded: bool = True, examine: Examine | None = None
+) -> Counts:
     """`counts_of`, for work that can do with saved counts of no trail."""
     order = checked_order(max_order)
     match kind_of(log, options):
@@ -91,7 +92,8 @@ def counts_or_empty(log: Log, max_order: int | None, options: ReadOptions, *, fo
         case SparkLog() as remote:
             return count_on_spark(remote, order, Plan.of(options), folded=folded)
         case other:
-            return count_trails(trails_of(other, options), order, folded=folded)
+            trails = trails_of(other, options)
+            return replace(count_trails(trails, order, folded=folded), examiner=examine and examine(trails, order))
     return with_options(counts if max_order is None else counts.at_order(max_order), options)
 
 

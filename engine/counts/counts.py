@@ -19,6 +19,7 @@ from trailchain.engine.base.files import PathLike
 from trailchain.engine.base.matrices import labelled, square_for
 from trailchain.engine.base.progress import stage
 from trailchain.engine.base.threads import parallel_map
+from trailchain.engine.counts.examiner import Examiner
 from trailchain.engine.counts.provenance import Part, warn_of_open_edges
 from trailchain.engine.counts.rows import CountRows, Field, layout, state_columns, unpack
 from trailchain.engine.counts.tree import ContextTree, grow_tree
@@ -53,6 +54,7 @@ class Counts(Stored):
     files: tuple[Path, ...] = ()
     provenance: tuple[Part, ...] = ()  # worked out on demand until the counts are saved, merged or regrouped
     packed: str | None = None  # the table of words that `relation` unpacks, where counting left one
+    examiner: Examiner | None = None
 
     @property
     def states(self) -> int:
@@ -117,9 +119,16 @@ class Counts(Stored):
         parts = self.parts()
         if len(parts) == 1:
             warn_of_open_edges(parts[0], self.account, self.plan.options)
-        replace(self, provenance=parts).write(file)
+        causes = self.examiner.document if self.examiner else None
+        replace(self, provenance=parts).write(file, causes=causes)
 
-    def write(self, file: PathLike, more_tables: Mapping[str, str] = {}, more_views: str = "") -> None:
+    def write(
+        self,
+        file: PathLike,
+        more_tables: Mapping[str, str] = {},
+        more_views: str = "",
+        causes: Mapping[str, Any] | None = None,
+    ) -> None:
         """Writes the file without a word, with any further tables and views."""
         db = self.db.borrowed()
         metadata = {
@@ -127,7 +136,7 @@ class Counts(Stored):
             "fold_by": self.fold_by,
             "account": asdict(self.account),
             "preparation": self.plan.to_json(),
-            "provenance": {"parts": list(map(asdict, self.parts()))},
+            "provenance": {"parts": list(map(asdict, self.parts())), "causes": causes},
         }
         tables = {
             "labels": f"select id::integer as id, value as label from {db.constants(self.labels, 'varchar')}",

@@ -5,6 +5,7 @@ from trailchain.engine.backends.duck import Database
 from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.progress import stage
 from trailchain.engine.counts.counts import Counts
+from trailchain.engine.counts.examiner import Examined
 from trailchain.engine.counts.provenance import Part
 from trailchain.engine.counts.rows import HIGHEST_ORDER, state_columns
 from trailchain.engine.trails.account import Account
@@ -34,8 +35,9 @@ def load_counts(saved: Saved) -> Counts:
         plan = Plan.from_json({"read_with": about["provenance"].get("read_with"), **about["preparation"]})
         parts = tuple(Part(**part) for part in about["provenance"]["parts"])
         min(part.span() for part in parts)  # fails if they are malformed
+        examiner = Examined(dict(causes)) if (causes := about["provenance"].get("causes")) else None
     saved.close()
-    return Counts(db, table, order, labels, account, plan, about["fold_by"], (saved.path,), parts)
+    return Counts(db, table, order, labels, account, plan, about["fold_by"], (saved.path,), parts, examiner=examiner)
 
 
 def checked_totals(db: Database, table: str, order: int, states: int) -> tuple[int, int]:

@@ -74,7 +74,7 @@ class Columns:
         """For each column that is to stay beside its event: its name in the relation, its own name, and its SQL."""
         wanted = [given for given in options.carry if given != "time"]
         return [
-            (f"carried_{number}", self.named(given) or given, self.expression("carry", given))
+            (f"carried_{number}", self.named(given) or given, self.expression(options.named("carry"), given))
             for number, given in enumerate(wanted, 1)
         ]
 

@@ -117,7 +117,7 @@ def _expressions(
         "referrer": state
         and options.referrer
         and _referrer(columns, columns.text("referrer", options.referrer), state),
-        "tag": options.tag and columns.text("tag", options.tag),
+        "tag": options.tag and columns.text(options.named("tag"), options.tag),
         "carried": columns.carried(options),
         "unique": [f"nullif({columns.label(key)}, '')" for key in unique],
     }

@@ -137,7 +137,7 @@ def read_paths(columns: Columns, files: tuple[Path, ...], options: ReadOptions) 
         weights=[columns.text("weight", weight) if weight else "1" for weight in weights],
         conversion=conversions and CONVERSION,
         carried=carried,
-        tag=options.tag and columns.text("tag", options.tag),
+        tag=options.tag and columns.text(options.named("tag"), options.tag),
         value=value and columns.text("value", value),
         where=options.where and columns.expression("where", options.where),
         has_dropped="_dropped" in columns.types,

@@ -15,6 +15,9 @@ from trailchain.engine.smoothing.losses import losses
 from trailchain.engine.smoothing.sample import SampledRows
 from trailchain.engine.trails.tally import FOLDS
 
+# Folds learn from each other, so their losses vary less than those of new logs: by up to a fifth, in simulations.
+SHARED_TRAINING = 1.25
+
 
 @dataclass(frozen=True)
 class Saving:
@@ -79,13 +82,34 @@ class Evaluation:
         """[order, state]: each state's part of the bits a step."""
         return self.state_bits / float(self.state_steps.sum())
 
-    def saving(self, order: int, over: int, end_share: float = 0.0) -> Saving:
-        """What `order` saves over the order `over`.
+    @cached_property
+    def _fair_row_bits(self) -> list[Floats]:
+        rows, ends = self.rows, self.rows.next == RESET
+        started = rows.current != RESET
+        if not (started.any() and ends.any()):  # counts of order 0 do not say which steps start a trail
+            return list(self.row_bits)
+        anywhere = float(np.average(ends, weights=rows.weight))
+        after_event = (rows.weight @ ends + 0.5) / (rows.weight @ started + 1)
+        moved = np.where(ends, after_event / anywhere, (1 - after_event * started) / (1 - anywhere))
+        return [self.row_bits[0] - np.log2(moved), *self.row_bits[1:]]
 
-        With `end_share`, order 0 is told that a trail's first step is never the end, which has that share.
-        """
-        bits = [self.row_bits[0] + math.log2(1 - end_share) * (self.rows.current == RESET), *self.row_bits[1:]]
-        saved = bits[over] - bits[order]
+    @cached_property
+    def fair_bits(self) -> Floats:
+        """`bits`, with order 0 told that a trail ends only after an event. Other orders learn that for nothing."""
+        return np.array([np.average(self._fair_row_bits[0], weights=self.rows.weight), *self.bits[1:]])
+
+    def saving(self, order: int, over: int) -> Saving:
+        """What `order` saves over the order `over`, in `fair_bits`."""
+        return self._mean(self._fair_row_bits[over] - self._fair_row_bits[order])
+
+    def gain(self, order: int) -> tuple[float, float]:
+        """The share of order 1's loss that `order` saves, and half the width of its 95% interval."""
+        first = self.row_bits[1]
+        gain = float(1 - self.bits[order] / self.bits[1])
+        margin = self._mean((1 - gain) * first - self.row_bits[order]).margin(0.975) / float(self.bits[1])
+        return gain, float(margin) * SHARED_TRAINING
+
+    def _mean(self, saved: Floats) -> Saving:
         steps, folds = self.fold_steps.sum(), self.folds
         mean = float(np.average(saved, weights=self.rows.weight))
         surplus = self.rows.weight * (saved - mean)

@@ -20,6 +20,7 @@ from trailchain.engine.base.arrays import (
     run_starts,
     spans,
 )
+from trailchain.engine.counts.rows import RESET
 from trailchain.engine.smoothing.formula import Smoothing
 from trailchain.engine.smoothing.held_out import HeldOut, HeldOutLevel, Known
 from trailchain.engine.trails.tally import FOLDS
@@ -73,7 +74,7 @@ def _commonest(
 def accuracies(held: HeldOut, blocks: Sequence[Modes], smoothing: Smoothing) -> Iterator[float]:
     """For each order from 0, the share of steps whose next state is guessed right."""
     guess = held.successors.argmax(axis=0)[held.rows.fold]
-    yield float(np.average(guess == held.rows.next, weights=held.rows.weight))
+    yield float(np.average(_order_zero_guess(held) == held.rows.next, weights=held.rows.weight))
     share = held.successors.max(axis=0)[held.rows.fold]
     chance = _split(held, 0, smoothing, share)[0]  # of the guess so far
     for order in range(1, len(held.known)):
@@ -89,6 +90,16 @@ def accuracies(held: HeldOut, blocks: Sequence[Modes], smoothing: Smoothing) -> 
         np.copyto(guess[: len(rows)], state, where=rival > kept)
         chance = np.maximum(rival, kept)
         yield float(np.average(guess == held.rows.next, weights=held.rows.weight))
+
+
+def _order_zero_guess(held: HeldOut) -> Ints:
+    """The commonest state or, after an event, the end if that is likelier. Counts of order 0 have no starts."""
+    ends, visits = held.successors[RESET], held.successors[1:]
+    events, started = visits.sum(axis=0), held.rows.current != RESET
+    ends_first = (ends * events >= (events - ends) * visits.max(axis=0))[held.rows.fold]
+    if not started.any():
+        return np.asarray(held.successors.argmax(axis=0)[held.rows.fold])
+    return np.where(ends_first & started, RESET, 1 + visits.argmax(axis=0)[held.rows.fold])
 
 
 def _split(held: HeldOut, order: int, smoothing: Smoothing, count: Floats) -> tuple[Floats, Floats]:

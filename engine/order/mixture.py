@@ -80,6 +80,25 @@ class Population:
                 break
         return reached, mixture
 
+    def sorted_out(self, belonging: Floats, rounds: int) -> Floats:
+        """Improves the chances of belonging by EM in which each user is judged by the others' steps alone.
+
+        Where links are rare, a user's own steps would hold them in whichever segment they started.
+        """
+        taken = self.counts.tocoo()
+        user, link, n = taken.row, taken.col, taken.data.astype(np.float32)
+        of_context = group(user, self.context[link]).of_row
+        own, own_out = n[:, None], np.bincount(of_context, n)[of_context].astype(np.float32)[:, None]
+        by_user = csr_array((n, (user, np.arange(len(user)))))
+        for _ in range(rounds):
+            steps, theirs = self.expected(belonging) + self._prior, belonging.astype(np.float32).take(user, axis=0)
+            c, out = (sums.astype(np.float32).take(link, axis=0) for sums in (steps, context_sums(self.context, steps)))
+            chance = np.maximum(c - own * theirs, 1e-6) / np.maximum(out - own_out * theirs, 1e-6)
+            joint = by_user @ np.log(chance) + np.log(self.copies @ belonging + 1e-3)
+            belonging = np.exp(joint - joint.max(axis=1, keepdims=True))
+            belonging /= belonging.sum(axis=1, keepdims=True)
+        return belonging
+
     def mixtures(self, rng: np.random.Generator) -> Iterator[Mixture]:
         """The best mixture found of 1, 2, 3, … segments.
 

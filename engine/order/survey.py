@@ -6,11 +6,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Ints, join_columns, sum_n_log_n, totals
+from trailchain.engine.base.arrays import Bools, Ints, join_columns, sum_n_log_n, totals
 from trailchain.engine.base.progress import stage
 from trailchain.engine.counts.counts import Counts
 from trailchain.engine.counts.roll_up import RolledUpLevel, RollUp
-from trailchain.engine.counts.rows import CountRows
+from trailchain.engine.counts.rows import RESET, CountRows
 from trailchain.engine.counts.tree import ContextTree, Level, Links, grow_tree
 from trailchain.engine.order.criteria import Fluctuations, link_parameters, log_evidence
 from trailchain.engine.order.evaluation import Evaluation
@@ -24,6 +24,7 @@ from trailchain.engine.trails.tally import FOLDS
 COMMON_TOGETHER = 0.8  # the common states are the most visited that make up this share of the steps
 COMMON_ALONE = 0.01  # and any other with this share
 ENOUGH_STEPS = 20
+ENOUGH_IN_ALL = 100
 ENOUGH_SHARE = 0.2
 SEVERAL = FOLDS
 SCORED_ROWS = 250_000
@@ -81,29 +82,64 @@ def total_fits(blocks: Sequence[BlockFits], states: int) -> list[Fit]:
 
 @dataclass(frozen=True)
 class Coverage:
-    """For each current state, its steps and the highest order at which enough of them have a repeated context.
+    """[order − 1, current state]: the steps whose context is `full`, which does not reach back to the trail's start.
 
-    A context repeats when it occurs in two folds, so one user who goes round in circles does not count.
+    Of those, some are `repeated` and some `ended` their trail. A context repeats when it occurs in two folds, so one
+    user who goes round in circles does not count. `known` are the steps with a repeated context of any length.
     """
 
     steps: Ints
-    through: Ints
+    full: Ints
+    repeated: Ints
+    known: Ints
+    ended: Ints
 
     @classmethod
     def of(cls, rows: CountRows, tree: ContextTree) -> "Coverage":
         levels = tree.levels[1:] or tree.levels
-        steps = levels[0].support
-        firsts = [np.arange(len(steps))]  # each state's first context, at each order
+        firsts = [np.arange(levels[0].contexts)]  # each state's first context, at each order
         for level in levels[1:]:
             firsts.append(np.searchsorted(level.parent, firsts[-1]))
-        through = np.zeros(len(steps), np.int64)
+        sums = np.zeros((4, len(tree.levels) - 1, levels[0].contexts), np.int64)
         fold: Ints = rows.fold.astype(np.uint8)
         context = levels[-1].context.take(tree.transition_of_row)
-        for level, first in zip(tree.levels[:0:-1], reversed(firsts), strict=False):
+        for order in range(len(tree.levels) - 1, 0, -1):
+            level = tree.levels[order]
             fold, context = _only_fold(context, fold, level.contexts), level.parent
-            repeated = np.add.reduceat(level.support * (fold == SEVERAL), first)
-            through += repeated >= np.maximum(ENOUGH_STEPS, ENOUGH_SHARE * steps)
-        return cls(steps, through)
+            full, several, ends = level.state != RESET, fold == SEVERAL, np.flatnonzero(level.next == RESET)
+            ended = totals(level.context[ends], level.n[ends], level.contexts) * full
+            by_context = level.support * full, level.support * (full & several), level.support * several, ended
+            sums[:, order - 1] = [np.add.reduceat(steps, firsts[order - 1]) for steps in by_context]
+        return cls(levels[0].support, *sums)
+
+    @classmethod
+    def joined(cls, blocks: Sequence["Coverage"]) -> "Coverage":
+        return cls(*join_columns(vars(block).values() for block in blocks))
+
+    @property
+    def tested_through(self) -> int:
+        """A state that few long histories lead to, such as a landing page, only needs its short ones to repeat."""
+        steps, ranked = self.steps, np.sort(self.steps)[::-1]
+        least = ranked[np.searchsorted(np.cumsum(ranked), COMMON_TOGETHER * steps.sum())]
+        early = (self.full < ENOUGH_SHARE * steps) & _enough(self.known, steps)
+        by_state = (_enough(self.repeated, self.full) | early)[:, steps >= min(least, COMMON_ALONE * steps.sum())]
+        repeated, full = self.repeated.sum(axis=1), self.full.sum(axis=1)
+        in_all = _enough(repeated, full) & (repeated >= ENOUGH_IN_ALL)
+        return int(np.cumprod(by_state.all(axis=1) & in_all).sum())
+
+    @property
+    def has_only_pairs(self) -> bool:
+        """Whether no trail goes on after its second event."""
+        return len(self.full) > 1 and bool(self.full[1].sum() == self.ended[1].sum())
+
+    def share_under(self, events: int) -> float:
+        """Of the trails. It is known up to the top order."""
+        reaching = self.ended.sum(axis=1)
+        return float(1 - reaching[events - 1] / reaching[0]) if events <= len(reaching) else 0.0
+
+
+def _enough(repeated: Ints, steps: Ints) -> Bools:
+    return np.asarray(repeated >= np.maximum(ENOUGH_STEPS, ENOUGH_SHARE * steps))
 
 
 def _only_fold(index: Ints, fold: Ints, size: int) -> Ints:
@@ -114,13 +150,6 @@ def _only_fold(index: Ints, fold: Ints, size: int) -> Ints:
     return only
 
 
-def tested_through(blocks: Sequence[Coverage]) -> int:
-    steps, through = np.concatenate([b.steps for b in blocks]), np.concatenate([b.through for b in blocks])
-    ranked = np.sort(steps)[::-1]
-    least = ranked[np.searchsorted(np.cumsum(ranked), COMMON_TOGETHER * steps.sum())]
-    return int(through[steps >= min(least, COMMON_ALONE * steps.sum())].min())
-
-
 @dataclass(frozen=True)
 class Survey:
     """The measurements behind the sweep's rows and its verdict. Lists are by order, from 0."""
@@ -129,7 +158,7 @@ class Survey:
     evaluation: Evaluation
     accuracies: list[float]  # held out
     p_values: list[float]  # that the order differs from the one below by chance; 0 for order 0
-    tested_through: int
+    coverage: Coverage
     log_evidence: list[float]
     fluctuations: list[float]  # below the top order
     link_parameters: list[float]
@@ -181,7 +210,7 @@ def survey(counts: Counts) -> Survey:
         Evaluation.of(held, smoothing),
         list(accuracies(held, [block.modes for block in blocks], smoothing)),
         [0.0, *(agreement.p_value for agreement in agreements)],
-        tested_through([block.coverage for block in blocks]),
+        Coverage.joined([block.coverage for block in blocks]),
         [
             log_evidence(n, n.sum(keepdims=True), counts.states),
             *map(sum, zip(*(block.log_evidence for block in blocks), strict=True)),

@@ -2,23 +2,30 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from trailchain.engine.base.api import public
 from trailchain.engine.base.errors import TrailchainError
-from trailchain.engine.base.options import Reading, ReadOptions
+from trailchain.engine.base.labels import labels_named
+from trailchain.engine.base.options import Reading, ReadOptions, Several
 from trailchain.engine.base.progress import stage
 from trailchain.engine.base.results import Result, Table, plain
 from trailchain.engine.base.text import plural
-from trailchain.engine.counts.count import counts_of
+from trailchain.engine.counts.count import checked_order, counts_of
 from trailchain.engine.counts.counts import Counts
 from trailchain.engine.logs.kinds import Log
+from trailchain.engine.order.causes.examination import examination_of, examiner
 from trailchain.engine.order.criteria import SecondOpinions, second_opinions
 from trailchain.engine.order.evaluation import Evaluation
+from trailchain.engine.order.memory import Memory
 from trailchain.engine.order.survey import BlockFits, Fit, survey, total_fits
 from trailchain.engine.order.verdict import Verdict, judge
 from trailchain.engine.trails.account import Account
 from trailchain.engine.trails.tally import FoldBy
+from trailchain.engine.trails.trails import Trails, trails_of
+
+if TYPE_CHECKING:
+    from trailchain.engine.order.given import Given
 
 IN_SAMPLE = {
     "order": "d",
@@ -29,6 +36,7 @@ IN_SAMPLE = {
     "support_ratio": ".3g",
     "prefetch_accuracy": ".2%",
 }
+CAUSES = {"cause": "", "share": ".0%"}
 HELD_OUT = {"order": "d", "held_out_bits": ".4f", "held_out_gain": "+.2%", "held_out_accuracy": ".2%"}
 
 
@@ -84,9 +92,12 @@ class Sweep(Result):
     second_opinions: SecondOpinions | None = None
     holdout: Holdout | None = None
     evaluation: Evaluation | None = field(default=None, repr=False, compare=False)
+    given: tuple["Given", ...] = field(default=(), repr=False)
 
     def to_dict(self) -> dict[str, Any]:
-        return super().to_dict() if self.verdict else plain({"input": self.input, "orders": self.main_table()})
+        if not self.verdict:
+            return dict(plain({"input": self.input, "orders": self.main_table()}))
+        return super().to_dict() | ({"given": plain(self.given)} if self.given else {})
 
     def parts(self) -> list[str | Table]:
         if not (self.verdict and self.second_opinions and self.holdout):
@@ -96,26 +107,55 @@ class Sweep(Result):
             Table.of("On data that each order did not see", self.orders, HELD_OUT, "held_out"),
             f"{self.holdout.sentence()} {self.second_opinions.sentence()}",
         ]
+        causes = Table.of("Where the gain comes from", self.verdict.causes, CAUSES, "causes")
         return [
             self.input.sentences(),
             Table.of("On the data that was counted", self.orders, IN_SAMPLE, "orders"),
             *(held_out if self.holdout.folds > 1 else []),
+            *([causes] if len(causes) else []),
             self.verdict.text,
+            *(part for column in self.given for part in column.parts()),
         ]
 
 
 @public
-def sweep(log: Log, *, max_order: int | None = None, holdout: bool = True, **options: Unpack[Reading]) -> Sweep:
-    """Fits every order up to `max_order` and judges them. `log` is Counts, or anything that `count` reads.
+def sweep(
+    log: Log,
+    *,
+    max_order: int | None = None,
+    holdout: bool = True,
+    given: Several = None,
+    **options: Unpack[Reading],
+) -> Sweep:
+    """Fits every order up to `max_order`, judges them, and says why history gains.
 
-    Without `holdout` there are only the in-sample columns, and no verdict.
+    `log` is Counts, or anything that `count` reads. Without `holdout` there are only the in-sample columns, and no
+    verdict. `given` names columns of the event, or "dwell", and asks whether each adds to what history tells.
     """
-    counts = counts_of(log, max_order, ReadOptions.of(options), folded=holdout)
+    reading = ReadOptions.of(options)
+    if columns := list(dict.fromkeys(labels_named(given))):
+        if not holdout or max_order == 0:
+            raise TrailchainError("--given is judged on held-out users, so it needs the holdout and an order above 0.")
+        return _with_given(log, max_order, columns, reading)
+    counts = counts_of(log, max_order, reading, folded=holdout, examine=examiner if holdout else None)
     stage("fitting each order")
     if holdout:
         return _judged(counts)
     fits = total_fits(list(counts.map_blocks(BlockFits.of_rows)), counts.states)
     return Sweep(counts.account, tuple(_in_sample(fits, counts)))
+
+
+def _with_given(log: Log, max_order: int | None, columns: Sequence[str], reading: ReadOptions) -> Sweep:
+    from trailchain.engine.order.given import given_columns  # other sweeps start sooner without it
+    from trailchain.engine.order.given_bins import carried_for
+
+    checked_order(max_order)
+    carry = () if isinstance(log, Trails) else carried_for(columns)
+    trails = trails_of(log, replace(reading, carry=carry, set_by={"carry": "given"}))
+    found = sweep(trails, max_order=max_order)
+    order = max(found.verdict.order if found.verdict else 1, 1)
+    stage("judging the given columns")
+    return replace(found, given=given_columns(trails, columns, order, found.orders[order].held_out_bits or 0))
 
 
 def _in_sample(fits: Sequence[Fit], counts: Counts) -> Iterator[OrderRow]:
@@ -136,8 +176,9 @@ def _judged(counts: Counts) -> Sweep:
     if counts.fold_by is None:
         raise TrailchainError("These counts have no folds to hold out. Count the log again, or use --no-holdout.")
     found = survey(counts)
-    evaluation, verdict = found.evaluation, judge(found, counts)
-    likelihoods, bits = [fit.log_likelihood for fit in found.fits], evaluation.bits.tolist()
+    evaluation, memory = found.evaluation, Memory.of(found.evaluation, found.p_values)
+    verdict = judge(found, counts, memory, examination_of(counts, memory))
+    likelihoods, bits = [fit.log_likelihood for fit in found.fits], evaluation.fair_bits.tolist()
     opinions, aic, bic = second_opinions(
         likelihoods, found.log_evidence, found.fluctuations, found.link_parameters, counts.states, counts.steps
     )

@@ -6,12 +6,25 @@ from dataclasses import dataclass
 from typing import Any
 
 from trailchain.engine.base.results import Table
+from trailchain.engine.base.text import percent
 from trailchain.engine.order.sweep import Sweep
-from trailchain.engine.order.verdict import Verdict
+from trailchain.engine.order.verdict import SIZES, Verdict
 from trailchain.engine.report import charts
 from trailchain.engine.report.charts import BESIDE, MAIN, Chart, line, lines
 
 HELD_OUT, IN_SAMPLE = "Held out (new trails)", "In sample (trails it learned from)"
+SHORT_CAUSES = {
+    "weights": "the table's weights",
+    "heavy_users": "a few heavy users",
+    "filter": "a filter",
+    "assets": "images and other assets",
+    "doubled_events": "events that fire twice",
+    "tied_times": "events with tied times",
+    "change_over_time": "a change over time",
+    "kinds_of_user": "users who differ",
+    "going_back": "going back to earlier states",
+    "sequence": "the sequence of the last steps",
+}
 
 
 @dataclass(frozen=True)
@@ -37,7 +50,25 @@ def answer(sweep: Sweep) -> PlainVerdict:
     verdict = verdict_of(sweep)
     if verdict.order > 1:
         return _memory_found(sweep, verdict)
-    return _no_memory_found(sweep, verdict)
+    return _no_memory_found(sweep, verdict) if not verdict.causes else _gain_explained(verdict)
+
+
+def _gain_explained(verdict: Verdict) -> PlainVerdict:
+    cause = verdict.causes[0]
+    return PlainVerdict(
+        f"History seems to matter, but only because of {SHORT_CAUSES[cause.cause]}",
+        f"{cause.text} No memory is found once that is allowed for.",
+        [
+            Tile("Memory", "None found", "beyond what the causes below explain."),
+            Tile("Gain from history", percent(verdict.gain), "less surprise at the next step, in the log as it is."),
+            _cause_tile(verdict),
+        ],
+    )
+
+
+def _cause_tile(verdict: Verdict) -> Tile:
+    cause = verdict.causes[0]
+    return Tile("Main cause", f"{cause.share:.0%}", f"of the gain comes from {SHORT_CAUSES[cause.cause]}.")
 
 
 def _memory_found(sweep: Sweep, verdict: Verdict) -> PlainVerdict:
@@ -49,17 +80,19 @@ def _memory_found(sweep: Sweep, verdict: Verdict) -> PlainVerdict:
     if verdict.practical_order < verdict.order:
         memory += f" The last {verdict.practical_order} already give nine tenths of the gain."
     return PlainVerdict(
-        f"What these users do next depends on {at_least}their last {verdict.order} steps",
+        f"What these users do next depends on {at_least}their last {verdict.order} steps"
+        + ", but only just" * (verdict.size == "negligible"),
         "They are not Markovian: where they are now is not the whole story, and how they got there helps to predict "
-        "where they go.",
+        f"where they go. As memory, that is {SIZES[verdict.size or 'negligible']}.",
         [
             Tile("Memory", f"{verdict.order}{'+' if at_least else ''} steps", memory),
             Tile(
-                "Gain from memory",
+                "Gain from history",
                 gain,
                 f"less surprise at the next step. With 95% confidence, between {low} and {high}.",
             ),
             Tile("Next step guessed right", f"{best:.1%}", f"with memory, against {first:.1%} without it."),
+            *([_cause_tile(verdict)] if verdict.causes else []),
         ],
     )
 
@@ -76,9 +109,9 @@ def _no_memory_found(sweep: Sweep, verdict: Verdict) -> PlainVerdict:
         headline = "What these users do next depends only on where they are now"
         meaning = "They are Markovian: knowing how they got there does not help to predict where they go."
     else:
-        headline = "What these users do next does not depend on where they have been"
-        meaning = "They are Markovian, and more: even the current step does not help to predict the next one."
-    accuracy = sweep.orders[verdict.order].held_out_accuracy or 0
+        headline = "What these users do next shows no sign of depending on where they have been"
+        meaning = "They are Markovian. Even the current step was not found to help, though it may help a little."
+    accuracy = sweep.orders[max(verdict.order, 1)].held_out_accuracy or 0
     return PlainVerdict(
         headline,
         meaning,
@@ -113,6 +146,8 @@ def gain_chart(sweep: Sweep) -> Chart:
     title = "Remembering more steps brings no clear gain on new trails"
     if verdict.tested_through < 2:
         title = "The log is too small to tell these gains from chance"
+    elif verdict.causes and verdict.order < 2:
+        title = f"History gains {percent(verdict.gain)}, which is not memory"
     elif verdict.order > 1:
         title = f"Prediction improves up to {verdict.order} steps, and no further"
         if verdict.limited_by == "max_order":

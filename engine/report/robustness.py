@@ -12,7 +12,7 @@ from trailchain.engine.base.options import ReadOptions
 from trailchain.engine.base.results import Table
 from trailchain.engine.base.text import percent
 from trailchain.engine.base.times import Time, duration
-from trailchain.engine.counts.count import count
+from trailchain.engine.counts.count import count_trails
 from trailchain.engine.counts.counts import Counts
 from trailchain.engine.fitters.fit import fit
 from trailchain.engine.logs.relations import Events, Paths
@@ -48,7 +48,7 @@ class Sample:
     @classmethod
     def of(cls, whole: Trails, counts: Counts) -> "Sample":
         trails, share = _sampled(whole)
-        return cls(whole, trails, share, counts if share == 1 else count(trails, max_order=counts.max_order))
+        return cls(whole, trails, share, counts if share == 1 else count_trails(trails, counts.max_order))
 
     def sentence(self) -> str:
         if self.share == 1:
@@ -65,7 +65,7 @@ class Sample:
         assert isinstance(source, Events)
         by_user = self.share < 1 and whole.fold_by == "user"
         if by_user:
-            events = whole.db.table("report/sampled_users", relation=source.relation, share=self.share)
+            events = whole.db.table("trails/some_users", relation=source.relation, key="user_id", share=self.share)
             source = replace(source, relation=events)
         trails = cut(whole.db, source, whole.plan.with_options(gap=gap))
         if trails.account.trails == (self.trails if by_user else whole).account.trails:
@@ -77,7 +77,8 @@ def _sampled(whole: Trails) -> tuple[Trails, float]:
     db, share = whole.db, SAMPLED_EVENTS / whole.account.events
     if share > 0.5:
         return whole, 1
-    table = db.table(f"report/sampled_{whole.fold_by}s", relation=whole.relation, share=share)
+    template = "trails/some_users" if whole.fold_by == "user" else "report/sampled_trails"
+    table = db.table(template, relation=whole.relation, key="user_id", share=share)
     return (_read_again(whole, table), share) if db.execute(f"select 1 from {table} limit 1") else (whole, 1)
 
 
@@ -133,7 +134,7 @@ class Robustness:
         self.charts = {check.name: _chart(check, real, as_read, twin, y) for check, real, twin in runs}
 
     def _sweep(self, trails: Trails) -> Sweep:
-        return sweep(count(trails, max_order=self._sample.counts.max_order))
+        return sweep(count_trails(trails, self._sample.counts.max_order))
 
     @cached_property
     def _twin(self) -> Twin:

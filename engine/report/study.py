@@ -13,13 +13,13 @@ from trailchain.engine.base.labels import labels_named
 from trailchain.engine.base.options import ReadOptions, Valued
 from trailchain.engine.base.progress import stage
 from trailchain.engine.base.results import Result, Table, plain
-from trailchain.engine.counts.count import count
 from trailchain.engine.fitters.fit import fit
 from trailchain.engine.journeys.attribution.attribute import attribute
 from trailchain.engine.journeys.attribution.result import Attribution
 from trailchain.engine.logs.kinds import Log, kind_of
 from trailchain.engine.models.goal.names import Goal
 from trailchain.engine.models.model import Model
+from trailchain.engine.order.count import count
 from trailchain.engine.order.sweep import Sweep, sweep
 from trailchain.engine.report import answer, memory, size
 from trailchain.engine.report.charts import Chart
@@ -127,7 +127,9 @@ def _study(trails: Trails, goal: Goal, max_order: int | None, made_by: str) -> R
         if pruning := size.pruning_chart(counts, sample, found.orders[verdict.practical_order]):
             charts["pruning"] = pruning
     skipped = ["The log is too small for these checks."]
-    if verdict.tested_through > 1:
+    if verdict.causes and verdict.order < 2:
+        skipped = ["These checks were not run, as the gain is not memory. Mend its cause first."]
+    elif verdict.tested_through > 1:
         robustness = Robustness(sample, found if sample.share == 1 else sweep(sample.counts))
         charts, skipped = charts | robustness.charts, robustness.skipped
     if attribution:

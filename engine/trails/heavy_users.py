@@ -1,7 +1,7 @@
 """The few users who have far more events than the others."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -24,11 +24,8 @@ class HeavyUsers:
     noun: str
 
     def part_of(self, trails: Trails, *, heavy: bool = False) -> Trails:
-        """The trails of the other users, or of these. The labels stay, and the account keeps only its totals true."""
-        db, values = trails.db.borrowed(), {"has_users": trails.source.has_users, "most": self.limit, "heavy": heavy}
-        table = db.table("trails/by_user_size", trails=trails.relation, **values)
-        [(_, events, count, *_)] = db.rows("trails/totals", trails=table, has_ties=False)
-        return replace(trails, db=db, relation=table, account=replace(trails.account, events=events, trails=count))
+        """The trails of the other users, or of these."""
+        return trails.derived("trails/by_user_size", has_users=trails.source.has_users, most=self.limit, heavy=heavy)
 
 
 def heavy_users(trails: Trails) -> HeavyUsers | None:

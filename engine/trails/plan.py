@@ -79,15 +79,18 @@ class Plan:
             yield Filter("trails/in_range", OUT_OF_RANGE, edges)
         if options.drop_assets:
             yield Filter("trails/without_events", "asset", {"only_repeats": False}, is_asset)
+        doubled = frozenset(options.drop_doubles)
+        doubles = [Filter("trails/without_events", "doubled event", {"only_repeats": True}, doubled.__contains__)]
+        if doubled and (self.groupings or options.top_states):  # it may name a label of the log, or a group
+            yield from doubles
         yield from self.maps
         if options.grid or options.min_dwell:
             yield Filter("trails/without_self_loops", "same area")
         yield from self.groupings[len(self.maps) :]
         if options.top_states and not any(isinstance(grouping, TopStates) for grouping in self.groupings):
             yield options.top_states
-        if options.drop_doubles:
-            doubled = frozenset(options.drop_doubles).__contains__
-            yield Filter("trails/without_events", "doubled event", {"only_repeats": True}, doubled)
+        if doubled:
+            yield from doubles
         if options.drop_self_loops:
             yield Filter("trails/without_self_loops", "self-loop")
         if options.min_length:
@@ -143,13 +146,15 @@ class Plan:
         """
         options, meanings = self.options, self._meanings[raw]
         states: list[str | None] = [] if mid_trail else [None]
-        last_area = None
+        last_area = last_name = None
         for name in labels_of(history, "history"):
             if name is None:
                 raise TrailchainError(
                     "A history holds states only. Its start is implied, unless you pass mid_trail=True."
                 )
             if not name or (options.drop_assets and is_asset(name) and name not in options.outside):
+                continue
+            if name == last_name and name in options.drop_doubles:
                 continue
             area, state = meanings.get(name) or self._meaning(name, raw)
             same_area = area is not None and area == last_area and (options.grid or options.min_dwell)
@@ -159,7 +164,7 @@ class Plan:
                 same_area or (states[-1:] == [state] and (options.drop_self_loops or state in options.drop_doubles))
             ):
                 states.append(state)
-            last_area = area
+            last_area, last_name = area, name
         return states
 
     @cached_property

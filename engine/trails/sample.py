@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from trailchain.engine.base.arrays import Bools, Ints, owners
+from trailchain.engine.base.arrays import Bools, Ints, owners, spans
 from trailchain.engine.trails.tally import FOLDS
 from trailchain.engine.trails.trails import Trails
 
 FEWEST_UNITS = 200  # a sample has about this many users and trails, even if it must take only a part of each
 SHORTEST_CUT = 100
+BY_TRAIL = ("steps", "unit", "fold", "weight", "start_time", "end_time")
 
 
 @dataclass(frozen=True)
@@ -49,15 +50,31 @@ class TrailSample:
         """For each step its current state, the one before that, and so on, padded with the reset state."""
         return tuple(np.roll(self.state, back) * (self.position >= back) for back in range(1, order + 1))
 
+    def with_trails(self, trails: Ints | Bools) -> "TrailSample":
+        """What is by trail, for these trails. The caller makes the steps agree."""
+        return replace(self, **{name: getattr(self, name)[trails] for name in BY_TRAIL})
+
+    def take(self, trails: Ints) -> "TrailSample":
+        places = spans((np.cumsum(self.steps) - self.steps)[trails], self.steps[trails])
+        return self.with_trails(trails)._with_steps(self, places)
+
     def of_steps(self, kept: Bools) -> "TrailSample":
         """The trails with only the events that are marked. A trail that has none left goes."""
         kept = kept & (self.state > 0)
         events = np.bincount(self.trail[kept], minlength=len(self.steps))
         left = events > 0
         places = np.flatnonzero((kept | (self.state == 0)) & left[self.trail])
-        by_trail = {name: getattr(self, name)[left] for name in ("unit", "fold", "weight", "start_time", "end_time")}
-        carried = {name: column[places] for name, column in self.carried.items()}
-        return replace(self, state=self.state[places], steps=events[left] + 1, carried=carried, **by_trail)
+        return replace(self.with_trails(left), steps=events[left] + 1)._with_steps(self, places)
+
+    def _with_steps(self, source: "TrailSample", places: Ints) -> "TrailSample":
+        carried = {name: column[places] for name, column in source.carried.items()}
+        return replace(self, state=source.state[places], carried=carried)
+
+    def joined(self, other: "TrailSample") -> "TrailSample":
+        """These trails and then those of other units, without the carried columns."""
+        other = replace(other, unit=other.unit + self.unit.max() + 1)
+        columns = {name: np.concatenate([getattr(self, name), getattr(other, name)]) for name in ("state", *BY_TRAIL)}
+        return TrailSample(**columns, carried={}, share=self.share)
 
     def of_trails(self, kept: Bools) -> "TrailSample":
         return self.of_steps(kept[self.trail])
@@ -70,12 +87,13 @@ def sample_trails(trails: Trails, steps: int | None = None, *, copies: int = 1) 
     """
     db, account, by_user = trails.db.borrowed(), trails.account, trails.fold_by == "user"
     share = min(1, steps / (account.events + account.trails)) if steps else 1
+    fewest = min(FEWEST_UNITS, max((steps or 0) // SHORTEST_CUT, FOLDS))
     user_share = share_of_users(trails, share)
-    trail_share = min(1, max(share, FEWEST_UNITS / account.trails) / user_share)
+    trail_share = min(1, max(share, fewest / account.trails) / user_share)
     longest = None
     if steps and share < 1:
-        longest = max(steps // min(FEWEST_UNITS, account.trails), SHORTEST_CUT)
-        longest *= 1 if account.trails * share < FEWEST_UNITS else 4  # unless the cut is what makes the sample small
+        longest = max(steps // min(fewest, account.trails), FOLDS)
+        longest *= 1 if account.trails * share < fewest else 4  # unless the cut is what makes the sample small
     carried = list(trails.source.carried)
     table = db.table(
         "trails/sample",

@@ -72,7 +72,7 @@ class Tally(ABC):
         self.totals = self._totals()
         self._all_visited &= self.totals.events == before.events
         if lost := before.rows - self.totals.rows:
-            self.dropped[step.reason] = lost
+            self.dropped[step.reason] = self.dropped.get(step.reason, 0) + lost
         if not self.totals.rows:
             raise NoTrailsError(nothing_left(self.dropped).message, self.dropped)
 

@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from trailchain.engine.backends.container import open_file
 from trailchain.engine.backends.duck import Database, Stored
 from trailchain.engine.backends.templates import render
 from trailchain.engine.base.api import public
-from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.errors import TrailchainError, flag
 from trailchain.engine.base.options import Carrying, ColumnOptions, ReadOptions, Resources
 from trailchain.engine.base.progress import stage, warn
 from trailchain.engine.base.text import listing
@@ -100,6 +100,15 @@ class Trails(Stored):
             raise TrailchainError("The log has changed since these trails were read. Read it again.")
         return again
 
+    def derived(self, template: str, /, **values: Any) -> "Trails":
+        """Some of these trails, or other weights. The labels stay, and of the account only the totals are kept true."""
+        db = self.db.borrowed()
+        table = db.table(template, trails=self.relation, **values)
+        [(_, events, trails, *_)] = db.rows("trails/totals", trails=table, has_ties=False)
+        return replace(
+            self, db=db, relation=table, account=replace(self.account, events=events or 0, trails=trails or 0)
+        )
+
     def _relations(self) -> list[str]:
         return [self.relation, self.source.relation]
 
@@ -136,7 +145,7 @@ def open_log(kind: LogFiles | Lists | Frame, options: ReadOptions, earlier: Plan
     stage("reading")
     source, options = read_log(db, kind, plan.options)
     if "time" in options.carry and not source.timed:
-        raise TrailchainError("--carry time cannot apply: the log has no times. Name them with --time.")
+        raise TrailchainError(f"{flag(options.named('carry'))} needs times, and the log has none. Give --time.")
     if isinstance(source, Events) or options.path:  # lines and lists have no columns
         plan.require_withheld()
     return db, source, replace(plan, options=options, withheld=()).with_options(**source.columns)
@@ -183,7 +192,8 @@ def _warn_of_likely_mistakes(read: Trails) -> None:
         warn("Nearly every state is unique. If --state is an id, choose another column, or group states with --map.")
     if read.plan.options.referrer and account.kept >= MANY_STATES and account.trails == account.kept:
         warn("No referrer is the previous state, so every event starts a trail. Are the two spelt alike?")
-    if unknown := [state for state in read.plan.options.drop_doubles if state not in read.labels]:
+    unknown = [state for state in read.plan.options.drop_doubles if state not in read.labels]
+    if unknown and not read.plan.groupings:
         warn(f"--drop-doubles names {listing(unknown)}, but the log has no such state.")
     if account.unmapped_share == 1:
         warn(f"The map matches no state. For rules, call its first column {listing(['pattern', 'glob', 'prefix'])}.")

@@ -9,7 +9,6 @@ __version__ = "0.2.0"
 _MODULES = {
     "base.errors": "TrailchainError",
     "base.results": "Result Table",
-    "counts.count": "count",
     "counts.counts": "Counts",
     "counts.merge": "merge",
     "fitters.fit": "fit",
@@ -26,6 +25,8 @@ _MODULES = {
     "models.score": "Score",
     "models.simulation": "Simulation",
     "models.states": "States",
+    "order.causes.shares": "Cause",
+    "order.count": "count",
     "order.sweep": "Sweep OrderRow sweep",
     "order.verdict": "Verdict",
     "query": "Answer load sql",
@@ -42,7 +43,6 @@ if TYPE_CHECKING:
     from trailchain.engine.base.errors import TrailchainError as TrailchainError
     from trailchain.engine.base.results import Result as Result
     from trailchain.engine.base.results import Table as Table
-    from trailchain.engine.counts.count import count as count
     from trailchain.engine.counts.counts import Counts as Counts
     from trailchain.engine.counts.merge import merge as merge
     from trailchain.engine.fitters.fit import fit as fit
@@ -66,6 +66,8 @@ if TYPE_CHECKING:
     from trailchain.engine.models.score import Score as Score
     from trailchain.engine.models.simulation import Simulation as Simulation
     from trailchain.engine.models.states import States as States
+    from trailchain.engine.order.causes.shares import Cause as Cause
+    from trailchain.engine.order.count import count as count
     from trailchain.engine.order.sweep import OrderRow as OrderRow
     from trailchain.engine.order.sweep import Sweep as Sweep
     from trailchain.engine.order.sweep import sweep as sweep

@@ -81,8 +81,22 @@ def test_losses_equal_those_of_models_rebuilt_without_each_fold(events, states, 
         by_fold, by_state, _ = rebuilt(counts, sweep.evaluation.smoothing, order)
         assert sweep.evaluation.fold_bits[order] == pytest.approx(by_fold, rel=1e-4)
         assert sweep.evaluation.state_bits[order] == pytest.approx(by_state, rel=1e-4)
-        bits = pytest.approx(sum(by_fold) / counts.steps, rel=1e-4)
-        assert row.held_out_bits == (bits if counts.account.trails > 1 else None)
+        if order or not top:
+            bits = pytest.approx(sum(by_fold) / counts.steps, rel=1e-4)
+            assert row.held_out_bits == (bits if counts.account.trails > 1 else None)
+
+
+def test_order_zero_is_scored_as_a_model_that_ends_a_trail_only_after_an_event():
+    trails = log(2, 20_000, states=6)
+    visits = Counter(state for trail in trails for state in trail)
+    events, steps = visits.total(), visits.total() + len(trails)
+    end = len(trails) / events
+    bits = -sum(n * math.log2(n / events) for n in visits.values())
+    bits -= len(trails) * math.log2(end) + (events - len(trails)) * math.log2(1 - end)
+    [(commonest, most)] = visits.most_common(1)
+    hits = most if (1 - end) * most / events > end else len(trails) + sum(trail[0] == commonest for trail in trails)
+    row = tc.sweep(trails, max_order=1).orders[0]
+    assert (row.held_out_bits, row.held_out_accuracy) == pytest.approx((bits / steps, hits / steps), abs=0.003)
 
 
 def test_accuracy_is_close_to_that_of_the_likeliest_state():
@@ -90,7 +104,7 @@ def test_accuracy_is_close_to_that_of_the_likeliest_state():
     sweep = tc.sweep(counts)
     exact = [rebuilt(counts, sweep.evaluation.smoothing, order)[2] for order in range(4)]
     assert exact[2] > exact[1] + 0.05
-    assert [row.held_out_accuracy for row in sweep.orders] == pytest.approx(exact, abs=0.005)
+    assert [row.held_out_accuracy for row in sweep.orders[1:]] == pytest.approx(exact[1:], abs=0.005)
 
 
 def test_a_guess_never_uses_the_held_out_fold():

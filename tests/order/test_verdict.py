@@ -65,20 +65,49 @@ def test_a_gain_that_too_few_trails_cannot_confirm_is_not_called_markovian():
 
 def test_order_zero_wins_although_no_trail_is_empty():
     sweep = tc.sweep(Source(0, 5, 5, 1, 100, 4).draw(30_000, random.Random(0)))
-    assert sweep.orders[1].held_out_bits < sweep.orders[0].held_out_bits - 0.03
+    assert sweep.orders[0].held_out_bits == pytest.approx(sweep.orders[1].held_out_bits, abs=0.002)
     assert (sweep.verdict.order, sweep.verdict.practical_order, sweep.verdict.markovian) == (0, 0, True)
 
 
-@pytest.mark.parametrize(("trail", "order"), [("abc", 1), ("abac", 2), ("aaaa", 4), ("a", 0)])
+@pytest.mark.parametrize(("trail", "order"), [("abcde", 1), ("abacd", 2), ("aaaab", 4)])
 def test_deterministic_chains(trail, order):
     assert verdict([list(trail)] * 100) == (order, order <= 1, None)
+
+
+def test_only_full_length_histories_count_as_tested():
+    found = tc.sweep([list("abc")] * 300 + [list("abcdef")] * 10).verdict
+    assert (found.markovian, found.tested_through, found.limited_by) == (None, 3, "data")
+    assert "nearly all trails are too short, as 97% have under 4 events" in found.text
+
+
+def test_a_table_of_pairs_gets_no_verdict():
+    pairs = pd.DataFrame([(f"{a} {b}", 50 + 7 * a + b) for a in range(6) for b in range(6)], columns=["path", "n"])
+    found = tc.sweep(pairs, path="path", weight="n").verdict
+    assert (found.markovian, found.gain, found.causes) == (None, 0, ())
+    assert found.text.startswith("No verdict")
+
+
+def test_finding_no_effect_of_the_current_state_is_not_stated_as_a_finding(data):
+    sweep = tc.sweep(data / "ga4_events_sample.parquet")
+    assert sweep.orders[0].held_out_bits == pytest.approx(sweep.orders[1].held_out_bits, abs=0.05)
+    assert (sweep.verdict.markovian, sweep.verdict.tested_through) == (None, 1)
+    assert "was not found to help" in sweep.verdict.text
+
+
+@pytest.mark.parametrize(("remembering", "size"), [(150, "negligible"), (800, "modest"), (4000, "large")])
+def test_the_verdict_says_whether_the_gain_matters(remembering, size):
+    rng = random.Random(0)
+    habits = [[x, "hub", x.upper()] for x in rng.choices("abcd", k=remembering)]
+    found = tc.sweep(first_order() + habits).verdict
+    assert (found.markovian, found.size) == (False, size)
+    assert ("but only just" in found.text) == (size == "negligible")
 
 
 @pytest.mark.parametrize("weight", [50, 10**13])
 def test_heavy_weights_at_the_highest_order(weight):
     log = pd.DataFrame({"trail": ["a x b", "c x d"], "copies": weight})
     sweep = tc.sweep(log, path="trail", weight="copies", max_order=32)
-    assert (sweep.verdict.order, sweep.verdict.limited_by) == (2, None)
+    assert (sweep.verdict.order, sweep.verdict.tested_through) == (2, 3)
     assert [row.held_out_bits for row in sweep.orders[1:4]] == pytest.approx([0.5, 0.25, 0.25], abs=0.01)
 
 
@@ -102,13 +131,14 @@ def test_the_practical_order_has_most_of_the_gain():
     rare = [[x, "side", "door", x * 2] for x in rng.choices("pq", k=200)]
     found = tc.sweep(common + rare).verdict
     assert (found.order, found.practical_order) == (3, 2)
-    assert "order 2 gives at least 90%" in found.text
+    assert "Order 2 gives at least 90%" in found.text
 
 
 @pytest.mark.parametrize(("option", "value"), [("min_length", 6), ("top_states", 2)])
 def test_a_filter_makes_memory_and_the_verdict_says_so(option, value):
     found = tc.sweep(first_order(), **{option: value}).verdict
-    assert found.order > 1
+    assert (found.order, found.markovian, found.causes[0].cause) == (1, None, "filter")
+    assert found.gain_interval[0] > 0
     assert found.filters == ("--" + option.replace("_", "-"),)
     assert found.filters[0] in found.text
 
