@@ -71,7 +71,7 @@ def every_probability(adaptation, history):
     return dict(enumerate(factor * chain)) | candidates, factor * (1 - chain.sum())
 
 
-@pytest.fixture(scope="module", params=[(23, 5000), (300, 40_000), (3000, 5000)], ids=str)
+@pytest.fixture(scope="module", params=[(23, 5000), (300, 40_000), (3000, 2500)], ids=str)
 def learnt(request):
     arrays, _, adaptation = fitted(browsing(*request.param))
     cycle = [f"s{state}" for state in range(20)]

@@ -166,7 +166,7 @@ class Adaptation:
                 raise ValueError("a table's size is out of range")
             cells = np.zeros(size, np.uint16)
             cells[saved[f"place_{number}"]] = _bounded(saved[f"cell_{number}"])
-            return PairCounts(cells, rows, columns), layers and Network(*map(_bounded, layers))
+            return PairCounts(cells, rows, columns), layers and _network_of(*map(_bounded, layers))
 
         try:
             pairs, network = part(0, width, width)
@@ -183,6 +183,11 @@ class Adaptation:
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             raise ValueError("its adaptive part is damaged") from error
         return adaptation
+
+
+def _network_of(hidden: Floats, summary: Floats, bias: Floats, output: Floats) -> Network:
+    """JSON loses the width of a layer that has no units."""
+    return Network(hidden, summary.reshape(len(summary), bias.shape[1] - len(summary)), bias, output)
 
 
 def _bounded(values: Any) -> Floats:
