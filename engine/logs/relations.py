@@ -26,6 +26,11 @@ class Relation:
     weighted: bool = False
     tagged: bool = False
 
+    @property
+    def times_each_event(self) -> bool:
+        """Whether the time between two events is known."""
+        return False
+
 
 @dataclass(frozen=True, kw_only=True)
 class Events(Relation):
@@ -45,6 +50,10 @@ class Events(Relation):
     order_keys: int = 0
     in_file_order: bool = True  # else `position` is the same for all
     has_unit: bool = True  # times are not mere step numbers
+
+    @property
+    def times_each_event(self) -> bool:
+        return self.timed and self.has_unit
 
 
 @dataclass(frozen=True, kw_only=True)

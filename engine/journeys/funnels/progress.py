@@ -133,10 +133,6 @@ class Progress:
             return read, _followed(read, self.steps, self.window)
 
 
-def has_times(source: Events | Paths) -> bool:
-    return isinstance(source, Events) and source.timed and source.has_unit
-
-
 def _is_plain(source: Events | Paths, plan: Plan) -> bool:
     """Whether a trail is all the events of a session, so that others cannot change how the steps' events fall."""
     shaped = plan.options.given(ShapeOptions) or any(plan.steps())
@@ -171,11 +167,11 @@ def _numbers(labels: Sequence[str | None], states: Sequence[str]) -> list[int]:
 def _following(
     source: Events | Paths, labels: Sequence[str | None], steps: Sequence[Sequence[str]], window: int | None
 ) -> dict[str, Any]:
-    if window is not None and not has_times(source):
+    if window is not None and not source.times_each_event:
         raise TrailchainError("--within cannot apply: the log gives no time for each event. Name it with --time.")
     stage("following each trail")
     numbers = [_numbers(labels, states) for states in steps]
-    shape = {"has_times": has_times(source), "tagged": source.tagged}
+    shape = {"has_times": source.times_each_event, "tagged": source.tagged}
     return {"steps": numbers, "window": window, "longest_searched": LONGEST_SEARCHED, **shape}
 
 

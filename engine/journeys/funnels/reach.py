@@ -8,7 +8,7 @@ import numpy as np
 
 from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.text import START, listing, state_name
-from trailchain.engine.journeys.funnels.progress import Progress, has_times
+from trailchain.engine.journeys.funnels.progress import Progress
 from trailchain.engine.journeys.funnels.rates import Contrast, Rates, p_values, products
 from trailchain.engine.journeys.sides import Sides
 from trailchain.engine.order.discoveries import q_values
@@ -78,7 +78,7 @@ class Reaches:
             for name in ("reached", "reached" if baseline is None else "baseline")
         )
         self.times: dict[tuple[int, int], list[float]] = {}
-        if has_times(progress.source):
+        if progress.source.times_each_event:
             times, weighted = db.view("journeys/funnels/times", **values), progress.weighted
             values = {"times": times, "sided": sides > 1, "weighted": weighted, "shares": [0.5, 0.9]}
             self.times = {(step, own): pair for step, own, pair in db.rows("journeys/quantiles", **values)}

@@ -10,7 +10,6 @@ from trailchain.engine.base.arrays import Floats, Ints
 from trailchain.engine.counts.counts import Counts
 from trailchain.engine.counts.rows import RESET
 from trailchain.engine.journeys.sides import Sides
-from trailchain.engine.logs.relations import TIME, Events
 from trailchain.engine.trails.trails import Trails
 
 
@@ -42,13 +41,16 @@ class PathTally:
     def __init__(self, data: Trails | Counts, anchor: Anchor, length: int, sides: Sides | None) -> None:
         self.data, self.db, self.anchor, self.sides = data, data.db, anchor, sides
         self.width = len(sides.names) + 1 if sides else 2
-        self.table = self.db.table("journeys/paths/tallied", visits=self._visits(anchor, length), columns=_s(length))
+        self.length, self.weighted = length, isinstance(data, Counts) or data.weighted
+        values = {"visits": self._visits(anchor, length), "columns": _s(length), "sided": bool(sides)}
+        self.table = self.db.table("journeys/paths/tallied", weighted=self.weighted, **values)
 
     def ranking(self, length: int, top: int) -> Ranking:
         db, anchor, columns = self.db, self.anchor, _s(length)
         # With no anchor, a history that met the trail's start sooner belongs to a shorter length.
         counted = f"{columns[-2]} != {RESET}" if length > 1 and not anchor.states else "true"
         values = {"columns": columns, "order": columns if anchor.forward else columns[::-1], "top": top}
+        values["distinct"] = length == self.length and not self.sides
         listed = f"s1 != {RESET}" if anchor.goals else counted
         commonest = db.table("journeys/paths/commonest", tallied=self.table, listed=listed, **values)
         rows = [row[1:] for row in db.execute(f"from {commonest} order by item")]
@@ -63,7 +65,7 @@ class PathTally:
             narrow = replace(anchor, states=sorted({row[0] for row in rows}))
             values = {"visits": self._visits(narrow, length, timed=True), "commonest": commonest, "columns": columns}
             values = {"times": db.view("journeys/paths/matched", **values), "sided": bool(self.sides), "shares": [0.5]}
-            for item, side, [median] in db.rows("journeys/quantiles", weighted=self._weighted, **values):
+            for item, side, [median] in db.rows("journeys/quantiles", weighted=self.weighted, **values):
                 seconds[item, side] = median
         return Ranking(list(map(self._path, rows)), n, seconds, self.visits(counted))
 
@@ -75,12 +77,7 @@ class PathTally:
 
     @property
     def timed(self) -> bool:
-        source = self.data.source if isinstance(self.data, Trails) else None
-        return isinstance(source, Events) and source.has_unit and TIME in source.carried
-
-    @property
-    def _weighted(self) -> bool:
-        return isinstance(self.data, Trails) and self.data.weighted
+        return isinstance(self.data, Trails) and self.data.source.times_each_event
 
     def _visits(self, anchor: Anchor, length: int, *, timed: bool = False) -> str:
         values: dict[str, Any] = {"anchors": list(anchor.states), "forward": anchor.forward, "goals": anchor.goals}
