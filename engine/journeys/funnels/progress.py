@@ -21,7 +21,7 @@ from trailchain.engine.trails.trails import Trails, cut, open_log, trails_of, wa
 
 LARGE_LOG = 2_000_000  # rows
 LONGEST_SEARCHED = 200  # events in a trail, past which its attempts are found by joins
-FIRST_ROWS = 20_000  # which nearly always hold every step
+FIRST_ROWS = 20_000  # which nearly always hold every step, and any id that pools many users
 
 
 @dataclass(frozen=True)
@@ -91,8 +91,9 @@ class Progress:
         states = states_of(steps, _known_labels(db, source, steps), plan)
         names = sorted({name for step in states for name in step})
         values = _steps_alone(source, names) | _following(source, [None, *names], states, window)
-        table = db.table_in_shards("journeys/funnels/progress", kept * BYTES_PER_EVENT, trails=None, **values)
-        warn_of_doubtful_users(db, table)
+        attempts = db.table_in_shards("journeys/funnels/first_attempts", kept * BYTES_PER_EVENT, trails=None, **values)
+        table = _with_later_attempts(db, attempts, values)
+        warn_of_doubtful_users(db, f"(from {source.relation} limit {FIRST_ROWS})")
         return cls(db, table, None, source, plan, states, window, rows, (first, last) if source.dated else None)
 
     @property
@@ -172,9 +173,17 @@ def _following(
     stage("following each trail")
     numbers = [_numbers(labels, states) for states in steps]
     shape = {"has_times": source.times_each_event, "tagged": source.tagged}
-    return {"steps": numbers, "window": window, "longest_searched": LONGEST_SEARCHED, **shape}
+    return {"steps": numbers, "window": window, "retries": window is not None and bool(steps[0]), **shape}
 
 
 def _followed(read: Trails, steps: Sequence[Sequence[str]], window: int | None) -> str:
     values = _following(read.source, read.labels, steps, window)
-    return read.db.table("journeys/funnels/progress", trails=read.relation, **values)
+    attempts = read.db.table("journeys/funnels/first_attempts", trails=read.relation, **values)
+    return _with_later_attempts(read.db, attempts, values)
+
+
+def _with_later_attempts(db: Database, first_attempts: str, values: Mapping[str, Any]) -> str:
+    values, later = {"first_attempts": first_attempts, **values}, None
+    if values["retries"] and db.rows("journeys/funnels/any_stopped", **values):
+        later = db.table("journeys/funnels/later_attempts", longest_searched=LONGEST_SEARCHED, **values)
+    return db.view("journeys/funnels/progress", later_attempts=later, **values)

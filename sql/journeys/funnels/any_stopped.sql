@@ -1,0 +1,1 @@
+select 1 from {{ first_attempts }} where stopped limit 1
