@@ -30,7 +30,7 @@ class Lesson(NamedTuple):
     weight: Floats
     rest: Floats
     taken: Floats
-    chance: Floats  # the chain's, of the next state
+    chance: Floats  # the chain's, of a next state that is no candidate
 
     @property
     def loss(self) -> float:
