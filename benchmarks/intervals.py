@@ -43,10 +43,14 @@ class Population:
             trails[: int(self.activity)] = 5 * users // int(self.activity)
         return trails
 
-    def truth(self):
+    def truth(self, order):
+        """The chance of each next state after each history of 1 or 2 states."""
         chains = (1 - END) * self.chains(USERS_FOR_TRUTH, np.random.default_rng(1))
         visits = np.linalg.solve(np.eye(STATES) - chains[:, :-1].transpose(0, 2, 1), chains[:, -1, :, None])
-        return (visits * chains[:, :-1]).sum(axis=0) / visits.sum(axis=0)
+        links = visits * chains[:, :-1]
+        if order == 1:
+            return links.sum(axis=0) / visits.sum(axis=0)
+        return np.einsum("uab,ubc->abc", links, chains[:, :-1]) / links.sum(axis=0)[:, :, None]
 
     def log(self, users, rng):
         cumulative = self.chains(users, rng).cumsum(axis=2)
@@ -71,16 +75,16 @@ POPULATIONS = {
 }
 
 
-def coverage(population, users, logs):
+def coverage(population, users, logs, order=1):
     """The share of intervals that hold the truth, that of Wilson's for independent steps, and the ratio of widths."""
-    truth, rng, rows = population.truth(), np.random.default_rng(users), []
+    truth, rng, rows = population.truth(order), np.random.default_rng(users), []
     for _ in range(logs):
-        model = tc.fit(population.log(users, rng), method="fixed", order=1, threads=1)
+        model = tc.fit(population.log(users, rng), method="fixed", order=order, threads=1)
         naive = replace(model, arrays=replace(model.arrays, design_effects=None))
-        for state in range(STATES):
-            lists = (one.predict([state], mid_trail=True, skip_end=True).predictions for one in (model, naive))
+        for history in np.ndindex(truth.shape[:-1]):
+            lists = (one.predict(history, mid_trail=True, skip_end=True).predictions for one in (model, naive))
             for row, old in zip(*lists, strict=True):
-                true = truth[state, int(row.state)]
+                true = truth[history][int(row.state)]
                 rows.append((row.low <= true <= row.high, old.low <= true <= old.high, _width(row) / _width(old)))
     return np.mean(rows, axis=0)
 
@@ -93,12 +97,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--logs", type=int, default=40, help="for each population and size")
     parser.add_argument("--users", type=int, nargs="+", default=[100, 2000])
+    parser.add_argument("--order", type=int, choices=[1, 2], default=1)
     options = parser.parse_args()
     logging.disable(logging.WARNING)
     rows = [["users", "how many", "coverage", "if steps were independent", "width against that"]]
     for name, population in POPULATIONS.items():
         for users in options.users:
-            held, naive, width = coverage(population, users, options.logs)
+            held, naive, width = coverage(population, users, options.logs, options.order)
             rows.append([name, f"{users:,}", f"{held:.1%}", f"{naive:.1%}", f"{width:.2f}x"])
     print(align(rows, [False, True, True, True, True]))
 

@@ -34,15 +34,8 @@ def trails_with(given: Sequence[str], log: Log, options: ReadOptions, earlier: P
     wanted = carried_for(given)
     columns = {_folded(name): name for name in wanted if name != "time"}
     if not isinstance(log, Trails):
-        options = replace(options, carry=tuple(columns.values()))
-    try:
-        trails = trails_of(log, options, earlier, times="time" in wanted)
-    except TrailchainError as error:
-        if "--carry" not in error.message:
-            raise
-        raise TrailchainError(
-            error.message.replace("--carry", "the model's --given" if earlier else "--given")
-        ) from None
+        options = replace(options, carry=tuple(columns.values()), set_by={"carry": "given"})
+    trails = trails_of(log, options, earlier, times="time" in wanted)
     if earlier and earlier.spared - trails.plan.spared:  # a goal that grouping would swallow
         trails = trails.cut_again(trails.source, replace(trails.plan, spared=earlier.spared))
     if "time" in wanted and TIME not in trails.source.carried:

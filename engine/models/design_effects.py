@@ -41,7 +41,7 @@ def design_effects(tree: ContextTree, rows: CountRows, contexts: Contexts, table
         cells = Cells.of(level, transition, fold, n)
         transition, context = cells.transition, cells.context
         if order == contexts.order:
-            top = contexts.distribution[matched[order]][context], level.next[transition], cells.fold, cells.n
+            top, serving, following = cells, contexts.distribution[matched[order]][context], level.next[transition]
         # These distributions hold just the steps after one context.
         whole = (table.support[own] == level.support) & ~done[own] & (matched[order] >= contexts.level_starts[order])
         some = np.flatnonzero(whole[context])
@@ -49,9 +49,10 @@ def design_effects(tree: ContextTree, rows: CountRows, contexts: Contexts, table
         done[own[whole]] = True
         transition, fold, n = cells.shorter, cells.fold, cells.n.astype(np.int64)
     # The rest are pools, and what longer contexts leave to a shorter one.
-    *keys, steps = (column[~done[top[0]]] for column in top)
-    merged = group(*keys)
-    _fill(effects, table, *(key[merged.first_row] for key in keys), sums_by(merged.of_row, steps))
+    left = np.flatnonzero(~done[serving])
+    merged = group(serving[left], following[left], top.fold[left])
+    first = left[merged.first_row]
+    _fill(effects, table, serving[first], following[first], top.fold[first], sums_by(merged.of_row, top.n[left]))
     return effects
 
 

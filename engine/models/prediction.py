@@ -17,6 +17,7 @@ from trailchain.engine.base.labels import label_of
 from trailchain.engine.base.results import Result, Table
 from trailchain.engine.base.text import listing, path_text, percent, plural
 from trailchain.engine.counts.rows import RESET
+from trailchain.engine.models.adaptive.adaptation import Adjusted
 from trailchain.engine.models.additions import Additions
 from trailchain.engine.models.contexts import NONE, ROOT
 from trailchain.engine.models.model_arrays import ModelTables
@@ -117,10 +118,10 @@ class Predictor:
         history = [own[state] if state in own else self._numbers[state] for state in known]
         whole = history[:1] == [RESET]
         skipped = {*(history[whole:] if skip_seen else ()), RESET if skip_end else NONE}
-        if adjusted := self._adaptation and self._adaptation.adjust(history, given):
+        if adjusted := self._adaptation and self._adaptation.after(history, given):
             listed = [
                 NextState(self._labels[s] if s < self._width else unknown[s - self._width], p, None, None, count)
-                for p, s, count in self._adjusted(distribution, top, skipped, *adjusted)
+                for p, s, count in self._adjusted(distribution, top, skipped, adjusted)
             ]
         else:
             listed = self._next_states(self._lookup_without(distribution, short, top, skipped), distribution)
@@ -161,13 +162,12 @@ class Predictor:
         rows = spans((np.cumsum(sizes) - sizes)[of_history], sizes[of_history])
         return np.repeat(np.arange(len(of_history)), sizes[of_history]), distinct.take(rows)
 
-    def _adjusted(
-        self, distribution: int, top: int, skipped: set[int], candidates: Mapping[int, float], factor: float
-    ) -> list[Entry]:
-        """The likeliest of an adjustment's candidates and of the chain's other states, which `factor` scales."""
+    def _adjusted(self, distribution: int, top: int, skipped: set[int], adjusted: Adjusted) -> list[Entry]:
+        """The likeliest of an adjustment's candidates and of the chain's other states."""
+        candidates, factor, ceiling = adjusted
         listed = sorted(((p, s) for s, p in candidates.items() if s not in skipped), key=_PROBABILITY, reverse=True)
         entries = [(p, state, self._count(distribution, state)) for p, state in listed[:top]]
-        if len(entries) < top or entries[-1][0] <= 1 - sum(candidates.values()):
+        if len(entries) < top or entries[-1][0] < ceiling:
             others = self._lookup_without(distribution, None, top, skipped.union(candidates))
             entries += [(factor * p, state, count) for p, state, count in others]
             entries.sort(key=_PROBABILITY, reverse=True)

@@ -146,7 +146,7 @@ def test_mistakes_are_named(model):
         ("goes with `goal`", lambda: tc.fit(LATER, horizon="1h")),
         ("No trail has 1 ?h", lambda: tc.fit(LATER, goal="buy", horizon="1h")),
         ("never occurs", lambda: tc.fit(LATER, goal="sell")),
-        ("model's `given`.*device", lambda: model.score(LATER.drop(columns="device"))),
+        ("`given`.*device", lambda: model.score(LATER.drop(columns="device"))),
         ("carry='device'", lambda: model.score(tc.trails(LATER))),
         ("not given the column 'colour'", lambda: model.predict(["offer"], given={"colour": "red"})),
     ]:

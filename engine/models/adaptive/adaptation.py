@@ -65,9 +65,6 @@ class Adaptation:
     def _ranks(self) -> Ranks:
         return Ranks(self.arrays, self.shortlist)
 
-    def adjust(self, history: Sequence[int], values: Mapping[str, Any]) -> tuple[dict[int, float], float] | None:
-        return (adjusted := self.after(history, values)) and adjusted[:2]
-
     def after(self, history: Sequence[int], values: Mapping[str, Any]) -> Adjusted | None:
         """What follows one history.
 
