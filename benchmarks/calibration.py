@@ -1,6 +1,7 @@
-"""How often the verdict is right on simulated logs of known order. It measures rates, not times."""
+"""How often the verdict is right on simulated logs of known order and with known faults. It measures rates, not times."""
 
 import argparse
+import logging
 import math
 import random
 from collections.abc import Callable, Iterator, Sequence
@@ -9,6 +10,7 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 import trailchain as tc
+from benchmarks import causes
 from benchmarks.chains import Source, Trail, layered
 from trailchain.engine.base.text import align
 from trailchain.engine.order.sweep import Sweep
@@ -38,7 +40,7 @@ class Trial:
 class Rate:
     name: str
     logs: int
-    failures: list[Trial]
+    failures: Sequence[Trial | causes.FaultTrial]
     allowed: float
 
     @property
@@ -101,28 +103,47 @@ def rates(trials: Sequence[Trial], layers: Sequence[Trial]) -> Iterator[Rate]:
     yield rate("orders 1 to 4, covered: exact", covered, exact, 0.05)
     yield rate("orders 2 to 4: not called Markovian", memory, lambda t: not t.verdict.markovian, 0.01)
     yield rate("any order: not overstated", trials, lambda t: t.verdict.order <= t.order, 0.01)
+    yield rate(
+        "orders 2 to 4: no false cause over a fifth", memory, lambda t: causes.false_share(t.verdict) <= 0.2, 0.05
+    )
     yield rate("order 0: exact", [trial for trial in trials if not trial.order], exact, 0.05)
     yield rate("layered: exact, or limited by data", layers, found_or_limited, 0)
     yield rate("layered, covered: exact", enough, exact, 0)
 
 
+def fault_rates(trials: Sequence[causes.FaultTrial]) -> Iterator[Rate]:
+    for name, chosen, right, allowed in causes.checks(trials):
+        yield Rate(name, len(chosen), [trial for trial in chosen if not right(trial)], allowed)
+
+
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--logs", type=int, default=400, help="random chains; a fifth as many layered ones are added")
+    parser.add_argument(
+        "--faulty", type=int, default=30, help="logs with each fault alone; the others are in proportion"
+    )
+    parser.add_argument("--repeats", type=int, default=100, help="logs of each site for the gain's interval")
     parser.add_argument("--seed", type=int, default=0, help="of the first log")
     options = parser.parse_args(arguments)
+    logging.getLogger("trailchain").setLevel(logging.ERROR)
     seeds = range(options.seed, options.seed + options.logs)
     trials = [random_trial(seed) for seed in seeds]
-    results = list(rates(trials, [layered_trial(seed) for seed in seeds[: options.logs // 5]]))
+    results = list(rates(trials, [layered_trial(seed) for seed in seeds[: options.logs // 5]])) if trials else []
+    if options.faulty:
+        results += fault_rates([causes.fault_trial(*drawn) for drawn in causes.plan(options.faulty, options.seed)])
+    if options.repeats:
+        intervals = list(causes.interval_trials(options.repeats, options.seed))
+        missed = [trial for trial, holds in intervals if not holds]
+        results.append(Rate("users who differ and return: the interval holds", len(intervals), missed, 0.05))
     rows = [[r.name, str(r.logs - len(r.failures)), str(r.logs), f"{1 - r.allowed:.0%}"] for r in results]
     print(align([["", "right", "of", "target"], *rows], [False, True, True, True]))
-    covered = [trial for trial in trials if trial.order and trial.steps_per_context(trial.order) >= COVERED]
-    opinions = pd.DataFrame([vars(trial.sweep.second_opinions) for trial in covered])
-    print(f"\nSecond opinions that are exact on the {len(covered)} covered logs")
-    print(opinions.eq([trial.order for trial in covered], axis=0).sum().to_string(), end="\n\n")
+    if covered := [trial for trial in trials if trial.order and trial.steps_per_context(trial.order) >= COVERED]:
+        opinions = pd.DataFrame([vars(trial.sweep.second_opinions) for trial in covered])
+        print(f"\nSecond opinions that are exact on the {len(covered)} covered logs")
+        print(opinions.eq([trial.order for trial in covered], axis=0).sum().to_string(), end="\n\n")
     for result in results:
         for trial in result.failures:
-            print(f"Wrong ({result.name}): {trial.source}, {trial.sweep.input.events:,} events: {trial.verdict.text}")
+            print(f"Wrong ({result.name}): {trial.source}: {trial.verdict.text}")
     if not all(result.met for result in results):
         raise SystemExit("A target was missed.")
 

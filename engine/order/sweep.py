@@ -15,6 +15,7 @@ from trailchain.engine.counts.count import checked_order, counts_of
 from trailchain.engine.counts.counts import Counts
 from trailchain.engine.logs.kinds import Log
 from trailchain.engine.order.causes.examination import examination_of, examiner
+from trailchain.engine.order.causes.weights import weights_of
 from trailchain.engine.order.criteria import SecondOpinions, second_opinions
 from trailchain.engine.order.evaluation import Evaluation
 from trailchain.engine.order.memory import Memory
@@ -155,6 +156,8 @@ def _with_given(log: Log, max_order: int | None, columns: Sequence[str], reading
     found = sweep(trails, max_order=max_order)
     order = max(found.verdict.order if found.verdict else 1, 1)
     stage("judging the given columns")
+    inflation, _ = weights_of(trails)
+    trails = inflation.undone(trails) if inflation else trails
     return replace(found, given=given_columns(trails, columns, order, found.orders[order].held_out_bits or 0))
 
 

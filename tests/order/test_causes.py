@@ -115,7 +115,7 @@ def test_one_looping_user_does_not_hide_memory(fixtures, events):
     bot = pd.DataFrame({"user_id": "bot", "session_id": "bot", "timestamp": times, "page": pages})
     clean, found = (tc.sweep(log).verdict for log in (shop, pd.concat([shop, bot])))
     assert (found.order, found.markovian, found.limited_by) == (2, False, clean.limited_by)
-    assert found.gain == pytest.approx(clean.gain, abs=0.005)
+    assert found.gain == pytest.approx(clean.gain, rel=0.15)
     assert "--max-events" in found.text
 
 

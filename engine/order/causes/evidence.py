@@ -12,7 +12,7 @@ from trailchain.engine.order.causes.grouping import Grouping, grouped_twin, is_d
 from trailchain.engine.order.causes.habits import have_own_habits, suspect_of
 from trailchain.engine.order.causes.steps import Suspect, one_by_one
 from trailchain.engine.order.causes.ties import SMALLEST_SHARE
-from trailchain.engine.order.causes.weights import TopRows, weights_of
+from trailchain.engine.order.causes.weights import TopRows, as_table, weights_of
 from trailchain.engine.trails.heavy_users import heavy_users
 from trailchain.engine.trails.plan import Plan, grouped
 from trailchain.engine.trails.sample import TrailSample, sample_trails, share_of_users
@@ -51,7 +51,7 @@ class _Gathering:
     """Takes faults out of the log one by one, and keeps a sample after each."""
 
     def __init__(self, trails: Trails) -> None:
-        self.read = trails
+        self.read = trails = as_table(trails)
         self.inflation, self.top_rows = weights_of(trails)
         self.trails, self.plan = self.inflation.undone(trails) if self.inflation else trails, trails.plan
         steps = self.trails.account.events + self.trails.account.trails
@@ -137,7 +137,7 @@ class _Gathering:
             trails = cut(db, source, plan)
         except NoTrailsError:
             return None
-        trails = self.inflation.undone(trails) if self.inflation else trails
+        trails = self.inflation.undone(as_table(trails)) if self.inflation else trails
         steps = trails.account.events + trails.account.trails
         return self._sampled(trails, 1 if steps <= 1.5 * WHOLE_STEPS else SAMPLED_STEPS / steps), trails.labels
 

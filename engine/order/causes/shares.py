@@ -15,6 +15,7 @@ EXPLAINS = {
 }  # the least share, in a whole log and in a sample, where the rest is not significant
 SMALLEST_SHARE = 0.01
 SEQUENCE = Suspect("sequence", "the sequence of the last states, as far as no other cause explains it")
+UNSEEN = Suspect("sequence", "the sequence of the last states, or a cause too thinly spread for a sample to show")
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ def shared_out(examination: Examination, gain: float) -> tuple[tuple[Cause, ...]
     if not explained:
         if back := examination.back:
             shares[back.suspect] = min(back.gain / max(gain, total), rest)
-        shares[SEQUENCE] = 1 - sum(shares.values())
+        shares[SEQUENCE if total > SEEN_IN_SAMPLE * gain else UNSEEN] = 1 - sum(shares.values())
     shares = {suspect: share for suspect, share in shares.items() if share >= SMALLEST_SHARE}
     causes = [
         Cause.of(suspects, sum(map(shares.__getitem__, suspects)) / sum(shares.values()))

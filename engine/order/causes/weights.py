@@ -62,6 +62,13 @@ class TopRows:
         return max(gains, default=None)
 
 
+def as_table(trails: Trails) -> Trails:
+    """The trails with identical ones as one row, if nothing tells them apart. Repeated lines are then weights too."""
+    if trails.source.has_users or trails.source.timed or trails.source.carried:
+        return trails
+    return replace(trails.derived("order/distinct_trails"), weighted=True)
+
+
 def weights_of(trails: Trails) -> tuple[Inflation | None, TopRows | None]:
     """What is amiss with the weights. The top rows are those of the trails with any inflation undone."""
     if not trails.weighted:
@@ -99,7 +106,7 @@ def _inflation(rare: Ints, rows: int) -> Inflation | None:
     """Judges by the weights of the rare trails, which no two users would both have taken."""
     if len(rare) < max(FEWEST_ROWS, FEWEST_RARE * rows) or np.median(rare) < 2:
         return None
-    single = int(np.quantile(rare, 0.9, method="higher"))
+    single = int(np.quantile(rare, 0.98, method="higher"))
     return Inflation(float(rare[rare <= single].mean()), single)
 
 
