@@ -1,4 +1,4 @@
-"""How often the verdict is right on simulated logs of known order and with known faults. It measures rates, not times."""
+"""How often the verdict is right on simulated logs of known order and faults. It measures rates, not times."""
 
 import argparse
 import logging

@@ -20,7 +20,7 @@ from trailchain.engine.trails.trails import Trails, cut
 
 WHOLE_STEPS, SAMPLED_STEPS = 100_000, 80_000  # a log of up to the first is examined whole
 LONG_TRAILS = 0.02  # of the log's period: the start of a longer trail does not date its steps
-SELECTING, GROUPING = ("min_length", "min_dwell"), ("map", "top_states")
+GROUPING = ("map", "top_states")
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class _Gathering:
     def evidence(self) -> Evidence:
         deflated, first = self.trails, self.sample
         heavy = self._without_heavy_users()
-        self._without_selecting()
+        self._with_short_trails()
         as_read = heavy or first
         if self.inflation:
             self.removals.insert(0, (self.inflation.suspect, as_read))
@@ -92,17 +92,16 @@ class _Gathering:
         self.removals.append((suspect_of(heavy), others))
         return others.joined(theirs)
 
-    def _without_selecting(self) -> None:
-        """Cuts the log again, without the filters that select by length, or else for the times that a check needs."""
-        used = [name for name in SELECTING if getattr(self.plan.options, name) and not self.plan.options.grid]
-        timed = self._needs_times()
-        if not (used or (timed and TIME not in self.sample.carried)):
+    def _with_short_trails(self) -> None:
+        """Cuts the log again, without --min-length, or else for the times that a check needs."""
+        plan, timed = self.plan, self._needs_times()
+        if not (plan.options.min_length or (timed and TIME not in self.sample.carried)):
             return
-        self.plan = self.plan.with_options(**dict.fromkeys(used))
+        self.plan = plan.with_options(min_length=None)
         if again := self._cut_again(self.plan, timed):
             self.sample, self.labels = again
-            if used:
-                self.removals.append((_filter(self.read.plan, used), self.sample))
+            if plan.options.min_length:
+                self.removals.append((_filter(plan, ["min_length"]), self.sample))
 
     def _needs_times(self) -> bool:
         source, sample = self.read.source, self.sample
