@@ -8,14 +8,13 @@ from functools import partial
 import numpy as np
 
 from trailchain.engine.base.arrays import Bools, Floats, Ints, group, run_starts, spans, sums_by
-from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.results import Result, Table
 from trailchain.engine.base.text import END as END_NAME
 from trailchain.engine.base.text import percent, plural, precise_percent, state_name
 from trailchain.engine.counts.rows import RESET
 from trailchain.engine.logs.relations import TIME
 from trailchain.engine.order.discoveries import q_values
-from trailchain.engine.order.given_bins import DWELL, MISSING, OTHER, Bins, Values, dwell_of
+from trailchain.engine.order.given_bins import DWELL, MISSING, OTHER, Bins, Values, carried_name, dwell_of
 from trailchain.engine.order.given_forecast import (
     END,
     FOLDS,
@@ -112,23 +111,12 @@ def given_columns(trails: Trails, columns: Sequence[str], order: int, bits: floa
 
     The trails must have been read with `carry=carried_for(columns)`.
     """
-    names = {column: _carried_name(trails, column) for column in columns}
+    names = {column: carried_name(trails, column) for column in columns}
     sample = sample_trails(trails.with_times() if TIME in names.values() else trails, SAMPLED_STEPS)
     random = np.random.default_rng(0)
     sample = _dealt_at_random(sample, random) if trails.weighted else sample
     nats = bits * math.log(2) * float((sample.steps * sample.weight).sum())
     return tuple(_given(sample, column, name, max(order, 1), nats, trails.labels) for column, name in names.items())
-
-
-def _carried_name(trails: Trails, column: str) -> str:
-    if column in (DWELL, "time"):
-        if not trails.source.timed:
-            raise TrailchainError(f"--given {column} needs a time for each event. Name the time column with --time.")
-        return TIME
-    for name, own in trails.source.carried.items():
-        if column.strip('"').lower() == own.strip('"').lower():
-            return name
-    raise TrailchainError(f"--given {column!r} is not kept with these trails. Read them with carry={column!r}.")
 
 
 def _dealt_at_random(sample: TrailSample, random: np.random.Generator) -> TrailSample:

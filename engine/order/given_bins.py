@@ -13,7 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trailchain.engine.base.arrays import Floats, Ints, group
+from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.labels import label_of
+from trailchain.engine.logs.relations import TIME
+from trailchain.engine.trails.trails import Trails
 
 DWELL = "dwell"  # the seconds from the previous event to the current one
 MISSING, OTHER = 0, 1  # the first two bins
@@ -24,6 +27,18 @@ Values = NDArray[Any] | Sequence[Any]
 def carried_for(given: Iterable[str]) -> tuple[str, ...]:
     """The `carry` option that brings these columns to the trails."""
     return tuple(dict.fromkeys("time" if column == DWELL else column for column in given))
+
+
+def carried_name(trails: Trails, column: str) -> str:
+    """The name under which the trails carry what a given column needs."""
+    if column in (DWELL, "time"):
+        if not trails.source.timed:
+            raise TrailchainError(f"--given {column} needs a time for each event. Name the time column with --time.")
+        return TIME
+    for name, own in trails.source.carried.items():
+        if column.strip('"').lower() == own.strip('"').lower():
+            return name
+    raise TrailchainError(f"--given {column!r} is not kept with these trails. Read them with carry={column!r}.")
 
 
 def dwell_of(microseconds: NDArray[Any], first_events: Ints) -> Floats:
