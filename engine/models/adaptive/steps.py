@@ -12,10 +12,9 @@ from numpy.typing import NDArray
 
 from trailchain.engine.base.arrays import Ints, sort_order
 from trailchain.engine.counts.rows import RESET
-from trailchain.engine.logs.relations import TIME
 from trailchain.engine.models.adaptive.features import COMPANIONS, Moment, Situation
 from trailchain.engine.models.adaptive.shortlist import Shortlist
-from trailchain.engine.order.given_bins import DWELL, dwell_of
+from trailchain.engine.order.given_bins import DWELL, carried_name, dwell_of
 from trailchain.engine.smoothing.own_past import FOLLOWERS, NEVER, OwnPast, Visited
 from trailchain.engine.trails.trails import Trails
 
@@ -24,9 +23,10 @@ def given_values(
     trails: Trails, carried: Mapping[str, NDArray[Any]], states: Ints, columns: Iterable[str]
 ) -> dict[str, NDArray[Any]]:
     """Each given column's value at each event of trails that lie end to end."""
-    names = {own: name for name, own in trails.source.carried.items()}
-    firsts = np.flatnonzero(np.roll(states, 1) == RESET)
-    return {name: dwell_of(carried[TIME], firsts) if name == DWELL else carried[names[name]] for name in columns}
+    values = {column: carried[carried_name(trails, column)] for column in columns}
+    if DWELL in values:
+        values[DWELL] = dwell_of(values[DWELL], np.flatnonzero(np.roll(states, 1) == RESET))
+    return values
 
 
 class Steps:
