@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.options import ReadOptions
 from trailchain.engine.logs.kinds import Log
 from trailchain.engine.logs.relations import TIME
 from trailchain.engine.models.adaptive.adaptation import Adaptation
 from trailchain.engine.models.goal.chance import GoalChance
-from trailchain.engine.order.given_bins import carried_for
+from trailchain.engine.order.given_bins import carried_for, carried_name
 from trailchain.engine.trails.plan import Plan
 from trailchain.engine.trails.trails import Trails, trails_of
 
@@ -32,19 +31,10 @@ class Additions:
 def trails_with(given: Sequence[str], log: Log, options: ReadOptions, earlier: Plan | None = None) -> Trails:
     """The log's trails, which carry the `given` columns under just those names."""
     wanted = carried_for(given)
-    columns = {_folded(name): name for name in wanted if name != "time"}
     if not isinstance(log, Trails):
-        options = replace(options, carry=tuple(columns.values()), set_by={"carry": "given"})
+        options = replace(options, carry=tuple(name for name in wanted if name != "time"), set_by={"carry": "given"})
     trails = trails_of(log, options, earlier, times="time" in wanted)
     if earlier and earlier.spared - trails.plan.spared:  # a goal that grouping would swallow
         trails = trails.cut_again(trails.source, replace(trails.plan, spared=earlier.spared))
-    if "time" in wanted and TIME not in trails.source.carried:
-        raise TrailchainError("--given dwell needs a time for each event. Name the time column with --time.")
-    carried = {key: columns.get(_folded(own), own) for key, own in trails.source.carried.items()}
-    for name in sorted({*columns.values()} - {*carried.values()}):
-        raise TrailchainError(f"--given {name!r} is not kept with these trails. Read them with carry={name!r}.")
-    return replace(trails, source=replace(trails.source, carried=carried))
-
-
-def _folded(name: str) -> str:
-    return name.strip().lower()
+    names = {key: column for column in given if (key := carried_name(trails, column)) != TIME}
+    return replace(trails, source=replace(trails.source, carried={**trails.source.carried, **names}))
