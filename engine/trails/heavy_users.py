@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from trailchain.engine.base.options import NONE
+from trailchain.engine.logs.relations import Paths
 from trailchain.engine.trails.trails import Trails
 
 FEWEST_USERS = 20
@@ -34,7 +36,10 @@ def heavy_users(trails: Trails) -> HeavyUsers | None:
     With an exponential tail, the largest of n is about log10(n) times the 90th percentile.
     """
     has_users = trails.source.has_users
-    events, users = trails.db.arrays("trails/user_sizes", trails=trails.relation, has_users=has_users).values()
+    options = trails.plan.options
+    is_cut = options.session not in (None, NONE) or options.gap or options.referrer or options.outside
+    summed = has_users and bool(is_cut or trails.weighted or isinstance(trails.source, Paths))
+    events, users = trails.db.arrays("trails/user_sizes", trails=trails.relation, summed=summed).values()
     if (total := int(users.sum())) < FEWEST_USERS:
         return None
     usual = int(events[np.searchsorted(np.cumsum(users), ORDINARY * total)])

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from trailchain.engine.base.errors import NoTrailsError, flag
 from trailchain.engine.base.progress import quietly
-from trailchain.engine.logs.relations import TIME, Events
+from trailchain.engine.logs.relations import TIME, Events, Paths
 from trailchain.engine.order.causes.grouping import Grouping, grouped_twin, is_dense
 from trailchain.engine.order.causes.habits import have_own_habits, suspect_of
 from trailchain.engine.order.causes.steps import Suspect, one_by_one
@@ -15,7 +16,7 @@ from trailchain.engine.order.causes.ties import SMALLEST_SHARE
 from trailchain.engine.order.causes.weights import TopRows, as_table, weights_of
 from trailchain.engine.trails.heavy_users import heavy_users
 from trailchain.engine.trails.plan import Plan, grouped
-from trailchain.engine.trails.sample import TrailSample, sample_trails, share_of_users
+from trailchain.engine.trails.sample import FEWEST_UNITS, TrailSample, sample_trails, share_of_users
 from trailchain.engine.trails.trails import Trails, cut
 
 WHOLE_STEPS, SAMPLED_STEPS = 100_000, 80_000  # a log of up to the first is examined whole
@@ -51,6 +52,7 @@ class _Gathering:
     """Takes faults out of the log one by one, and keeps a sample after each."""
 
     def __init__(self, trails: Trails) -> None:
+        self.db, self.weighted = trails.db.borrowed(), trails.weighted
         self.read = trails = as_table(trails)
         self.inflation, self.top_rows = weights_of(trails)
         self.trails, self.plan = self.inflation.undone(trails) if self.inflation else trails, trails.plan
@@ -125,15 +127,22 @@ class _Gathering:
         suspect = _filter(plan, [name for name in GROUPING if name in plan.shaping()])
         return Grouping(suspect, twin, sample if is_dense(sample) else None, labels)
 
+    @cached_property
+    def _some_rows(self) -> Events | Paths:
+        """The log's rows for the sample's users or, without users, for as many trails."""
+        source, key, share = self.read.source, "user_id", share_of_users(self.trails, self.share)
+        if not (source.has_users or self.weighted):
+            key, share = "part", max(self.share, FEWEST_UNITS / self.read.account.trails)
+        if share >= 1:
+            return source
+        return replace(
+            source, relation=self.db.table("trails/some_users", relation=source.relation, key=key, share=share)
+        )
+
     def _cut_again(self, plan: Plan, timed: bool) -> tuple[TrailSample, Sequence[str | None]] | None:
-        """A sample under another plan, from the same users' rows."""
-        db, source = self.read.db.borrowed(), replace(self.read.source, carried={TIME: "time"} if timed else {})
-        share = share_of_users(self.trails, self.share)
-        if share < 1:
-            rows = db.table("trails/some_users", relation=source.relation, key="user_id", share=share)
-            source = replace(source, relation=rows)
+        """A sample under another plan, and its labels."""
         try:
-            trails = cut(db, source, plan)
+            trails = cut(self.db.borrowed(), replace(self._some_rows, carried={TIME: "time"} if timed else {}), plan)
         except NoTrailsError:
             return None
         trails = self.inflation.undone(as_table(trails)) if self.inflation else trails
