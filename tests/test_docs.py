@@ -26,6 +26,7 @@ def test_examples_run_and_print_what_the_page_shows(page, fixtures, tmp_path, mo
     shutil.copytree(fixtures, tmp_path / "fixtures")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setenv("COLUMNS", "120")
     namespace = {}
     for language, example in EXAMPLE.findall(page.read_text()):
         if language == "python":
