@@ -1,4 +1,4 @@
-"""Solves x = M·x + b for many right-hand sides at once. In each, some nodes are blocked: there x is just b.
+"""Solves x = M·x + b for many right-hand sides at once. In each, some links of M are cut.
 
 M is sparse and leaks, so its powers tend to zero. Factoring it fills in on most click graphs, so the solver iterates
 (conjugate residuals over Gauss-Seidel sweeps) and factors only what is left: long paths with few branches.
@@ -16,14 +16,35 @@ from trailchain.engine.base.arrays import Floats, Ints
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-Blocked = tuple[Ints, Ints]  # (node, column) pairs, sorted by node
-NOT_BLOCKED: Blocked = (np.arange(0), np.arange(0))
-
 # Each round corrects the one before. The first is in single precision, which halves the memory traffic.
 SWEEPS = (3, 6, 20, 60)
 DIRECTIONS = 12
 SINGLE_PRECISION = 2e-7
 MOST_STAGES, LINKS_PER_STAGE, STAGING_ROUNDS = 16, 4000, 10
+
+
+@dataclass(frozen=True)
+class Cuts:
+    """For the right-hand side in `column`, M[row, node] is less by `size`. They are sorted by row."""
+
+    row: Ints
+    node: Ints
+    column: Ints
+    size: Floats
+
+    @classmethod
+    def of(cls, row: Ints, node: Ints, column: Ints, size: Floats) -> "Cuts":
+        order = np.argsort(row, kind="stable")
+        return cls(row[order], node[order], column[order], size[order])
+
+    def take_from(self, product: Floats, x: Floats, first: int = 0) -> None:
+        """Corrects some rows of M·x, which begin with the `first`."""
+        own, width = slice(*self.row.searchsorted([first, first + len(product)])), x.shape[1]
+        lost = (self.size[own] * x[self.node[own], self.column[own]]).astype(x.dtype)
+        np.subtract.at(product.reshape(-1), (self.row[own] - first) * width + self.column[own], lost)
+
+
+UNCUT = Cuts(np.arange(0), np.arange(0), np.arange(0), np.zeros(0))
 
 
 def stages_of(nodes: int, source: Ints, target: Ints, flow: Floats) -> Ints:
@@ -53,7 +74,7 @@ class Walk:
         rows = [self.matrix[first:stop] for first, stop in self.stages]
         return {np.float64: rows, np.float32: [part.astype(np.float32) for part in rows]}
 
-    def solve(self, b: Floats, tolerance: float | Floats, blocked: Blocked = NOT_BLOCKED) -> tuple[Floats, Floats]:
+    def solve(self, b: Floats, tolerance: float | Floats, cuts: Cuts = UNCUT) -> tuple[Floats, Floats]:
         """x and its residual, which in each column is at most `tolerance` times as long as b."""
         x: Floats
         left = _lengths(b)
@@ -64,43 +85,41 @@ class Walk:
             scale = np.where(left > 0, left, 1)
             first, enough = sweeps == SWEEPS[0], np.maximum(0.7 * allowed / scale, SINGLE_PRECISION)
             scaled = np.divide(residual, scale, dtype=np.float32 if first else np.float64)
-            correction = scale * self._iterate(scaled, enough, sweeps, blocked)
+            correction = scale * self._iterate(scaled, enough, sweeps, cuts)
             x = correction if first else x + correction
-            residual = self._residual(x, b, blocked)
+            residual = self._residual(x, b, cuts)
             left = _lengths(residual)
         for column in np.flatnonzero(left > allowed):
-            x[:, column] = self._factored(b[:, column], blocked[0][blocked[1] == column])
-        return x, self._residual(x, b, blocked)
+            x[:, column] = self._factored(b[:, column], cuts, column)
+        return x, self._residual(x, b, cuts)
 
-    def _residual(self, x: Floats, b: Floats, blocked: Blocked) -> Floats:
-        x[blocked] = b[blocked]
+    def _residual(self, x: Floats, b: Floats, cuts: Cuts) -> Floats:
         residual: Floats = self.matrix @ x
+        cuts.take_from(residual, x)
         residual += b
         residual -= x
-        residual[blocked] = 0
         return residual
 
-    def _sweep(self, x: Floats, blocked: Blocked, b: Floats | None = None) -> None:
-        nodes, columns = blocked
+    def _sweep(self, x: Floats, cuts: Cuts, b: Floats | None = None) -> None:
         for (first, stop), rows in zip(self.stages, self._rows[x.dtype.type], strict=True):
-            x[first:stop] = rows @ x
-            cells = slice(*nodes.searchsorted([first, stop]))
-            x[nodes[cells], columns[cells]] = 0
+            product = rows @ x
+            cuts.take_from(product, x, first)
+            x[first:stop] = product
             if b is not None:
                 x[first:stop] += b[first:stop]
 
-    def _iterate(self, b: Floats, enough: Floats, sweeps: int, blocked: Blocked) -> Floats:
+    def _iterate(self, b: Floats, enough: Floats, sweeps: int, cuts: Cuts) -> Floats:
         """An approximate x, by conjugate residuals.
 
         With S a sweep and c the first sweep of b, it solves (1 − S^sweeps)·z = c. Then x is (1 + S + S² + …)·z.
         """
         residual, z, scratch = np.zeros_like(b), np.zeros_like(b), np.empty_like(b)
-        self._sweep(residual, blocked, b)
+        self._sweep(residual, cuts, b)
         directions: list[tuple[Floats, Floats, Floats]] = []
         while len(directions) < DIRECTIONS and (going := _lengths(residual) > enough).any():
             direction, image = residual.copy(), residual.copy()
             for _ in range(sweeps):
-                self._sweep(image, blocked)
+                self._sweep(image, cuts)
             np.subtract(residual, image, out=image)
             for earlier, its_image, its_inverse in directions:
                 overlap = _dots(image, its_image) * its_inverse
@@ -114,16 +133,17 @@ class Walk:
             directions.append((direction, image, inverse))
         x = z + residual
         for _ in range(sweeps - 1):
-            self._sweep(z, blocked)
+            self._sweep(z, cuts)
             x += z
         return x
 
-    def _factored(self, b: Floats, blocked: Ints) -> Floats:
-        from scipy.sparse import diags_array, eye_array
+    def _factored(self, b: Floats, cuts: Cuts, column: int) -> Floats:
+        from scipy.sparse import csr_array, eye_array
         from scipy.sparse.linalg import spsolve
 
-        free = diags_array(np.isin(np.arange(len(b)), blocked, invert=True).astype(np.float64))
-        return np.asarray(spsolve((eye_array(len(b)) - free @ self.matrix).tocsc(), b), np.float64)
+        own = cuts.column == column
+        lost = csr_array((cuts.size[own], (cuts.row[own], cuts.node[own])), shape=self.matrix.shape)
+        return np.asarray(spsolve((eye_array(len(b)) - self.matrix + lost).tocsc(), b), np.float64)
 
 
 def _dots(a: Floats, b: Floats) -> Floats:

@@ -1,104 +1,111 @@
-"""Removal effects: the share of conversions that pass through each state.
+"""Removal effects: the share of a chain's conversions that pass through each state.
 
 For a state, one solve gives each node's chance of converting by way of it, and one the visits that come before it.
 Together they give the effect with the product of their two errors.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Floats, Ints
+from trailchain.engine.base.arrays import Floats, Ints, sums_by
 from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.threads import parallel_map
 from trailchain.engine.counts.rows import RESET
 from trailchain.engine.journeys.attribution.absorption import GoalChain
-from trailchain.engine.journeys.attribution.linear_system import Walk, stages_of
+from trailchain.engine.journeys.attribution.linear_system import Cuts, Walk, stages_of
+from trailchain.engine.journeys.attribution.shortcuts import Shortcuts
 from trailchain.engine.models.chain import START
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 MOST_WORK = 10_000_000_000  # states × links
-COLUMNS = 32  # right-hand sides that are solved together
-MOST_CELLS = 4_000_000  # nodes × states that are solved together, which bounds memory
+COLUMNS = 32  # states that are solved together
+MOST_CELLS = 4_000_000  # nodes × those states, which bounds memory
+EXACT, ROUGH, HARD_WORK = 1e-11, 1e-6, 5e6  # bounds on an effect's error; the nodes × states that allow the second
 
 
 def removal_effects(whole: GoalChain) -> Floats:
     """The effect of each state."""
     core = _Core.of(whole)
-    effects = np.zeros(len(whole.chain.entry))
-    states = core.states[np.argsort(core.exposure[core.states], kind="stable")]  # like ones converge together
-    blocks = np.array_split(states, math.ceil(len(states) / min(COLUMNS, 1 + MOST_CELLS // len(core.state))))
+    effects = np.minimum(core.exposure, 1)
+    states = np.flatnonzero(core.tolerance < 1)  # for the others that bound is close enough
+    if len(states) * len(core.links.source) > MOST_WORK:
+        raise TrailchainError(
+            f"Removal effects for {len(states):,} states over {len(core.links.source):,} links would take too long: "
+            f"their product may be at most {MOST_WORK:,}. Use a lower --order, or --top-states or --map."
+        )
+    states = states[np.argsort(core.exposure[states], kind="stable")]  # like ones converge together
+    blocks = np.array_split(states, math.ceil(len(states) / min(COLUMNS, 1 + MOST_CELLS // len(core.chance))))
     for block, found in zip(blocks, parallel_map(core.remove, blocks), strict=True):
-        effects[block] = found
-    return np.clip(effects, 0, 1)
+        effects[block] = np.clip(found, 0, effects[block])
+    return effects
 
 
 @dataclass(frozen=True)
 class _Core:
-    """The nodes that lie on some way from the start to a goal, in the order of a sweep."""
+    """The nodes that branch on some way from the start to a goal, in the order of a sweep, and the links between."""
 
-    states: Ints  # those that can be removed
     start: int
-    state: Ints
     chance: Floats
     visits: Floats  # in one trail
-    longest_walk: float
+    links: Shortcuts
+    passing: "csr_array"  # [state, link]
     back: Walk
     forth: Walk
+    exposure: Floats  # the visits that a converting walk pays to each state
+    tolerance: Floats  # how closely to solve for each
 
     @classmethod
     def of(cls, whole: GoalChain) -> "_Core":
-        chain = whole.chain
+        from scipy.sparse import csr_array
+
+        chain, states = whole.chain, len(whole.chain.entry)
         visited = (whole.length == whole.order) | (chain.nodes.state[1:] == RESET)
         entered = np.bincount(chain.target[visited[chain.source]], minlength=len(chain)) > 0
-        nodes = np.flatnonzero(visited & entered & (whole.chance > 0))
-        states = np.setdiff1d(chain.state[nodes], [RESET, *whole.goals])
-        moves = whole.walk.matrix[nodes][:, nodes].tocoo()
-        if len(states) * moves.nnz > MOST_WORK:
-            raise TrailchainError(
-                f"Removal effects for {len(states):,} states over {moves.nnz:,} links would take too long: their "
-                f"product may be at most {MOST_WORK:,}. Use a lower --order, or --top-states or --map."
-            )
-        stage = stages_of(len(nodes), moves.row, moves.col, whole.support[nodes][moves.row] * moves.data)
-        nodes = nodes[np.argsort(stage, kind="stable")]
+        useful, visits = visited & entered & (whole.chance > 0), whole.support / whole.support[START]
+        exposure = sums_by(chain.state, visits * whole.chance * useful, states) / whole.chance[START]
+        exposure[[RESET, *whole.goals]] = 0
+
+        used = (useful & ~whole.at_goal)[chain.source] & useful[chain.target] & (chain.next != RESET)
+        count = int(used.sum())
+        passes = csr_array((np.ones(count, np.bool_), chain.next[used], np.arange(count + 1)), shape=(count, states))
+        links = Shortcuts(chain.source[used], chain.target[used], chain.probability[used], passes)
+        links = links.shortened(whole.at_goal | (np.arange(len(chain)) == START))
+
+        nodes, (source, target) = np.unique([links.source, links.target], return_inverse=True)
+        stage = stages_of(len(nodes), source, target, whole.support[links.source] * links.probability)
+        order = np.argsort(stage, kind="stable")
+        nodes, number = nodes[order], np.argsort(order)
+        links = replace(links, source=number[source], target=number[target])
+        matrix = csr_array((links.probability, (links.source, links.target)), shape=(len(nodes), len(nodes)))
         stages = list(pairwise([0, *np.cumsum(np.bincount(stage)).tolist()]))
-        matrix = whole.walk.matrix[nodes][:, nodes]
+        # An effect's error is about tolerance² × exposure × walk length if the two residuals line up. On a large chain
+        # they are spread over many nodes and come nowhere near that.
+        error = EXACT + ROUGH * min(len(nodes) * np.count_nonzero(exposure) / HARD_WORK, 1) ** 2
+        tolerance = np.sqrt(error / np.maximum(exposure * np.nanmax(whole.steps[useful]), 1e-300))
+        walks = Walk(matrix, stages), Walk(matrix.T.tocsr(), stages[::-1])
+        start = int(np.flatnonzero(nodes == START)[0])
         return cls(
-            states,
-            int(np.flatnonzero(nodes == START)[0]),
-            chain.state[nodes],
-            whole.chance[nodes],
-            whole.support[nodes] / whole.support[START],
-            float(np.nanmax(whole.steps)),
-            Walk(matrix, stages),
-            Walk(matrix.T.tocsr(), stages[::-1]),
+            start, whole.chance[nodes], visits[nodes], links, links.passes.T.tocsr(), *walks, exposure, tolerance
         )
-
-    @property
-    def exposure(self) -> Floats:
-        """The visits that a converting trail pays to each state."""
-        return np.asarray(np.bincount(self.state, self.visits * self.chance) / self.chance[self.start])
-
-    def _tolerance(self, states: Ints) -> Floats:
-        """How closely to solve for each state.
-
-        An effect's error is about tolerance² × exposure × walk length if the two residuals line up. On a large chain
-        they are spread over many nodes and come nowhere near that.
-        """
-        error = min(1e-11 + 2e-14 * len(self.state), 2e-9)
-        return np.minimum(np.sqrt(error / (self.exposure[states] * self.longest_walk)), 3e-4)
 
     def remove(self, states: Ints) -> Floats:
         """Each state's effect."""
-        column = np.full(self.state.max() + 1, -1)
-        column[states] = np.arange(len(states))
-        nodes = np.flatnonzero(column[self.state] >= 0)
-        blocked, tolerance, rate = (nodes, column[self.state[nodes]]), self._tolerance(states), self.chance[self.start]
-        known = np.zeros((len(self.state), len(states)))
-        known[blocked] = self.chance[nodes]
-        through, residual = self.back.solve(known, tolerance, blocked)
-        known[blocked] = self.visits[nodes]
-        after, _ = self.forth.solve(known, tolerance, blocked)
+        column, link = self.passing[states].nonzero()
+        source, target, probability = self.links.source[link], self.links.target[link], self.links.probability[link]
+
+        def solve(walk: Walk, cuts: Cuts, whole: Floats) -> tuple[Floats, Floats]:
+            """The part of `whole` that goes by way of a cut link."""
+            known = np.zeros((len(whole), len(states)))
+            np.add.at(known, (cuts.row, cuts.column), cuts.size * whole[cuts.node])
+            return walk.solve(known, self.tolerance[states], cuts)
+
+        through, residual = solve(self.back, Cuts.of(source, target, column, probability), self.chance)
+        after, _ = solve(self.forth, Cuts.of(target, source, column, probability), self.visits)
         before = np.subtract(self.visits[:, None], after, out=after)
-        return np.asarray((through[self.start] + np.einsum("nc,nc->c", before, residual)) / rate)
+        return np.asarray((through[self.start] + np.einsum("nc,nc->c", before, residual)) / self.chance[self.start])

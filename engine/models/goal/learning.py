@@ -6,7 +6,7 @@ the events of a trail share one outcome, so they count as one piece of evidence.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -20,14 +20,14 @@ from trailchain.engine.models.goal.histories import FACTS, Histories
 from trailchain.engine.trails.open_trails import OpenTrails, settled
 from trailchain.engine.trails.trails import Trails
 
-TERMS = (  # those of the latest states come first, so that their rough weights serve where nothing else is known
+TERMS = (
     ("state1",),
-    ("state1", "state2"),
-    ("state1", "state2", "state3"),
     ("length",),
+    ("state1", "state2"),
     ("visited", "times"),
     ("variety",),
     ("first",),
+    ("state1", "state2", "state3"),
     ("state1", "repeats"),
     ("state1", "length"),
     ("length", "variety"),
@@ -39,6 +39,7 @@ KEPT_TRAILS = 0.2  # at the least; a long horizon comes nearest to the rate in t
 MOST_EVENTS, MOST_DISTINCT_EVENTS = 6_000_000, 2_000_000
 SPREADS = 4.0 ** np.arange(-5, 2.1, 0.5)  # the variances of a term's weights that are tried
 EVIDENCE = 1.0  # the log-likelihood that a term must add
+STANDING_OUT = 4.0  # the deviance, beyond the largest that luck gives, of a weight that is hardly shrunk
 ROUNDS, MEMORY, ENOUGH = 30, 8, 1e-4
 
 
@@ -73,17 +74,17 @@ def learn_chance(trails: Trails, goals: Sequence[int], horizon: Duration = None)
     base = float(np.log((reached.sum() + 0.5) / ((copies - reached).sum() + 0.5)))
     paired = np.zeros(len(trails.labels), np.bool_)
     paired[np.argsort(-sums_by(outcomes.histories.state, copies), kind="stable")[:PAIRED_STATES]] = True
-    odds, terms, weights = np.full(len(copies), base), [], []
+    odds, mid_trail_odds = np.full((2, len(copies)), base)
+    entered, mid_trail = [], []
     for facts in TERMS if 0 < reached.sum() < copies.sum() else ():
-        if entered := _enter(facts, paired, outcomes, odds):
-            terms.append(entered[0])
-            weights.append(entered[1])
-    shift, *refined = _refine(terms, weights, outcomes, odds) if terms else [np.zeros(1)]
-    parts = [(term.values, weight) for term, weight in zip(terms, refined, strict=True)]
-    latest = [
-        (term.values, weight) for term, weight in zip(terms, weights, strict=True) if term.values.keys() <= set(LATEST)
-    ]
-    parts += [({**values, "length": np.array(UNKNOWN)}, weight) for values, weight in [({}, -shift), *latest]]
+        if term := _Term.of(facts, paired, outcomes):
+            entered += _enter(term, outcomes, odds)
+            mid_trail += _enter(term, outcomes, mid_trail_odds) if set(facts) <= set(LATEST) else []
+    terms = [term for term, _ in entered]
+    shift, *weights = _refine(terms, [weights for _, weights in entered], outcomes, odds) if terms else [np.zeros(1)]
+    unknown = {"length": np.array(UNKNOWN)}
+    parts = [(term.values, own) for term, own in zip(terms, weights, strict=True)]
+    parts += [(unknown, -shift), *((term.values | unknown, own) for term, own in mid_trail)]
     columns = join_columns(
         [*(np.broadcast_to(values.get(name, ANY), len(weight)).astype(np.int32) for name in FACTS), weight]
         for values, weight in parts
@@ -116,6 +117,32 @@ class _Term:
     row: Ints
     penalty: Floats
 
+    @classmethod
+    def of(cls, facts: Sequence[str], paired: Bools, outcomes: Outcomes) -> "_Term | None":
+        """With a weight for each case that several trails have, and the penalty that suits a variance of 1."""
+        histories = outcomes.histories
+        events, values = histories.cases(facts, paired)
+        if not len(values[0]):
+            return None
+        order = sort_order(values)
+        starts = run_starts(*(value[order] for value in values))
+        trail = (histories.trail if events is None else histories.trail[events])[order]
+        # A run is the part that one trail has in one weight.
+        runs = np.flatnonzero(starts | run_starts(trail))
+        of_run, owner = np.cumsum(starts[runs]) - 1, trail[runs]
+        span = (
+            histories.left[events][order] if "times" in facts else np.diff(runs, append=len(order)).astype(np.float64)
+        )
+        steps = span * outcomes.copies[owner]
+        shared = sums_by(of_run, steps * span) / sums_by(of_run, steps)  # how many events make one piece of evidence
+        kept = sums_by(of_run, outcomes.copies[owner]) > 1
+        if not kept.any():
+            return None
+        row = np.empty(len(order), np.intp)
+        row[order] = np.where(kept, np.cumsum(kept) - 1, kept.sum())[np.cumsum(starts) - 1]
+        named = {name: value[order[starts][kept]] for name, value in zip(facts, values, strict=True)}
+        return cls(histories, named, events, row, shared[kept])
+
     def spread(self, weights: Floats) -> Floats:
         """What the weights add to the log-odds of each history."""
         added = np.append(weights, 0).take(self.row)
@@ -129,46 +156,31 @@ class _Term:
         return sums_by(self.row, values, len(self.penalty) + 1)[:-1]
 
 
-def _enter(facts: Sequence[str], paired: Bools, outcomes: Outcomes, odds: Floats) -> tuple[_Term, Floats] | None:
-    """A term and rough weights for it, which are added to `odds`. None if its weights are best left at 0."""
-    histories, (copies, reached) = outcomes.histories, outcomes.by_event
-    events, values = histories.cases(facts, paired)
-    if not len(values[0]):
-        return None
-    order = sort_order(values)
-    starts = run_starts(*(value[order] for value in values))
-    trail = (histories.trail if events is None else histories.trail[events])[order]
-    # A run is the part that one trail has in one weight.
-    runs = np.flatnonzero(starts | run_starts(trail))
-    of_run, owner = np.cumsum(starts[runs]) - 1, trail[runs]
-    span = histories.left[events][order] if "times" in facts else np.diff(runs, append=len(order)).astype(np.float64)
-    steps = span * outcomes.copies[owner]
-    shared = sums_by(of_run, steps * span) / sums_by(of_run, steps)  # how many events make one piece of evidence
-    kept = sums_by(of_run, outcomes.copies[owner]) > 1
-    if not kept.any():
-        return None
-    row = np.empty(len(order), np.intp)
-    row[order] = np.where(kept, np.cumsum(kept) - 1, kept.sum())[np.cumsum(starts) - 1]
-    named = {name: value[order[starts][kept]] for name, value in zip(facts, values, strict=True)}
-    term = _Term(histories, named, events, row, shared[kept])
-
+def _enter(term: _Term, outcomes: Outcomes, odds: Floats) -> list[tuple[_Term, Floats]]:
+    """The term with its penalty, and rough weights, which are added to `odds`. Nothing if they are best left at 0."""
+    copies, reached = outcomes.by_event
     chance = logistic(odds)
-    total, seen, expected = (term.gather(column) / term.penalty for column in (copies, reached, copies * chance))
+    total, seen, expected = (
+        np.maximum(term.gather(column), 0) / term.penalty for column in (copies, reached, copies * chance)
+    )
     variance, weights = _shrunk(total, seen, expected)
-    if not variance:
-        return None
-    term.penalty[:] /= variance
+    if not variance.any():
+        return []
+    term = replace(term, penalty=term.penalty / np.maximum(variance, 1e-6))
     added = term.spread(weights)
     # Weights that apply together each try to explain the same thing.
     slope, curve = (reached - copies * chance) @ added, (copies * chance * (1 - chance)) @ added**2
     step = float(np.clip(slope / (curve + term.penalty @ weights**2 + 1e-12), 0, 1))
     odds += step * added
-    return term, step * weights
+    return [(term, step * weights)]
 
 
-def _shrunk(total: Floats, seen: Floats, expected: Floats) -> tuple[float, Floats]:
-    """The likeliest variance of the weights, by a beta-binomial model of what was `seen`, and the weights given it."""
-    from scipy.special import betaln
+def _shrunk(total: Floats, seen: Floats, expected: Floats) -> tuple[Floats, Floats]:
+    """The variance of each weight before any data, and the weight given what was `seen`.
+
+    All share the variance that is likeliest under a beta-binomial model, but for those that stand out from it.
+    """
+    from scipy.special import betaln, rel_entr
 
     mean = np.clip(expected / total, 1e-9, 1 - 1e-9)
     some = slice(None, None, 1 + len(total) // 5000)
@@ -176,10 +188,11 @@ def _shrunk(total: Floats, seen: Floats, expected: Floats) -> tuple[float, Float
     a, b, hits, misses = size * mean[some], size * (1 - mean[some]), seen[some], np.maximum(total - seen, 0)[some]
     evidence = (betaln(a + hits, b + misses) - betaln(a, b)).sum(axis=1)
     evidence -= hits @ np.log(mean[some]) + misses @ np.log1p(-mean[some])
-    if evidence.max() < EVIDENCE:
-        return 0.0, np.zeros(len(total))
-    variance = float(SPREADS[evidence.argmax()])
-    prior = 1 / (variance * mean * (1 - mean))
+    shared = SPREADS[evidence.argmax()] if evidence.max() >= EVIDENCE else 0
+    deviance = 2 * (rel_entr(seen, total * mean) + rel_entr(np.maximum(total - seen, 0), total * (1 - mean)))
+    stands_out = deviance / (1 + shared * total * mean * (1 - mean)) > STANDING_OUT + 2 * np.log(len(total))
+    variance = np.where(stands_out, max(shared, 1), shared)
+    prior = 1 / (np.maximum(variance, 1e-9) * mean * (1 - mean))
     rate = np.clip((seen + prior * mean) / (total + prior), 1e-9, 1 - 1e-9)
     return variance, np.log(rate / (1 - rate) * (1 - mean) / mean)
 

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 MOST_STATES, FEWEST_TRAILS, FEWEST_CONVERSIONS = 500, 20, 10
 LONGEST_TRAIL = 500
 MOST_CELLS = 6_000_000  # about the entries of the design
-REPLICATES = 512
+REPLICATES = 256
 # Derivatives do not see that the log also chose the optional weights, and the level of floating ones.
 CHOICE_ALLOWANCE, LEVEL_ALLOWANCE = 1.1, 1.4
 HEAVIEST = np.log(30)  # that a step may be reweighted to
@@ -102,7 +102,7 @@ class _Model:
 
     def ready(self) -> "_Model":
         """Fits what the states share, so that threads do not each set about it."""
-        _ = self._scores, self._by_column, self._log_chance
+        _ = self._scores, self._log_chance
         return self
 
     @cached_property
@@ -141,10 +141,6 @@ class _Model:
         return csr_array((matrix.data, matrix.indices + shift, matrix.indptr), shape=shape)[:, self._used]
 
     @cached_property
-    def _by_column(self) -> "csr_array":
-        return self._matrix.T.tocsr()
-
-    @cached_property
     def _weights(self) -> Floats:
         return np.hstack([fit.weights for _, fit in self._stages])[:, self._used]
 
@@ -173,14 +169,16 @@ class _Model:
     def lift(self, state: int) -> tuple[float, float]:
         """The conversions that a state gains, and their standard error."""
         steps, trails = self.steps, self.steps.trails
-        first = np.flatnonzero((trails.state == state) & (trails.repeats == 1))
+        first = np.flatnonzero(trails.state == state)
+        first = first[trails.repeats[first] == 1]
         rows, exposed = spans(first, trails.left[first]), trails.trail[first]
         after = Histories(trails.state[rows], trails.left[first])
         own = np.flatnonzero((self.design.owners == state).any(axis=0)[self._used % len(self.design.penalty)])
-        matrix, its_columns = self._matrix[rows], self._by_column[own]
+        matrix = self._matrix[rows]
+        its_columns = matrix[:, own]
         happened, worth, converts = self._happened[:, rows], steps.worth[rows], steps.converts[rows]
 
-        log_odds = self._log_odds[:, rows] - np.array([(row @ its_columns)[rows] for row in self._weights[:, own]])
+        log_odds = self._log_odds[:, rows] - (its_columns @ self._weights[:, own].T).T
         chance, change = chances(log_odds), log_chance(log_odds, happened) - self._log_chance[rows]
         log_ratio = after.running(change)
         before = np.exp(np.minimum(log_ratio - change, HEAVIEST))
@@ -193,8 +191,8 @@ class _Model:
         pull = (after.remaining(expected + followed) - expected) * steps.weight[rows]
         without = pull * (happened - chance) + expected * steps.weight[rows] * (np.array([[1], [0]]) - chance)
         with_it = -pull * self._surprise[:, rows]
-        slope = np.array([row @ matrix for row in without + with_it])
-        slope[:, own] = with_it @ matrix[:, own]
+        slope = (matrix.T @ (without + with_it).T).T
+        slope[:, own] = (its_columns.T @ with_it.T).T
         response = self._times_covariance(slope)
         lift = float(gained @ steps.weight[first])
         replicates = sums_by(self.replicate[exposed], gained * self.signed[exposed], REPLICATES)

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from trailchain.engine.base.arrays import Bools, Floats, Ints
+from trailchain.engine.base.threads import parallel_map
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 EVIDENCE = 7.0  # the chi-square that earns an optional weight its place
 TYPICAL = 0.15  # how far from the median a weight may be, and still count for half in setting the level
-MOST_ROUNDS, MOST_STEPS, SETTLED = 6, 40, 1e-3
+MOST_ROUNDS, MOST_STEPS, SETTLED = 6, 40, 1e-2
 MOST_PRODUCTS = 20_000_000  # for one block of the curvature; beyond that, it is taken from a sample of the steps
 
 
@@ -92,11 +93,15 @@ class Regression:
             share = np.clip(pull * MOST_PRODUCTS / (pull @ cost), 1e-4, 1)
             drawn = np.flatnonzero(np.random.default_rng(0).random(len(share)) < share)
             matrix, weight, chance, spread = matrix[drawn], (weight / share)[drawn], chance[:, drawn], spread[:, drawn]
-        across, blocks = matrix.T.tocsr(), []
-        for factor in (spread[0], -chance[0] * chance[1], spread[1]):
+        across = matrix.T.tocsr()
+
+        def block(factor: Floats) -> Floats:
             scaled = across.copy()
             scaled.data *= (factor * weight)[across.indices]
-            blocks.append((scaled @ matrix).toarray())
+            return np.asarray((scaled @ matrix).toarray())
+
+        factors = spread[0], -chance[0] * chance[1], spread[1]
+        blocks = list(parallel_map(block, factors, None if cost.sum() > MOST_PRODUCTS / 10 else 1))
         return np.asarray(np.block([blocks[:2], blocks[1:]]) + np.diag(self.penalty.ravel()))
 
     def _maximise(self, weights: Floats, free: Bools) -> Floats:
@@ -119,7 +124,7 @@ class Regression:
             while (tried := merit(weights + size * step, log_odds + size * change)) < reached and size > 1e-6:
                 size /= 2
             weights, log_odds, reached = weights + size * step, log_odds + size * change, tried
-            if size < 1 or promised > before / 4:
+            if size < 1 or promised > before / 2:
                 factor = None
         return weights
 
