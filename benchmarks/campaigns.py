@@ -29,6 +29,7 @@ class World:
     sessions: int = 1  # of each user
     linked: bool = False  # each state has links of its own, and display follows email
     distinct: bool = False  # no state comes twice
+    offered: bool = False  # each state has a chance of its own to be shown, and the trail ends when none is left
     checkout: float = 0  # the chance of getting through each page of a checkout, if there is one
     routes: int = 1  # checkouts, which share no page
     repeats: bool = False  # a trail goes on after buying
@@ -46,9 +47,13 @@ class World:
         leaving, rate = np.where(keen, 0.12, 0.3 if self.keen else 0.25), self.rate * np.where(keen, 2.5, 1)
         seen, passed = np.full((LONGEST, trails), -1), np.zeros((LONGEST, trails), int)
         visits, last, live = np.zeros((trails, size)), np.full(trails, size), np.arange(trails)
+        shown = np.ones((trails, size), bool)
+        if self.offered:
+            shown = rng.random((trails, size)) < 2.2 * links[0]
+            shown[~shown.any(axis=1), STATES.index("direct")] = True
         for step in range(size if self.distinct else LONGEST):
             pick, buy, leave, *pages = rng.random((7, trails))[:, live]
-            weights = np.cumsum(links[last[live]] * ((visits[live] == 0) if self.distinct else 1), axis=1)
+            weights = np.cumsum(links[last[live]] * (shown[live] & ~(self.distinct & (visits[live] > 0))), axis=1)
             last[live] = seen[step, live] = state = (weights < pick[:, None] * weights[:, -1:]).sum(axis=1)
             visits[live, state] += 1
             dose = {"trail": visits[live] > 0, "step": np.eye(size)[state], "each visit": np.minimum(visits[live], 3)}
@@ -56,6 +61,7 @@ class World:
             chance = rate[live] * (1 + acting @ (effect - 1) if self.additive else np.exp(acting @ np.log(effect)))
             driven = self.drives_away and without != "error"
             ends = leave < np.where(driven & (state == STATES.index("error")), 0.7, leaving[live])
+            ends = visits[live].sum(axis=1) == shown[live].sum(axis=1) if self.offered else ends
             ends |= step == (size if self.distinct else LONGEST) - 1
             if self.decides != "each step":
                 chance *= ends * (4 if self.decides == "at the end" else min(step + 1, 12))
@@ -66,7 +72,7 @@ class World:
             live = live[~ends & (self.repeats | (buy >= chance))]
         return seen, passed
 
-    def truth(self, state: str, trails: int = 1_000_000) -> float:
+    def truth(self, state: str, trails: int = 400_000) -> float:
         """The conversions that the state gains in each trail."""
         if state not in self.effects and not (self.drives_away and state == "error"):
             return 0.0
@@ -107,6 +113,7 @@ WORLDS = {
         effects={"email": 3, "error": 0.5, "search": 1.6, "social": 1.5, "direct": 1.3}, rate=0.01
     ),
     "no state comes twice": World(distinct=True, decides="at the end"),
+    "each is shown or not": World(distinct=True, offered=True, decides="at the end"),
     "repeat purchases": World(repeats=True, rate=0.03),
     "repeats, lasting effects": World(repeats=True, forgets=False, rate=0.03),
     "a common goal": World(rate=0.06, decides="at the end"),

@@ -16,7 +16,7 @@ from trailchain.engine.base.arrays import Bools, Floats, Ints, spans, sums_by
 from trailchain.engine.base.threads import parallel_map
 from trailchain.engine.journeys.attribution.lift.design import Design
 from trailchain.engine.journeys.attribution.lift.hazards import Hazards, Regression, chances, log_chance
-from trailchain.engine.journeys.attribution.lift.steps import ADVANCES, LEAVES, Steps
+from trailchain.engine.journeys.attribution.lift.steps import ADVANCES, BROWSES, Steps
 from trailchain.engine.journeys.members import Members
 from trailchain.engine.models.goal.histories import Histories
 from trailchain.engine.order.significance import student_quantile
@@ -107,7 +107,7 @@ class _Model:
 
     @cached_property
     def _happened(self) -> Floats:
-        return np.array([self.steps.outcome == ADVANCES, self.steps.outcome == LEAVES], np.float64)
+        return np.array([self.steps.outcome == ADVANCES, self.steps.outcome == BROWSES], np.float64)
 
     @cached_property
     def _stages(self) -> list[tuple[Ints, Hazards]]:
@@ -176,20 +176,21 @@ class _Model:
         own = np.flatnonzero((self.design.owners == state).any(axis=0)[self._used % len(self.design.penalty)])
         matrix = self._matrix[rows]
         its_columns = matrix[:, own]
-        happened, worth, converts = self._happened[:, rows], steps.worth[rows], steps.converts[rows]
+        happened, worth, converts = self._happened[:, rows], steps.worth[:, rows], steps.converts[rows]
 
         log_odds = self._log_odds[:, rows] - (its_columns @ self._weights[:, own].T).T
         chance, change = chances(log_odds), log_chance(log_odds, happened) - self._log_chance[rows]
         log_ratio = after.running(change)
         before = np.exp(np.minimum(log_ratio - change, HEAVIEST))
-        expected = before * chance[0] * worth
-        # Advances are counted as the model expects them. Real ones only tell how far `worth` was off.
-        followed = np.exp(np.minimum(log_ratio, HEAVIEST)) * (converts - happened[0] * worth)
+        prospect = (worth * chance).sum(axis=0)
+        expected = before * prospect
+        # Outcomes are counted as the model expects them. Real ones only tell how far `worth` was off.
+        followed = np.exp(np.minimum(log_ratio, HEAVIEST)) * (converts - (worth * happened).sum(axis=0))
         gained = sums_by(after.trail, converts - expected - followed)
 
         # The derivatives of the conversions without the state, by the log-odds without it and with it.
         pull = (after.remaining(expected + followed) - expected) * steps.weight[rows]
-        without = pull * (happened - chance) + expected * steps.weight[rows] * (np.array([[1], [0]]) - chance)
+        without = pull * (happened - chance) + before * steps.weight[rows] * chance * (worth - prospect)
         with_it = -pull * self._surprise[:, rows]
         slope = (matrix.T @ (without + with_it).T).T
         slope[:, own] = (its_columns.T @ with_it.T).T

@@ -18,7 +18,7 @@ MOST_PRODUCTS = 20_000_000  # for one block of the curvature; beyond that, it is
 
 
 def chances(log_odds: Floats) -> Floats:
-    """[2, step]: the chances of advancing and of leaving, from their log-odds against browsing."""
+    """[2, step]: the chances of advancing and of browsing, from their log-odds against leaving."""
     odds = np.exp(np.minimum(log_odds, 50))
     return np.asarray(odds / (1 + odds[0] + odds[1]))
 
@@ -41,7 +41,7 @@ class Hazards:
 
 @dataclass(frozen=True)
 class Regression:
-    """`happened` is [2, step]: whether it advanced, and whether it left. `penalty` is [2, column]. Column 0 is 1."""
+    """`happened` is [2, step]: whether it advanced, and whether it browsed. `penalty` is [2, column]. Column 0 is 1."""
 
     matrix: "csr_array"
     happened: Floats

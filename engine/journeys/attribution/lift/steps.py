@@ -9,7 +9,7 @@ import numpy as np
 from trailchain.engine.base.arrays import Bools, Floats, Ints, numbered, run_starts, sums_by
 from trailchain.engine.models.goal.histories import Histories
 
-ADVANCES, LEAVES, BROWSES = range(3)
+ADVANCES, BROWSES, LEAVES = range(3)
 AT_GOAL = -1  # the stage of a goal event that its trail may go on from
 MOST_STAGES = 12
 # States are a way to the next stage if this many advances come from them, this often, and hardly any from elsewhere.
@@ -74,10 +74,10 @@ class Steps:
 
     @cached_property
     def worth(self) -> Floats:
-        """The mean number of conversions that follow an advance from each step's stage."""
-        stage, advanced = self.stage - AT_GOAL, self.weight * (self.outcome == ADVANCES)
-        later = sums_by(stage, advanced * self.trails.remaining(self.converts.astype(np.float64)))
-        return np.asarray((later / np.maximum(sums_by(stage, advanced), 1))[stage])
+        """[2, step]: the mean number of conversions that follow an advance in the step's stage, and browsing there."""
+        stage, later = self.stage - AT_GOAL, self.trails.remaining(self.converts.astype(np.float64))
+        weights = (self.weight * (self.outcome == outcome) for outcome in (ADVANCES, BROWSES))
+        return np.array([(sums_by(stage, own * later) / np.maximum(sums_by(stage, own), 1))[stage] for own in weights])
 
     def _other_ways(self) -> Ints:
         """States that between them are the only way on from some stage, such as two kinds of checkout."""
