@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import trailchain as tc
-from trailchain.engine.models.goal import learning
+from trailchain.engine.models.goal import learning, outcomes
 from trailchain.engine.models.goal.chance import ANY, GoalChance
 from trailchain.engine.models.goal.histories import BANDS
 from trailchain.engine.models.goal.names import with_goals
@@ -88,7 +88,7 @@ def test_every_term_adds_up_as_its_table_says(monkeypatch):
 
 
 def test_a_large_log_is_sampled(monkeypatch):
-    monkeypatch.setattr(learning, "MOST_DISTINCT_EVENTS", 10_000)
+    monkeypatch.setattr(outcomes, "MOST_DISTINCT_EVENTS", 10_000)
     chance, number = learnt(remembering(6000))
     assert chance.after([number("coupon"), number("a")]) == pytest.approx(0.6, abs=0.06)
 

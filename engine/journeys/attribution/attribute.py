@@ -9,7 +9,7 @@ import numpy as np
 from trailchain.engine.base.api import public
 from trailchain.engine.base.arrays import Bools, Ints
 from trailchain.engine.base.errors import check_whole
-from trailchain.engine.base.options import NONE, Duration, ReadOptions, Valued, parsed
+from trailchain.engine.base.options import Duration, ReadOptions, Valued, parsed
 from trailchain.engine.base.progress import stage
 from trailchain.engine.counts.rows import HIGHEST_ORDER
 from trailchain.engine.journeys.attribution.credit import DIRECT, chain_for, credit
@@ -20,8 +20,8 @@ from trailchain.engine.journeys.attribution.outlook import Outlooks
 from trailchain.engine.journeys.attribution.result import Attribution, state_table
 from trailchain.engine.journeys.members import Members
 from trailchain.engine.logs.kinds import Log
-from trailchain.engine.models.goal.learning import finished_trails, learn_chance
 from trailchain.engine.models.goal.names import Goal, with_goals
+from trailchain.engine.models.goal.outcomes import Outcomes, finished_trails
 from trailchain.engine.trails.open_trails import parsed_horizon
 from trailchain.engine.trails.trails import trails_of
 
@@ -92,7 +92,7 @@ def attribute(
         lift_trails=lifts.sampled,
         states=state_table({"state": [whole.labels[s] for s in shown]} | {k: c[shown] for k, c in columns.items()}),
         histories=observed.telling_histories(whole.labels),
-        outlooks=Outlooks(whole.labels, whole.plan, learn_chance(finished, goals, NONE), observed),
+        outlooks=Outlooks(whole.labels, whole.plan, Outcomes.of(finished, goals), observed),
     )
 
 

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from trailchain.engine.base.labels import State, labels_of
 from trailchain.engine.base.text import listing, path_text, plural
 from trailchain.engine.journeys.attribution.observed import Observed
 from trailchain.engine.models.goal.chance import GoalChance
+from trailchain.engine.models.goal.learning import chance_from
+from trailchain.engine.models.goal.outcomes import Outcomes
 from trailchain.engine.trails.plan import Plan
 
 
@@ -40,14 +43,19 @@ class Outlook:
 class Outlooks:
     labels: Sequence[str | None]
     plan: Plan
-    chance: GoalChance
+    outcomes: Outcomes
     observed: Observed
+
+    @cached_property
+    def chance(self) -> GoalChance:
+        """Learnt only if it is asked for."""
+        return chance_from(self.outcomes)
 
     def after(self, history: Iterable[State], mid_trail: bool) -> Outlook:
         given, observed = labels_of(history, "history"), self.observed
         names, resolved = list(filter(None, given)), self.plan.resolve(given, mid_trail=mid_trail) or [None]
         states = [self.labels.index(name) if name in self.labels else len(self.labels) for name in resolved]
-        if set(states) & set(self.chance.goals):
+        if set(states) & set(self.outcomes.goals):
             return Outlook(names, [], 0, 1.0, 0.0)
         from_start = resolved[0] is None
         chance = self.chance.after(states[from_start:], mid_trail=not from_start)

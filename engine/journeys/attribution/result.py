@@ -129,11 +129,11 @@ class Attribution(Result):
                 sentences.append("Every interval holds 0, so this log does not show which states help or harm.")
             if self.lift_trails:
                 sentences.append(f"Lift rests on a sample of {plural(self.lift_trails, 'trail')}.")
-        if (named & ~way & ~measured).any():
-            sentences.append(
-                f"Lift needs {FEWEST_CONVERSIONS} conversions in the log and {FEWEST_TRAILS} trails through the state"
-                + (f", and is given for at most {MOST_STATES} states." if len(named) > MOST_STATES else ".")
-            )
+        if measured.sum() >= MOST_STATES - way.sum():
+            sentences.append(f"Only the {MOST_STATES} commonest states have a lift.")
+        elif (named & ~way & ~measured).any():
+            needed = "" if measured.any() else f", and {FEWEST_CONVERSIONS} conversions with an earlier step"
+            sentences.append(f"A lift needs {FEWEST_TRAILS} trails through the state{needed}.")
         return " ".join(sentences)
 
     def sorted_by(self, column: str, title: str, formats: Mapping[str, str], name: str) -> Table:

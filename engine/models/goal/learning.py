@@ -7,7 +7,6 @@ the events of a trail share one outcome, so they count as one piece of evidence.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from trailchain.engine.base.progress import note, stage
 from trailchain.engine.base.text import plural
 from trailchain.engine.models.goal.chance import ANY, LATEST, UNKNOWN, GoalChance, logistic
 from trailchain.engine.models.goal.histories import FACTS, Histories
-from trailchain.engine.trails.open_trails import OpenTrails, settled
+from trailchain.engine.models.goal.outcomes import Outcomes, finished_trails
 from trailchain.engine.trails.trails import Trails
 
 TERMS = (
@@ -35,32 +34,10 @@ TERMS = (
     ("state1", "visited"),
 )
 PAIRED_STATES = 16
-KEPT_TRAILS = 0.2  # at the least; a long horizon comes nearest to the rate in the end
-MOST_EVENTS, MOST_DISTINCT_EVENTS = 6_000_000, 2_000_000
 SPREADS = 4.0 ** np.arange(-5, 2.1, 0.5)  # the variances of a term's weights that are tried
 EVIDENCE = 1.0  # the log-likelihood that a term must add
 STANDING_OUT = 4.0  # the deviance, beyond the largest that luck gives, of a weight that is hardly shrunk
 ROUNDS, MEMORY, ENOUGH = 30, 8, 1e-4
-
-
-@dataclass(frozen=True)
-class Outcomes:
-    """Distinct trails up to their first goal. Of each one's `copies`, those that `reached` it."""
-
-    histories: Histories
-    copies: Floats
-    reached: Floats
-
-    @cached_property
-    def by_event(self) -> tuple[Floats, Floats]:
-        return self.copies[self.histories.trail], self.reached[self.histories.trail]
-
-
-def finished_trails(trails: Trails, goals: Sequence[int], horizon: Duration) -> tuple[Trails, OpenTrails]:
-    """The trails that had time to reach a goal before the log ended, and an account of the others."""
-    outcome = f"list_has_any(states, {list(goals)})"
-    [finished], open_trails = settled([trails], horizon, outcome=outcome, cut=False, keep=KEPT_TRAILS)
-    return finished, open_trails
 
 
 def learn_chance(trails: Trails, goals: Sequence[int], horizon: Duration = None) -> GoalChance:
@@ -68,11 +45,14 @@ def learn_chance(trails: Trails, goals: Sequence[int], horizon: Duration = None)
     trails, open_trails = finished_trails(trails, goals, horizon)
     if open_trails.left_out:
         note(f"The chance is learnt without {plural(open_trails.left_out, 'trail')} that the log's edges may have cut.")
+    return chance_from(Outcomes.of(trails, goals))
+
+
+def chance_from(outcomes: Outcomes) -> GoalChance:
     stage("learning the chance of reaching the goal")
-    outcomes, rate = _outcomes(trails, goals)
     copies, reached = outcomes.by_event
     base = float(np.log((reached.sum() + 0.5) / ((copies - reached).sum() + 0.5)))
-    paired = np.zeros(len(trails.labels), np.bool_)
+    paired = np.zeros(outcomes.states + 1, np.bool_)
     paired[np.argsort(-sums_by(outcomes.histories.state, copies), kind="stable")[:PAIRED_STATES]] = True
     odds, mid_trail_odds = np.full((2, len(copies)), base)
     entered, mid_trail = [], []
@@ -90,21 +70,7 @@ def learn_chance(trails: Trails, goals: Sequence[int], horizon: Duration = None)
         for values, weight in parts
     )
     table = dict(zip((*FACTS, "weight"), columns, strict=True))
-    return GoalChance(tuple(goals), len(trails.labels) - 1, rate, base + float(shift[0]), table)
-
-
-def _outcomes(trails: Trails, goals: Sequence[int]) -> tuple[Outcomes, float]:
-    """The outcomes, and the share of trails that reach a goal."""
-    db, share = trails.db.borrowed(), 1.0 if trails.weighted else min(1, MOST_EVENTS / trails.account.events)
-    while True:
-        table = db.table("models/outcomes", trails=trails.relation, goals=goals, share=share)
-        rows = db.arrays("models/outcome_sizes", outcomes=table)
-        if (size := rows["events"].sum()) <= MOST_DISTINCT_EVENTS or len(rows["events"]) < 1000:
-            break
-        share *= 0.9 * MOST_DISTINCT_EVENTS / size
-    [(rate,)] = db.rows("models/goal_rate", trails=trails.relation, goals=goals)
-    histories = Histories(db.arrays("models/outcome_states", outcomes=table)["state"], rows["events"])
-    return Outcomes(histories, rows["copies"], rows["reached"]), rate
+    return GoalChance(outcomes.goals, outcomes.states, outcomes.rate, base + float(shift[0]), table)
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 MOST_STATES, FEWEST_TRAILS, FEWEST_CONVERSIONS = 500, 20, 10
 LONGEST_TRAIL = 500
-MOST_CELLS = 6_000_000  # about the entries of the design
+MOST_CELLS = 2_000_000  # about the entries of the design
 REPLICATES = 256
 # Derivatives do not see that the log also chose the optional weights, and the level of floating ones.
 CHOICE_ALLOWANCE, LEVEL_ALLOWANCE = 1.1, 1.4

@@ -57,10 +57,10 @@ class Regression:
         free, weights = np.tile(used & ~optional, (2, 1)), np.zeros((2, len(optional)))
         totals = self.happened @ self.weight
         weights[:, 0] = np.log((totals + 0.5) / (self.weight.sum() - totals.sum() + 0.5))
-        whole, floating = self, floating & used
+        whole, floating, known = self, floating & used, None
         for rounds_left in range(MOST_ROUNDS, -1, -1):
             columns = np.flatnonzero(free.any(axis=0))
-            weights[:, columns] = whole._of(columns)._maximise(weights[:, columns], free[:, columns])
+            weights[:, columns] = whole._of(columns)._maximise(weights[:, columns], free[:, columns], known)
             if floating.any():
                 unusual = (weights - np.median(weights[:, floating], axis=1, keepdims=True)) * floating / TYPICAL
                 whole = replace(self, penalty=self.penalty / np.minimum(1 + unusual**2, 50))
@@ -72,6 +72,7 @@ class Regression:
             if not (rounds_left and (more := _worth_adding(curvature, slope, chosen, covariance, EVIDENCE * noise))):
                 break
             free.ravel()[np.flatnonzero(np.tile(used, 2))[more]] = True
+            known = curvature[np.ix_(free[:, used].ravel(), free[:, used].ravel())]
         return Hazards(weights, free, covariance)
 
     def _of(self, columns: Ints) -> "Regression":
@@ -104,14 +105,18 @@ class Regression:
         blocks = list(parallel_map(block, factors, None if cost.sum() > MOST_PRODUCTS / 10 else 1))
         return np.asarray(np.block([blocks[:2], blocks[1:]]) + np.diag(self.penalty.ravel()))
 
-    def _maximise(self, weights: Floats, free: Bools) -> Floats:
-        """Newton's method. The curvature is slow to work out, so it is kept for as long as it serves well."""
+    def _maximise(self, weights: Floats, free: Bools, curvature: Floats | None = None) -> Floats:
+        """Newton's method. The free weights' curvature is slow to work out, so it is kept while it serves well."""
         from scipy.linalg import cho_factor, cho_solve
 
         def merit(weights: Floats, log_odds: Floats) -> float:
             return float(self.weight @ log_chance(log_odds, self.happened) - (self.penalty * weights**2).sum() / 2)
 
-        log_odds, factor, promised = self._log_odds(weights), None, np.inf
+        log_odds, factor, promised = (
+            self._log_odds(weights),
+            None if curvature is None else cho_factor(curvature),
+            np.inf,
+        )
         reached = merit(weights, log_odds)
         for _ in range(MOST_STEPS):
             chance, step, before = chances(log_odds), np.zeros(weights.shape), promised
