@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from trailchain.engine.base.results import Table
-from trailchain.engine.base.text import percent
+from trailchain.engine.base.text import percent, plural
 from trailchain.engine.journeys.attribution.result import ASSUMPTION, LIFT, OBSERVED, Attribution
 from trailchain.engine.report.charts import BLUE, GREY, ORANGE, Chart, clipped, share_bars
 
@@ -49,8 +49,8 @@ def _lift_chart(attribution: Attribution) -> Chart:
     signs = [(row["lift_low"] > 0) - (row["lift_high"] < 0) for row in rows]
     title = "This log does not show which states help or harm"
     if signs[0]:
-        title = f"Trails through “{clipped(top['state'])}” had about {abs(top['lift']):,.0f} "
-        title += f"{'more' if signs[0] > 0 else 'fewer'} conversions than others like them"
+        title = f"“{clipped(top['state'])}” {'gains' if signs[0] > 0 else 'loses'} an estimated "
+        title += plural(round(abs(top["lift"])), "conversion")
     spec = share_bars([row["state"] for row in rows], {"Lift": lifts}, "Conversions gained or lost")
     spec["data"][0] |= {
         "marker": {"color": [(GREY, BLUE, ORANGE)[sign] for sign in signs]},

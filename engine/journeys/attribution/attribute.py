@@ -63,7 +63,7 @@ def attribute(
     members = Members.of(replace(finished, relation=cut), by_user=whole.fold_by == "user")
     observed = Observed.of(members, goals, min(max(chain.order, SHORTEST_HISTORIES), LONGEST_HISTORIES))
     columns = {"seen_in": credited["seen_in"]} | observed.by_state
-    mandatory = _mandatory(columns, journeys)
+    mandatory = _mandatory(columns, journeys, observed.rates.tries[TRAILS])
 
     stage("measuring lift")
     uncut = Members.of(finished, by_user=members.by_user) if journeys.repeats else members
@@ -96,11 +96,11 @@ def attribute(
     )
 
 
-def _mandatory(columns: dict[str, Any], journeys: Journeys) -> Bools:
+def _mandatory(columns: dict[str, Any], journeys: Journeys, trails: float) -> Bools:
     """The states that nearly every conversion with an earlier step passed, and not just for being everywhere."""
     share = columns["seen_in"] * journeys.conversions / (journeys.conversions - journeys.direct) + 1e-9
-    needed = RATE_RATIO * columns["rate_without"] < columns["rate_with"]
-    mandatory: Bools = (share >= ALL_BUT_STRAYS) | ((share >= NEARLY_ALL) & (needed | (journeys.direct > 0)))
+    needed = RATE_RATIO * (1 - share) * columns["trails"] < share * (trails - columns["trails"])
+    mandatory: Bools = (share >= ALL_BUT_STRAYS) | ((share >= NEARLY_ALL) & needed)
     mandatory[DIRECT] = False
     return mandatory
 

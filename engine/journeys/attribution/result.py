@@ -108,7 +108,7 @@ class Attribution(Result):
         if self.uncredited:
             text += f" That leaves out {plural(self.uncredited, 'later conversion')}."
         if self.lookback:
-            text += f" Only the last {self.lookback} before a conversion count toward its credit."
+            text += f" Credit looks back {self.lookback} from each conversion."
         if self.conversions < FEW_CONVERSIONS:
             text += " That is too few conversions to rely on the credit or the lift."
         return text

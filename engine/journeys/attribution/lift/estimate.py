@@ -66,7 +66,7 @@ def estimate_lifts(members: Members, goals: Sequence[int], mandatory: Bools, rep
     steps = Steps.of(trails, copies * scale, goals, mandatory, repeats)
     states, converting = _modelled(steps, copies), steps.trails.trail[steps.converts]
     measured, drawn, grain = states[~steps.way[states]], int(copies.sum()), 0.0
-    if len(measured) and copies[converting].sum() >= FEWEST_CONVERSIONS:
+    if len(measured) and drawn >= FEWEST_TRAILS and copies[converting].sum() >= FEWEST_CONVERSIONS:
         # A trail's copies vary independently, but they are all drawn into the sample or all left out.
         root = np.sqrt(copies * scale + copies**2 * scale * (scale - 1))
         sign = np.random.default_rng(0).choice([-1, 1], len(units))
