@@ -89,7 +89,7 @@ class Walk:
             x = correction if first else x + correction
             residual = self._residual(x, b, cuts)
             left = _lengths(residual)
-        for column in np.flatnonzero(left > allowed):
+        for column in np.flatnonzero(left > allowed).tolist():
             x[:, column] = self._factored(b[:, column], cuts, column)
         return x, self._residual(x, b, cuts)
 
