@@ -33,6 +33,7 @@ SAMPLED_STEPS = 400_000
 MOST_VALUES, MOST_RANGES = 1000, 32
 FEWEST_UNITS, FEWEST_STEPS = 10, 10  # to test at all, and to quote a rate
 FALSE_DISCOVERY_RATE = 0.05
+SEARCH_NATS = 4  # by which choosing among many tilts on the same folds can flatter the best
 MOST_STATES, SHOWN_STATES = 100, 10
 FORMATS = {"state": "", "gain": ".2%", "next": "", "when": "", "rate": ".1%", "steps": ",d"}
 FORMATS |= {"against": "", "other_rate": ".1%", "other_steps": ",d"}
@@ -211,7 +212,7 @@ class _Savings:
         quantile = student_quantile(0.975, min(int(self.copies.sum()) - 1, 200))
         # A saving of n nats has a variance of about 2n, so none below 2·quantile² can be told from nothing.
         margin = quantile * math.sqrt(max(float((self.copies * surplus**2).sum()), 2 * abs(self.total)))
-        return self.total - margin, max(self.total + margin, 2 * quantile**2)
+        return self.total - margin - SEARCH_NATS, max(self.total + margin, 2 * quantile**2)
 
     def by_state(self, state: Ints) -> tuple[Floats, Bools]:
         """What each state saves, and whether that is clearly something."""

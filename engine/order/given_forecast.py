@@ -21,7 +21,7 @@ FEWEST_FOR_LINK, FEWEST_FOR_BIN, FEWEST_FOR_FAMILY = 3, 4, 20  # steps
 DISCOUNTS = [Discount(d, theta, 0) for d in (0, 0.5, 0.8) for theta in (0.2, 1, 4, 16, 64, 512)]
 CAUTIONS = (1, 3, 10, 30, 100)  # multiples of the shrinkage that independent steps would need
 OUTSTANDING = 3.0  # standard deviations, past which a family is shrunk by its own spread
-WORTHWHILE = 1.0  # nats that a refinement must save
+WORTHWHILE = 3.0  # nats that a refinement must save: many are tried, and chance gives each a little
 
 
 @dataclass(frozen=True)
