@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Bools, Ints, join_columns, sum_n_log_n, totals
+from trailchain.engine.base.arrays import Ints, join_columns, sum_n_log_n, totals
 from trailchain.engine.base.progress import stage
 from trailchain.engine.counts.counts import Counts
 from trailchain.engine.counts.roll_up import RolledUpLevel, RollUp
@@ -118,14 +118,13 @@ class Coverage:
 
     @property
     def tested_through(self) -> int:
-        """A state that few long histories lead to, such as a landing page, only needs its short ones to repeat."""
+        """Full contexts must repeat in the log as a whole. A common state's may be of any length."""
         steps, ranked = self.steps, np.sort(self.steps)[::-1]
         least = ranked[np.searchsorted(np.cumsum(ranked), COMMON_TOGETHER * steps.sum())]
-        early = (self.full < ENOUGH_SHARE * steps) & _enough(self.known, steps)
-        by_state = (_enough(self.repeated, self.full) | early)[:, steps >= min(least, COMMON_ALONE * steps.sum())]
-        repeated, full = self.repeated.sum(axis=1), self.full.sum(axis=1)
-        in_all = _enough(repeated, full) & (repeated >= ENOUGH_IN_ALL)
-        return int(np.cumprod(by_state.all(axis=1) & in_all).sum())
+        common = steps >= min(least, COMMON_ALONE * steps.sum())
+        by_state = (self.known >= np.maximum(ENOUGH_STEPS, ENOUGH_SHARE * steps))[:, common].all(axis=1)
+        in_all = self.repeated.sum(axis=1) >= np.maximum(ENOUGH_IN_ALL, ENOUGH_SHARE * self.full.sum(axis=1))
+        return int(np.cumprod(by_state & in_all).sum())
 
     @property
     def has_only_pairs(self) -> bool:
@@ -138,8 +137,6 @@ class Coverage:
         return float(1 - reaching[events - 1] / reaching[0]) if events <= len(reaching) else 0.0
 
 
-def _enough(repeated: Ints, steps: Ints) -> Bools:
-    return np.asarray(repeated >= np.maximum(ENOUGH_STEPS, ENOUGH_SHARE * steps))
 
 
 def _only_fold(index: Ints, fold: Ints, size: int) -> Ints:
