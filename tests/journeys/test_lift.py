@@ -88,7 +88,7 @@ def test_users_who_repeat_themselves_add_no_certainty(walks):
 def test_a_sample_of_a_large_log_gives_wider_intervals_around_the_same_lift(monkeypatch):
     log = WORLDS["a chance at each step"].trails(10_000, 4)
     whole = rows_of(log)
-    monkeypatch.setattr(estimate, "MOST_CELLS", 50_000)
+    monkeypatch.setattr(estimate, "CELLS", 50_000)
     monkeypatch.setattr(hazards, "MOST_PRODUCTS", 100_000)
     result = tc.attribute(log, GOAL, order=1)
     assert "rests on a sample" in result.ranking_notes()

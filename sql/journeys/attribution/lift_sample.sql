@@ -1,4 +1,4 @@
-{# Trails whose model has about `budget` cells, at least half of it for those that convert. Each stands for `scale`.
+{# Trails whose model has about `cells` cells, at least half of it for those that convert. Each stands for `scale`.
    Of a very long trail only the end is taken. #}
 with sized as (
     select
@@ -11,8 +11,9 @@ with sized as (
 totals as (
     select
         sum(cells) as in_all,
+        greatest({{ cells }}, least(in_all / 10, 3 * {{ cells }})) as budget,
         coalesce(sum(cells) filter (conversions > 0), 0) as converting,
-        greatest({{ budget }} / 2, {{ budget }} - (in_all - converting)) as allowed,
+        greatest(budget / 2, budget - (in_all - converting)) as allowed,
         sum(conversions * weight)::double as all_conversions
     from sized
 ),
@@ -21,7 +22,7 @@ drawn as (
     select
         *,
         least(1, weight * if(
-            conversions > 0, allowed / converting, ({{ budget }} - least(allowed, converting)) / (in_all - converting)
+            conversions > 0, allowed / converting, (budget - least(allowed, converting)) / (in_all - converting)
         )) as share
     from sized, totals
     where len(kept) > 1 or conversions = 0

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 MOST_STATES, FEWEST_TRAILS, FEWEST_CONVERSIONS = 500, 20, 10
 LONGEST_TRAIL = 500
-MOST_CELLS = 2_000_000  # about the entries of the design
+CELLS = 2_000_000  # about the entries of the design; a far larger log gets up to three times as many
 REPLICATES = 256
 # Derivatives do not see that the log also chose the optional weights, and the level of floating ones.
 CHOICE_ALLOWANCE, LEVEL_ALLOWANCE = 1.1, 1.4
@@ -54,7 +54,7 @@ class Lifts:
 
 def estimate_lifts(members: Members, goals: Sequence[int], mandatory: Bools, repeats: bool) -> Lifts:
     """Without `repeats`, the members' trails have been cut at their first goal."""
-    db, values = members.db, {"goals": goals, "longest": LONGEST_TRAIL, "budget": MOST_CELLS}
+    db, values = members.db, {"goals": goals, "longest": LONGEST_TRAIL, "cells": CELLS}
     sample = db.table("journeys/attribution/lift_sample", members=members.table, **values)
     rows = db.arrays("journeys/attribution/lift_trails", sample=sample)
     trails = Histories(db.arrays("models/outcome_states", outcomes=sample)["state"], rows["events"])
