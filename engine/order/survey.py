@@ -137,8 +137,6 @@ class Coverage:
         return float(1 - reaching[events - 1] / reaching[0]) if events <= len(reaching) else 0.0
 
 
-
-
 def _only_fold(index: Ints, fold: Ints, size: int) -> Ints:
     """The one fold that each index occurs in, or SEVERAL."""
     only = np.empty(size, np.uint8)
