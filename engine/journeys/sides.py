@@ -1,8 +1,7 @@
 """The groups that --by sets side by side. Past fifty, the small ones are pooled."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 from trailchain.engine.backends.duck import Database
@@ -42,14 +41,10 @@ def pooling_note(pooled: int) -> str:
     return f"--by gives more than {MOST_SIDES} groups, so the {pooled:,} smallest are pooled as one." if pooled else ""
 
 
-@contextmanager
-def tagged_by(by: str | None, log: Log, options: Mapping[str, Any]) -> Iterator[ReadOptions]:
-    """Lends the options that tag each trail with `by`. Errors then name the option that the user gave."""
-    tagged = isinstance(log, Trails) and log.plan.options.tag == by
-    try:
-        yield ReadOptions.of({**options, "tag": None if tagged else by})
-    except TrailchainError as error:
-        if "--tag" not in error.message:
-            raise
-        advice = " Read them with `tag` set to this column." if "already read" in error.message else ""
-        raise TrailchainError(error.message.replace("--tag", "--by") + advice) from error
+def tagged_by(by: str | None, log: Log, options: Mapping[str, Any]) -> ReadOptions:
+    """The options that tag each trail with `by`. Trails that are already read must have that tag."""
+    if not isinstance(log, Trails):
+        return replace(ReadOptions.of({**options, "tag": by}), set_by={"tag": "by"})
+    if by not in (None, log.plan.options.tag):
+        raise TrailchainError(f"--by cannot apply: these trails are already read. Read them with --tag {by!r}.")
+    return ReadOptions.of(options)

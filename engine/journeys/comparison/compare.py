@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
@@ -219,8 +218,7 @@ def compare(
         raise TrailchainError("--allow cannot apply: there is only one log.")
     else:
         moment = None if split is None else parsed("split", Moment, split)
-        with tagged_by(by, log, options) if by else nullcontext(ReadOptions.of(options)) as reading:
-            read = trails_of(log, reading)
+        read = trails_of(log, tagged_by(by, log, options) if by else ReadOptions.of(options))
         cohorts = within(read, moment, order or DEFAULT_ORDER, horizon)
     stage("testing each transition")
     return _compared(cohorts, false_discovery_rate)

@@ -235,8 +235,7 @@ def funnel(
         raise TrailchainError(f"--false-discovery-rate must be between 0 and 1, not {false_discovery_rate}.")
     if baseline is not None and by is None:
         raise TrailchainError("--baseline cannot apply: there is no --by.")
-    with tagged_by(by, log, options) as reading:
-        progress = Progress.of(log, reading, wanted, window, lean=examine is not None)
+    progress = Progress.of(log, tagged_by(by, log, options), wanted, window, lean=examine is not None)
     sides = Sides.by_tag(progress.db, progress.table) if by else None
     open_trails, limits = _time_to_finish(progress, asked, sides)
     judged = _judged(progress, limits)

@@ -152,8 +152,7 @@ def paths(
     if length is not None:
         check_whole("length", length, 2 if exits or (starts and ends) else 1, LONGEST)
     usual = DEFAULT_LENGTH_BETWEEN if starts and ends else DEFAULT_LENGTH
-    with tagged_by(by, log, options) as reading:
-        data, length = _read(log, reading, length, usual)
+    data, length = _read(log, tagged_by(by, log, options), length, usual)
     first, last = (
         numbers_of(names, data.labels, data.plan, flag) for names, flag in ((starts, "--from"), (ends, "--to"))
     )
