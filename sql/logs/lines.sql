@@ -1,4 +1,5 @@
-{# Lines to trails. Identical lines are grouped before anything else is done with them. #}
+{# Lines to trails. Identical lines are grouped before anything else is done with them.
+   They are put in an order so that each run numbers the trails, and samples them, alike. #}
 {% import "logs/macros.sql" as m %}
 {% set steps = "regexp_replace(line, %s, '')" % (leading_id | literal) if leading_id else "line" %}
 {% set steps = "regexp_replace(%s, %s, %s)" % (steps, count_apart | literal, ("\\1%s\\2" % separator) | literal) if count_apart else steps %}
@@ -34,7 +35,12 @@ select
     end as dropped
 from (
     select line, copies, regexp_matches(line, {{ comment | literal }}) as is_comment, {{ m.split(steps, separator) }} as items
-    from (select replace(line, chr(160), ' ') as line, count(*) as copies from {{ m.lines(scan) }} as file group by file.line)
+    from (
+        select replace(line, chr(160), ' ') as line, count(*) as copies
+        from {{ m.lines(scan) }} as file
+        group by file.line
+        order by hash(file.line)
+    )
     where not regexp_matches(line, {{ ignored | literal }})
 {% if legend %}
         and not case when contains(line, {{ legend | literal }}) then trim(line) = {{ legend | literal }} else false end

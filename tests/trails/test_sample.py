@@ -47,3 +47,8 @@ def test_a_few_long_trails_are_cut_short():
     sample = sample_trails(tc.trails(visits(3, 20_000), state="page"), 5000)
     assert len(sample.steps) == 3
     assert 4000 < len(sample.state) < 6000
+
+
+def test_a_file_of_lines_gives_the_same_sample_every_time(data):
+    first, second = (sample_trails(tc.trails(data / "msnbc990928.seq.gz"), 50_000) for _ in range(2))
+    assert np.array_equal(first.state, second.state)
