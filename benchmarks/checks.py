@@ -7,14 +7,14 @@ from typing import Any
 import trailchain as tc
 from benchmarks.harness import REPEATS, public_log
 from benchmarks.logs import click_log
-from trailchain.engine.order.causes.examination import examiner
+from trailchain.engine.order.causes.examining import examiner
 
 
 def seconds(trails: tc.Trails) -> tuple[float, float]:
     """Of the wall and of the processors. Every check runs, whether or not the whole log shows a gain."""
     wall, processors = time.perf_counter(), time.process_time()
     pending = examiner(trails, 5)
-    assert pending and pending.document
+    assert pending and pending.parts
     return time.perf_counter() - wall, time.process_time() - processors
 
 

@@ -78,7 +78,7 @@ class ShapeOptions(TypedDict, total=False):
     screen: Annotated[Text, "WIDTHxHEIGHT", "For --grid: the screen, such as 1024x768."]
     min_dwell: Annotated[Duration, "DURATION", "Drop shorter stays in an area, such as 100ms."]
     dwell: Annotated[Text, "COLUMN", "For --min-dwell: the milliseconds that a row lasts."]
-    drop_assets: Annotated[bool, None, "Drop the states that are images, styles, scripts and the like."]
+    drop_assets: Annotated[bool, None, "Drop the states that are images, styles, scripts, API calls and the like."]
     drop_doubles: Annotated[Several, "STATE", "Count repeats of this state as one visit. May be repeated."]
     drop_self_loops: Annotated[bool, None, "Count repeats of any state as one visit."]
     min_length: Annotated[Whole, "N", "Drop trails of fewer events."]

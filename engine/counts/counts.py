@@ -109,6 +109,10 @@ class Counts(Stored):
         values = {"counts": self.relation, "labels": db.constants(self.labels, "varchar"), "order": self.max_order}
         return (Part.of(db.rows("counts/fingerprint", **values)[0][0], self.account, self.plan.options),)
 
+    def examined(self) -> Sequence[Mapping[str, Any]]:
+        """What the verdict's checks measured of each log that these counts are the sum of."""
+        return self.examiner.parts if self.examiner else [{"steps": self.steps, "causes": None}]
+
     @public
     def save(self, file: PathLike, *, force: bool = False) -> None:
         """Writes a DuckDB file that holds no user's id. `load` reads it, and it can stand for the log.
@@ -119,15 +123,14 @@ class Counts(Stored):
         parts = self.parts()
         if len(parts) == 1:
             warn_of_open_edges(parts[0], self.account, self.plan.options)
-        causes = self.examiner.document if self.examiner else None
-        replace(self, provenance=parts).write(file, causes=causes)
+        replace(self, provenance=parts).write(file, causes=self.examined())
 
     def write(
         self,
         file: PathLike,
         more_tables: Mapping[str, str] = {},
         more_views: str = "",
-        causes: Mapping[str, Any] | None = None,
+        causes: Sequence[Mapping[str, Any]] = (),
     ) -> None:
         """Writes the file without a word, with any further tables and views."""
         db = self.db.borrowed()

@@ -35,7 +35,7 @@ def load_counts(saved: Saved) -> Counts:
         plan = Plan.from_json({"read_with": about["provenance"].get("read_with"), **about["preparation"]})
         parts = tuple(Part(**part) for part in about["provenance"]["parts"])
         min(part.span() for part in parts)  # fails if they are malformed
-        examiner = Examined(dict(causes)) if (causes := about["provenance"].get("causes")) else None
+        examiner = Examined(list(causes)) if (causes := about["provenance"].get("causes")) else None
     saved.close()
     return Counts(db, table, order, labels, account, plan, about["fold_by"], (saved.path,), parts, examiner=examiner)
 

@@ -18,7 +18,7 @@ from trailchain.engine.base.text import listing
 from trailchain.engine.base.times import instant
 from trailchain.engine.counts.counts import Counts
 from trailchain.engine.counts.counts_file import load_counts
-from trailchain.engine.counts.examiner import as_part_of_a_sum
+from trailchain.engine.counts.examiner import Examined
 from trailchain.engine.counts.provenance import check_distinct
 from trailchain.engine.counts.rows import state_columns
 from trailchain.engine.logs.locations import find_files
@@ -116,8 +116,7 @@ def _total(db: Database, addends: Sequence[Counts], plan: Plan) -> Counts:
     for counts in addends:
         db.drop(counts.relation)
     account = _total_account(accounts, len(labels) - 1)
-    examiner = max(addends, key=lambda counts: counts.steps).examiner
-    examiner = as_part_of_a_sum(examiner) if examiner and len(addends) > 1 else examiner
+    examiner = Examined([part for counts in addends for part in counts.examined()])
     return Counts(db, table, order, labels, account, plan, fold_by, files, parts, examiner=examiner)
 
 

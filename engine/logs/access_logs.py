@@ -8,7 +8,7 @@ from trailchain.engine.backends.duck import Database
 from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.options import ReadOptions
 from trailchain.engine.base.progress import note, warn
-from trailchain.engine.logs.assets import ASSET
+from trailchain.engine.logs.assets import API_CALL, ASSET
 from trailchain.engine.logs.columns import Columns
 from trailchain.engine.logs.source import Source, name_columns
 from trailchain.engine.logs.text_files import TextFiles
@@ -42,7 +42,7 @@ def open_access_log(db: Database, text: TextFiles, dialect: str, options: ReadOp
         layouts = {line: line.lower().split()[1:] for (line,) in directives}
     fields = list(dict.fromkeys(name for names in layouts.values() for name in names))
     values = {"dialect": dialect, "lines": lines, "pattern": LINES.get(dialect), "layouts": layouts, "fields": fields}
-    requests = db.table("logs/access_requests", asset=ASSET, **values)
+    requests = db.table("logs/access_requests", asset=ASSET, api_call=API_CALL, **values)
     [(rows, unreadable, first, ahead, behind, agents, hosts)] = db.rows("logs/access_survey", requests=requests)
     if unreadable:
         _check_unreadable(db, text, requests, first, unreadable / rows, options.skip_bad_rows)

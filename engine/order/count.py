@@ -7,7 +7,7 @@ from trailchain.engine.base.options import Reading, ReadOptions
 from trailchain.engine.counts.count import count_log
 from trailchain.engine.counts.counts import Counts
 from trailchain.engine.logs.kinds import Log
-from trailchain.engine.order.causes.examination import examiner
+from trailchain.engine.order.causes.examining import examiner
 
 
 @public

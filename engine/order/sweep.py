@@ -14,7 +14,7 @@ from trailchain.engine.base.text import plural
 from trailchain.engine.counts.count import checked_order, counts_of
 from trailchain.engine.counts.counts import Counts
 from trailchain.engine.logs.kinds import Log
-from trailchain.engine.order.causes.examination import examination_of, examiner
+from trailchain.engine.order.causes.examining import examination_of, examiner
 from trailchain.engine.order.causes.weights import weights_of
 from trailchain.engine.order.criteria import SecondOpinions, second_opinions
 from trailchain.engine.order.evaluation import Evaluation

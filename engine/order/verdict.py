@@ -8,7 +8,7 @@ from trailchain.engine.base.errors import flag
 from trailchain.engine.base.text import percent, plural, precise_percent
 from trailchain.engine.counts.counts import Counts
 from trailchain.engine.counts.rows import HIGHEST_ORDER
-from trailchain.engine.order.causes.examination import DEEPEST, Examination
+from trailchain.engine.order.causes.examination import DEEPEST, MATERIAL, Examination
 from trailchain.engine.order.causes.shares import CAUSES, OF_LOGGING, Cause, shared_out
 from trailchain.engine.order.causes.steps import Suspect
 from trailchain.engine.order.memory import PRACTICAL_SHARE, Memory
@@ -21,8 +21,8 @@ MAKE_MEMORY = ("map", "top_states", "grid", "min_dwell", "drop_self_loops", "min
 MODEST, LARGE = 0.01, 0.05
 SIZES = {"negligible": "too little to matter for most uses", "modest": "a modest gain", "large": "a large gain"}
 MENTIONED = 0.05  # a smaller share of the gain is left out of the text
-DISTORTING = 0.2  # faults with this share of the gain may have raised the order
 HIDDEN = 0.2  # heavy users hide memory if the gain is this much higher without them
+UNEXAMINED = tuple(cause for cause in CAUSES if cause != "sequence")
 NEARLY_ALL = 0.9
 
 
@@ -49,6 +49,7 @@ class Verdict:
     folds: int = field(repr=False)
     sampled: bool = field(repr=False)  # the causes were measured on a part of the log
     left_out: tuple[Suspect, ...] = field(repr=False)  # faults that hid this verdict
+    order_as_read: int | None = field(repr=False)  # where causes other than memory had raised it
     short: tuple[int, float] = field(repr=False)  # the least length that could show more memory, and the share under it
     size: Size | None = field(init=False)
     text: str = field(init=False)
@@ -94,6 +95,8 @@ class Verdict:
             sentences.append(
                 f"{lead}{cause.share:.0%} comes from {cause.what}{f'; {cause.remedy}' * bool(cause.remedy)}."
             )
+        if self.order_as_read:
+            sentences.append(f"With the causes that are not memory, the log has order {self.order_as_read}.")
         if self.limited_by == "max_order":
             advice = f", so try a --max-order above {self.max_order}" if self.max_order < HIGHEST_ORDER else ""
             sentences.append(f"The gain has not stopped{advice}.")
@@ -104,13 +107,13 @@ class Verdict:
     def _explained(self) -> list[str]:
         causes = [cause for cause in self.causes if cause.share >= MENTIONED]
         return [
-            f"The gain from history is not memory, but comes from {_with_remedies(causes, ' and from ')}.",
+            f"The gain from history is not memory, but comes from {_with_remedies(causes, ', and from ')}.",
             f"{self._cuts()}, but no memory is found{' in a sample' * self.sampled} once that is allowed for.",
         ]
 
     def _not_checked(self) -> list[str]:
         sentences = []
-        if len(self.unchecked) == len(CAUSES):
+        if self.unchecked == UNEXAMINED:
             sentences.append(
                 f"The causes of the gain were not checked ({', '.join(self.unchecked)}): that takes whole trails, "
                 "and these counts hold no such check. Sweep the log itself, or a sample of its users."
@@ -144,15 +147,16 @@ class Verdict:
         longer = f"histories of more than {plural(self.tested_through, 'state')}"
         text = f"There is too little data to judge {longer if self.tested_through else 'any history'}"
         length, share = self.short
+        if share == 1:
+            return f"{text}: the trails are too short, as none has {length} events."
         if share >= NEARLY_ALL:
-            text += (
-                f": {'nearly ' * (share < 1)}all trails are too short, as {percent(share)} have under {length} events"
-            )
-        return text + "."
+            return f"{text}: nearly all trails are too short, as {percent(share)} have under {length} events."
+        return f"{text}."
 
 
 def _with_remedies(causes: Sequence[Cause | Suspect], joint: str) -> str:
-    return f"{joint.join(cause.what for cause in causes)}; {', and '.join(cause.remedy for cause in causes)}"
+    remedies = ", and ".join(cause.remedy for cause in causes if cause.remedy)
+    return joint.join(cause.what for cause in causes) + f"; {remedies}" * bool(remedies)
 
 
 def judge(survey: Survey, counts: Counts, memory: Memory, examination: Examination | None) -> Verdict:
@@ -163,16 +167,16 @@ def judge(survey: Survey, counts: Counts, memory: Memory, examination: Examinati
     order, practical, unsettled = min(memory.order, top), memory.practical_order, memory.unsettled
     pairs = survey.coverage.has_only_pairs
     causes: tuple[Cause, ...] = ()
-    explained = False
+    explained, as_read = False, None
     if pairs:
         order = min(order, 1)
     elif examination and order > 1:
         causes, explained = shared_out(_without_faults(examination) if left_out else examination, memory.gain)
-        clean = examination.clean
+        last = examination.last
         if explained:
             order, unsettled = 1, False
-        elif _is_distorted(examination, causes) and 1 < clean.order < min(order, DEEPEST):
-            order, practical, unsettled = clean.order, clean.practical_order, clean.unsettled
+        elif _is_distorted(examination, causes) and 1 < last.order < min(order, DEEPEST):
+            as_read, order, practical, unsettled = order, last.order, last.practical_order, last.unsettled
 
     tested = order if unsettled or pairs else max(survey.coverage.tested_through, order)
     limited_by: Limit | None = "data" if tested < top else "max_order" if order == top or top < 2 else None
@@ -188,11 +192,12 @@ def judge(survey: Survey, counts: Counts, memory: Memory, examination: Examinati
         limited_by=limited_by,
         filters=tuple(flag(name) for name in MAKE_MEMORY if name in counts.plan.shaping()),
         causes=causes,
-        unchecked=() if not gain else tuple(examination.unchecked) if examination else CAUSES,
+        unchecked=() if not gain else tuple(examination.unchecked) if examination else UNEXAMINED,
         max_order=top,
         folds=survey.evaluation.folds,
         sampled=bool(examination and not examination.whole),
         left_out=left_out,
+        order_as_read=as_read,
         short=(3, 1) if pairs else (length, survey.coverage.share_under(length)),
     )
 
@@ -214,6 +219,8 @@ def _without_faults(examination: Examination) -> Examination:
 
 
 def _is_distorted(examination: Examination, causes: Sequence[Cause]) -> bool:
-    """Whether faults of logging may have raised the order, which the whole log without them then gives."""
+    """Whether causes that are not memory may have raised the order. A sample understates it, so it takes more to."""
+    if not examination.whole:
+        return sum(cause.share for cause in causes if cause.cause in OF_LOGGING) >= MATERIAL
     heavy = any(item.suspect.cause == "heavy_users" for item in examination.findings)
-    return examination.whole and (heavy or sum(c.share for c in causes if c.cause in OF_LOGGING) >= DISTORTING)
+    return heavy or sum(cause.share for cause in causes if not cause.is_memory) >= MATERIAL

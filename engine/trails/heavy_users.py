@@ -30,7 +30,7 @@ class HeavyUsers:
         return trails.derived("trails/by_user_size", has_users=trails.source.has_users, most=self.limit, heavy=heavy)
 
 
-def heavy_users(trails: Trails) -> HeavyUsers | None:
+def heavy_users(trails: Trails, lowest_limit: int = 0) -> HeavyUsers | None:
     """The users who are larger than any would be if sizes fell off as they do among ordinary users, if they count.
 
     With an exponential tail, the largest of n is about log10(n) times the 90th percentile.
@@ -43,7 +43,7 @@ def heavy_users(trails: Trails) -> HeavyUsers | None:
     if (total := int(users.sum())) < FEWEST_USERS:
         return None
     usual = int(events[np.searchsorted(np.cumsum(users), ORDINARY * total)])
-    limit = max(math.ceil(MARGIN * usual * max(math.log10(total), 2)), SMALLEST_LIMIT)
+    limit = max(math.ceil(MARGIN * usual * max(math.log10(total), 2)), SMALLEST_LIMIT, lowest_limit)
     volume, heavy = events * users.astype(np.float64), events > limit
     share = float(volume[heavy].sum() / volume.sum())
     if share < SMALLEST_SHARE:

@@ -110,7 +110,7 @@ select
         when method != 'GET' or status not in ('200', '203', '304', '-') then 'not a page view'
         when contains(_content, 'html') or suffix(page, '.html') or suffix(page, '.htm') then null
         when contains(_content, 'json')
-            or regexp_matches(lower(page), '^(/v\d+)?/(api|ajax|graphql|wp-json|socket\.io|sockjs|signalr|cdn-cgi)(/|$)|(\.json|\.asmx|ajax\.php|/beacon|^(/g)?/collect)$') then 'API call'
+            or regexp_matches(lower(page), {{ api_call | literal }}) then 'API call'
     end as _kind
     {{ ", " ~ own | join(", ") if own }}
 from parts

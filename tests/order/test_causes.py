@@ -143,7 +143,7 @@ def test_counts_keep_what_was_measured_and_say_what_was_not(tmp_path):
     assert merged.unchecked == ("change_over_time",)
 
     regrouped = tc.sweep(file, top_states=10).verdict
-    assert (regrouped.causes, len(regrouped.unchecked)) == ((), 10)
+    assert (regrouped.causes, len(regrouped.unchecked)) == ((), 9)
     assert "were not checked" in regrouped.text
     assert "--top-states" in regrouped.text
 
@@ -151,7 +151,7 @@ def test_counts_keep_what_was_measured_and_say_what_was_not(tmp_path):
 def test_a_saved_examination_names_no_user(tmp_path):
     log, options = drawn({"bots": 0.25})
     counts = tc.count(log.assign(user="person" + log.user.astype(str)), **options)
-    document = json.dumps(counts.examiner.document)
+    document = json.dumps(counts.examined())
     assert "heavy_users" in document
     assert "person" not in document
 
@@ -176,3 +176,67 @@ def test_the_options_that_drop_events_agree_with_plain_python():
     assert tc.trails(log, **options).account.rows == len(log)
     model = tc.fit(log, method="fixed", order=3, **options)
     assert model.predict(["b", "a", "/x.PNG?v=2", "a"]).context == [None, "b", "a"]
+
+
+def events_of(sessions, seconds=20):
+    """A log of (user, trail) pairs, in order."""
+    rows = [
+        (user, number, FIRST_SECOND + 3600 * number + seconds * step, page)
+        for number, (user, trail) in enumerate(sessions)
+        for step, page in enumerate(trail)
+    ]
+    return pd.DataFrame(rows, columns=["user", "session", "time", "state"])
+
+
+def test_ties_in_order_are_no_fault_where_traffic_runs_both_ways():
+    rng, trails = random.Random(0), []
+    for _ in range(1500):
+        trail, direction = [rng.randrange(12)], rng.choice([-1, 1])
+        while rng.random() > 0.12:
+            direction *= 1 if rng.random() < 0.85 else -1
+            trail.append((trail[-1] + direction) % 12)
+        trails.append(trail)
+    log = events_of(enumerate(trails), seconds=7)
+    found = tc.sweep(log.assign(time=log.time // 60 * 60)).verdict
+    assert (found.order, "tied_times" in shares(found)) == (2, False)
+    assert "not going back" in found.text
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_routes_through_a_hub_are_memory_though_kinds_would_explain_them(seed):
+    rng = random.Random(seed)
+    ways = [(way, way if rng.random() < 0.8 else rng.randrange(4)) for way in rng.choices(range(4), k=2000)]
+    assert tc.sweep([[f"in{first}", "hub", f"out{second}"] for first, second in ways]).verdict.order == 2
+
+
+def test_many_regulars_with_memory_are_no_fault():
+    rng = random.Random(0)
+    casual, regular = Site(rng, 15, 4, 6), Site(rng, 15, 4, 6, order=2)
+    sessions = [(user, casual.trail()) for user in range(2000)] + [(-1 - n % 40, regular.trail()) for n in range(2000)]
+    found = tc.sweep(events_of(sessions)).verdict
+    assert (found.markovian, "heavy_users" in shares(found)) == (False, False)
+
+
+def test_a_landing_page_that_fires_twice_is_doubled():
+    site = Site(random.Random(0), 15, 4, 6)
+    found = tc.sweep([trail[:1] + trail for trail in (site.trail() for _ in range(3000))]).verdict
+    assert (found.markovian, found.causes[0].cause) == (None, "doubled_events")
+
+
+def test_kinds_may_change_from_visit_to_visit():
+    rng = random.Random(0)
+    site = Site(rng, 15, 4, 8)
+    found = tc.sweep(events_of((visit // 6, site.trail(rng.randrange(3))) for visit in range(3000))).verdict
+    assert (found.markovian, found.causes[0].what) == (None, "different kinds of visit")
+
+
+def test_every_part_of_merged_counts_has_its_say():
+    def part(faults, order, events, month):
+        log, options = drawn(faults, order, events)
+        return tc.count(log.assign(time=log.time + month * 10**7, user=log.user + month * 10**5), **options)
+
+    doubled, remembering = part({"doubles": 1}, 1, 15_000, 0), [part({}, 2, 12_000, month) for month in (1, 2)]
+    found = tc.sweep(tc.merge(doubled, remembering)).verdict
+    assert (found.markovian, "doubled_events" in shares(found)) == (False, True)
+    found = tc.sweep(tc.merge(doubled, part({}, 1, 25_000, 1))).verdict
+    assert found.causes[0].cause == "doubled_events"

@@ -10,11 +10,11 @@ from trailchain.engine.base.errors import NoTrailsError, flag
 from trailchain.engine.base.progress import quietly
 from trailchain.engine.logs.relations import TIME, Events, Paths
 from trailchain.engine.order.causes.grouping import Grouping, grouped_twin, is_dense
-from trailchain.engine.order.causes.habits import have_own_habits, suspect_of
+from trailchain.engine.order.causes.habits import Habits, suspect_of
 from trailchain.engine.order.causes.steps import Suspect, one_by_one
 from trailchain.engine.order.causes.ties import SMALLEST_SHARE
 from trailchain.engine.order.causes.weights import TopRows, as_table, weights_of
-from trailchain.engine.trails.heavy_users import heavy_users
+from trailchain.engine.trails.heavy_users import HeavyUsers, heavy_users
 from trailchain.engine.trails.plan import Plan, grouped
 from trailchain.engine.trails.sample import FEWEST_UNITS, TrailSample, sample_trails, share_of_users
 from trailchain.engine.trails.trails import Trails, cut
@@ -36,6 +36,7 @@ class Evidence:
     top_rows: TopRows | None
     whole: bool
     dated: bool
+    ties_are_ordered: bool
     unchecked: tuple[str, ...]
 
 
@@ -74,7 +75,7 @@ class _Gathering:
         by_area = options.grid or options.min_dwell or (options.outside and self.plan.maps)
         grouping = self._grouping() if self.plan.groupings and not by_area else None
         unchecked = ["change_over_time"] * (not source.dated) + ["filter"] * bool(by_area)
-        about = self.top_rows, self.share == 1, source.dated, tuple(unchecked)
+        about = self.top_rows, self.share == 1, source.dated, bool(getattr(source, "order_keys", 0)), tuple(unchecked)
         return Evidence(as_read, self.removals, self.sample, self.labels, grouping, *about)
 
     def _sampled(self, trails: Trails, share: float | None = None, copies: int = 1) -> TrailSample:
@@ -86,13 +87,24 @@ class _Gathering:
         """If there are any, gives a sample in which they have their share of the events."""
         if not (heavy := heavy_users(self.trails)):
             return None
-        ordinary = heavy.part_of(self.trails)
-        others, theirs = self._sampled(ordinary), self._sampled(heavy.part_of(self.trails, heavy=True))
-        if not have_own_habits(others, theirs):
+        ordinary, others, theirs = self._parted(heavy)
+        habits = Habits.of(others, theirs)
+        if not habits.are_a_fault(heavy):
             return None
+        # A sample cuts long trails short, so only the whole log tells how large the smallest robot is.
+        if (
+            self.share == 1
+            and (fewer := heavy_users(self.trails, habits.smallest_robot - 1))
+            and fewer.users < heavy.users
+        ):
+            heavy, (ordinary, others, theirs) = fewer, self._parted(fewer)
         self.trails, self.sample, self.plan = ordinary, others, self.plan.with_options(max_events=heavy.limit)
         self.removals.append((suspect_of(heavy), others))
         return others.joined(theirs)
+
+    def _parted(self, heavy: HeavyUsers) -> tuple[Trails, TrailSample, TrailSample]:
+        ordinary = heavy.part_of(self.trails)
+        return ordinary, self._sampled(ordinary), self._sampled(heavy.part_of(self.trails, heavy=True))
 
     def _with_short_trails(self) -> None:
         """Cuts the log again, without --min-length, or else for the times that a check needs."""

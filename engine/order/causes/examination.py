@@ -1,28 +1,15 @@
-"""Takes each cause out of a sample in turn, and measures how much of the gain goes with it."""
+"""What the checks measured of a log, or of all the parts of a sum of counts."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property, partial
-from math import hypot
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-from trailchain.engine.base.errors import TrailchainError
-from trailchain.engine.base.progress import stage
-from trailchain.engine.counts.counts import Counts
-from trailchain.engine.order.causes.evidence import Evidence, evidence_of
-from trailchain.engine.order.causes.extra_events import without_assets, without_doubles
-from trailchain.engine.order.causes.going_back import going_back
-from trailchain.engine.order.causes.periods import periods_of
-from trailchain.engine.order.causes.steps import Split, Steps, Suspect, one_by_one
-from trailchain.engine.order.causes.ties import without_ties
+from trailchain.engine.order.causes.steps import Suspect
 from trailchain.engine.order.memory import Memory
-from trailchain.engine.trails.sample import TrailSample
-from trailchain.engine.trails.trails import Trails
 
 DEEPEST = 5  # longer histories add little to what a sample shows
-BEYOND_TWIN = 1.3  # margins
-MOST_BY_GROUPING = 0.9  # of the gain, when there is some without it
-LEFT_BY_ERROR = 0.1  # periods and kinds are estimated, which may leave this share of what they explain
+MATERIAL = 0.2  # a cause with this share of the gain may have raised the order
+MOST_UNEXAMINED = 0.1  # of a sum's steps
 
 
 @dataclass(frozen=True)
@@ -33,16 +20,23 @@ class Finding:
     gain: float
     reach: float
 
+    @classmethod
+    def from_json(cls, saved: Mapping[str, Any]) -> "Finding":
+        suspect = Suspect(**{name: str(text) for name, text in saved["suspect"].items()})
+        return cls(suspect, float(saved["gain"]), float(saved["reach"]))
+
 
 @dataclass(frozen=True)
 class Examination:
     """What the checks measured. Gains are shares of order 1's loss.
 
-    `clean` is the memory without faults of logging. `left` is the gain that no finding explains, and `remains` says
-    whether it is significant. `back` is what knowing the visited states gains, which may be more than is left.
+    `clean` is the memory without faults of logging, and `last` that within periods and kinds too, where they matter.
+    `left` is the gain that no finding explains, and `remains` says whether it is significant. `back` is what knowing
+    the visited states gains, which may be more than is left.
     """
 
     clean: Memory
+    last: Memory
     findings: Sequence[Finding]
     left: float
     remains: bool
@@ -52,156 +46,49 @@ class Examination:
 
     @classmethod
     def from_json(cls, saved: Mapping[str, Any]) -> "Examination":
-        def finding(item: Mapping[str, Any]) -> Finding:
-            suspect = Suspect(**{name: str(text) for name, text in item["suspect"].items()})
-            return Finding(suspect, float(item["gain"]), float(item["reach"]))
+        def memory(item: Mapping[str, Any]) -> Memory:
+            return Memory(**{name: kind(item[name]) for name, kind in Memory.__annotations__.items()})
 
-        clean = Memory(**{name: kind(saved["clean"][name]) for name, kind in Memory.__annotations__.items()})
-        findings, back = list(map(finding, saved["findings"])), saved["back"] and finding(saved["back"])
-        rest = bool(saved["whole"]), list(map(str, saved["unchecked"]))
-        return cls(clean, findings, float(saved["left"]), bool(saved["remains"]), back, *rest)
+        return cls(
+            memory(saved["clean"]),
+            memory(saved["last"]),
+            list(map(Finding.from_json, saved["findings"])),
+            float(saved["left"]),
+            bool(saved["remains"]),
+            Finding.from_json(saved["back"]) if saved["back"] else None,
+            bool(saved["whole"]),
+            list(map(str, saved["unchecked"])),
+        )
 
-
-@dataclass(frozen=True, eq=False)
-class PendingExamination:
-    """Examines the evidence when it is first asked to, as most uses of counts never ask."""
-
-    evidence: Evidence = field(repr=False)
-    max_order: int
-
-    @cached_property
-    def document(self) -> Mapping[str, Any]:
-        stage("looking for causes")
-        return asdict(_Examining(self.evidence, min(self.max_order, DEEPEST)).examination())
-
-    @property
-    def has_heavy_users(self) -> bool:
-        return any(suspect.cause == "heavy_users" for suspect, _ in self.evidence.removals)
-
-
-def examiner(trails: Trails, max_order: int) -> PendingExamination | None:
-    """For the counts of these trails. Below order 2 there is no gain to explain."""
-    return PendingExamination(evidence_of(trails), max_order) if max_order > 1 else None
-
-
-def examination_of(counts: Counts, memory: Memory) -> Examination | None:
-    """What was measured of the counts' log, unless nothing could come of it."""
-    source = counts.examiner
-    if not source or counts.max_order < 2:
-        return None
-    if isinstance(source, PendingExamination) and not (memory.found or source.has_heavy_users):
-        return None
-    document = source.document
-    try:
-        return Examination.from_json(document)
-    except (LookupError, TypeError, ValueError, AttributeError):
-        raise TrailchainError("These counts' record of causes is damaged. Count the log again.") from None
+    @classmethod
+    def of_parts(cls, saved: Sequence[Mapping[str, Any]]) -> "Examination | None":
+        """The parts' gains, weighted by their steps. Each is a sample of the sum, and saw no change between them."""
+        known = [(float(part["steps"]), cls.from_json(part["causes"])) for part in saved if part["causes"]]
+        steps = sum(size for size, _ in known)
+        if steps <= (1 - MOST_UNEXAMINED) * sum(float(part["steps"]) for part in saved):
+            return None
+        if len(saved) == 1:
+            return known[0][1]
+        parts = [(size / steps, part) for size, part in known]
+        _, deepest = max(parts, key=lambda item: (item[1].last.order, item[0]))
+        return cls(
+            replace(deepest.clean, gain=sum(share * part.clean.gain for share, part in parts)),
+            deepest.last,
+            _summed([(share, item) for share, part in parts for item in part.findings]),
+            sum(share * part.left for share, part in parts),
+            any(part.remains for _, part in parts),
+            next(iter(_summed([(share, part.back) for share, part in parts if part.back])), None),
+            False,
+            list(dict.fromkeys(["change_over_time", *(cause for _, part in parts for cause in part.unchecked)])),
+        )
 
 
-class _Examining:
-    """`memory` is that of the `sample` as it stands. `left` is the gain that is yet to be explained.
-
-    The two differ once a control has taken its part. What is then measured on the sample counts in proportion.
-    """
-
-    def __init__(self, evidence: Evidence, max_order: int) -> None:
-        self.evidence, self.max_order = evidence, max_order
-        self.sample, self.labels, self.grouping = evidence.sample, evidence.labels, evidence.grouping
-        self.top_rows = evidence.top_rows
-        self.memory = self._memory_of(evidence.as_read)
-        self.left = self.memory.gain
-        self.findings: list[Finding] = []
-        self.unchecked = list(evidence.unchecked)
-
-    def _memory_of(self, sample: TrailSample) -> Memory:
-        return Steps(sample).memory(self.max_order)
-
-    def examination(self) -> Examination:
-        whole = self.evidence.whole
-        for suspect, sample in self.evidence.removals:
-            self._remove(suspect, sample)
-        self._ungroup()
-        checks: list[Callable[[TrailSample], tuple[Suspect, TrailSample] | None]]
-        checks = [partial(check, labels=self.labels) for check in (without_assets, without_doubles)]
-        for check in [*checks, without_ties]:
-            if (self.left or not whole) and (found := check(self.sample)) and len(found[1].state):
-                self._remove(*found)
-                self.sample = found[1]
-                if top := self.top_rows:
-                    mended = check(top.tails) if len(top.tails.state) else None
-                    self.top_rows = replace(top, rows=None, tails=mended[1] if mended else top.tails)
-        clean, self.remains = self.memory, self.memory.found
-        if self.left:
-            self._allow_for_controls()
-        unexplained = self.remains or not (whole or any(item.gain > self.left for item in self.findings))
-        back = self._behaviour() if unexplained else None
-        return Examination(clean, self.findings, self.left, self.remains, back, whole, self.unchecked)
-
-    def _remove(self, suspect: Suspect, sample: TrailSample) -> None:
-        """A fault may also have hidden some gain, so its finding can be negative."""
-        scale = self.left / self.memory.gain if self.memory.gain else 1
-        before, self.memory = self.left, self._memory_of(sample)
-        self.left = scale * self.memory.gain
-        self.findings.append(Finding(suspect, before - self.left, before - self.left))
-
-    def _ungroup(self) -> None:
-        """Goes on with the log's own states, if they show a gain. Grouping would blur its causes."""
-        grouping = self.grouping
-        if grouping and grouping.ungrouped and self.left and (memory := self._memory_of(grouping.ungrouped)).found:
-            self._explain(grouping.suspect, min(self._memory_of(grouping.twin).gain, MOST_BY_GROUPING * self.left))
-            self.sample, self.labels, self.memory, self.grouping = grouping.ungrouped, grouping.labels, memory, None
-
-    def _allow_for_controls(self) -> None:
-        """For faults that cannot be undone, takes off what they would give to a log with no memory."""
-        if self.grouping and (twin := self._memory_of(self.grouping.twin)).gain:
-            self.remains &= self.left - twin.gain > BEYOND_TWIN * hypot(self.memory.margin, twin.margin)
-            self._explain(self.grouping.suspect, twin.gain)
-        if top_rows := self.top_rows:
-            if (gain := top_rows.gain(self.max_order)) is None:
-                self.unchecked.append("weights")
-            else:
-                self.remains &= gain > 0
-                self._explain(top_rows.suspect, self.left - gain)
-
-    def _explain(self, suspect: Suspect, gain: float, reach: float | None = None) -> None:
-        gain = min(max(gain, 0), self.left)
-        self.findings.append(Finding(suspect, gain, gain if reach is None else reach))
-        self.left -= gain
-
-    def _behaviour(self) -> Finding | None:
-        """Conditions on the period, and then on the kind of user and the visited states, the stronger first."""
-        from trailchain.engine.order.causes.kinds import kinds_of  # SciPy takes a while to load
-
-        steps = Steps(one_by_one(self.sample))
-        if self.evidence.dated and (periods := periods_of(steps)):
-            steps = Steps(steps.sample, periods.part)
-            self._condition(periods, steps.memory(self.max_order))
-            if not self.remains and not self.left:
-                return None
-        back = self._going_back(steps)
-        if not (kinds := kinds_of(steps, self.memory)):
-            return back
-        steps = Steps(steps.sample, kinds.part + (0 if steps.part is None else steps.part * (kinds.part.max() + 1)))
-        within, stronger = steps.memory(self.max_order), kinds.saving / self.memory.bits > back.gain
-        still_back = self._going_back(steps) if within.gain or not stronger else None
-        if stronger:
-            self._condition(kinds, within)
-            return still_back
-        by_neither = max(self.left - self._fall(kinds, within) - (still_back.gain if still_back else 0), 0)
-        self._explain(kinds.suspect, self.left - back.gain - by_neither)
-        return back
-
-    def _going_back(self, steps: Steps) -> Finding:
-        suspect, saving = going_back(steps)
-        return Finding(suspect, saving / self.memory.bits, saving / self.memory.bits)
-
-    def _fall(self, split: Split, within: Memory) -> float:
-        """Splitting also lowers the gain by thinning the data, but it explains no more than it saves."""
-        return min(self.memory.gain - within.gain * within.bits / self.memory.bits, split.saving / self.memory.bits)
-
-    def _condition(self, split: Split, within: Memory) -> None:
-        fall = self._fall(split, within)
-        share = max(fall / self.memory.gain, 0) if self.memory.gain else 1
-        self._explain(split.suspect, share * self.left, share * split.saving / self.memory.bits)
-        self.remains &= within.found and within.gain > LEFT_BY_ERROR * fall
-        self.memory = within
+def _summed(weighted: Sequence[tuple[float, Finding]]) -> list[Finding]:
+    """A finding for each cause, in the words of the part that it gains most in."""
+    by_cause: dict[str, Finding] = {}
+    for share, item in sorted(weighted, key=lambda pair: -pair[0] * pair[1].gain):
+        total = by_cause.get(item.suspect.cause, Finding(item.suspect, 0, 0))
+        by_cause[item.suspect.cause] = Finding(
+            total.suspect, total.gain + share * item.gain, total.reach + share * item.reach
+        )
+    return list(by_cause.values())

@@ -16,6 +16,7 @@ Labels = Sequence[str | None]
 
 ASSET_SHARES = 0.005, 0.98  # with fewer they cannot matter, and with more they are what the log is about
 DOUBLING_Z = 4.0
+LANDING_LEAD = 0.15
 MOST_NAMED = 5
 
 
@@ -25,7 +26,8 @@ def without_assets(sample: TrailSample, labels: Labels) -> tuple[Suspect, TrailS
     share = visits[assets].sum() / visits[1:].sum()
     if not ASSET_SHARES[0] < share < ASSET_SHARES[1]:
         return None
-    what = f"assets such as {listing(str(labels[state]) for state in assets[:2])}, {percent(share)} of the events"
+    examples = listing(str(labels[state]) for state in assets[:2])
+    what = f"requests that no user chose ({percent(share)} of the events are assets or API calls, such as {examples})"
     return Suspect("assets", what, "--drop-assets leaves them out"), sample.of_steps(~np.isin(sample.state, assets))
 
 
@@ -35,9 +37,10 @@ def without_doubles(sample: TrailSample, labels: Labels) -> tuple[Suspect, Trail
     first = np.flatnonzero(starts & (sample.state > 0))
     length = np.diff(np.flatnonzero(starts), append=len(starts))[sample.state[starts] > 0]
     state, before = sample.state[first], sample.history(1)[0][first]
-    doubled = _doubled(state, state, before, length)
+    doubled = _doubled(state, state, before, length) | _doubled_on_landing(state, before, length)
     rest = ~doubled[state]  # states that are too rare to judge are taken together
-    everywhere = rest.any() and _doubled(np.zeros(rest.sum(), np.int64), state[rest], before[rest], length[rest])[0]
+    together, runs = np.zeros(rest.sum(), np.int64), (before[rest], length[rest])
+    everywhere = rest.any() and (_doubled(together, state[rest], *runs) | _doubled_on_landing(together, *runs))[0]
     if not (everywhere or doubled.any()):
         return None
     extra = ~starts & (everywhere or doubled[sample.state])
@@ -66,6 +69,15 @@ def _doubled(owner: Ints, state: Ints, before: Ints, length: Ints) -> Bools:
     error = np.sqrt(pooled * (1 - pooled) * (1 / np.maximum(reach[0], 1) + 1 / runs))
     spread, doubt = _spread(owner, state, before, length > 1, size)
     return np.asarray((once - later > DOUBLING_Z * error) & (spread - 2 * doubt < ((once - later) / 5) ** 2))
+
+
+def _doubled_on_landing(owner: Ints, before: Ints, length: Ints) -> Bools:
+    """For each owner of some runs: they fire twice at the start of a trail, far more often than later or thrice."""
+    size, lands = int(owner.max()) + 1, before == 0
+    first, once, twice = (sums_by(owner, lands & (length >= events), size) for events in (1, 2, 3))
+    later = sums_by(owner, ~lands & (length >= 2), size) / np.maximum(sums_by(owner, ~lands, size), 1)
+    lead = once / np.maximum(first, 1) - np.maximum(twice / np.maximum(once, 1), later)
+    return np.asarray(lead > LANDING_LEAD + DOUBLING_Z * 0.5 / np.sqrt(np.maximum(once, 1)))
 
 
 def _spread(owner: Ints, state: Ints, before: Ints, repeated: Bools, size: int) -> tuple[Floats, Floats]:

@@ -19,5 +19,6 @@ def going_back(steps: Steps) -> tuple[Suspect, float]:
     stays = np.mean((steps.next[asked] == current) & (current > 0))
     chance_of_staying = np.mean(steps.probability(asked, current) * (current > 0))
     seen, expected = len(back.taken) / len(asked) - stays, back.chance.sum() / len(asked) - chance_of_staying
-    what = f"going back ({percent(seen)} of steps return to an earlier state, and order 1 expects {percent(expected)})"
+    what = "going back" if seen >= expected else "not going back"
+    what += f" ({percent(seen)} of steps return to an earlier state, and order 1 expects {percent(expected)})"
     return Suspect("going_back", what), confirmed(back.base_bits - bits, steps.unit[asked])

@@ -1,8 +1,10 @@
 """`heavy_users`: whether the heaviest users go their own way, as bots do, or are ordinary users with more to do."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from trailchain.engine.base.arrays import Ints, group, run_starts, sort_order
+from trailchain.engine.base.arrays import Ints, group, run_starts, sort_order, sums_by
 from trailchain.engine.base.text import percent, plural
 from trailchain.engine.order.causes.steps import Steps, Suspect
 from trailchain.engine.trails.heavy_users import HeavyUsers
@@ -10,6 +12,8 @@ from trailchain.engine.trails.sample import TrailSample
 
 STRENGTH = 5  # of the other users' chain, in steps
 OWN_WAY_BITS = 0.05
+ROBOT_BITS, ROBOT_CHANCE = 0.5, 0.5  # what a robot's own past saves, and the mean chance that it gives its next step
+FEW_USERS, MOST_SHARE, SOME_ROBOTS = 20, 1 / 3, 0.1
 
 
 def suspect_of(heavy: HeavyUsers) -> Suspect:
@@ -17,22 +21,43 @@ def suspect_of(heavy: HeavyUsers) -> Suspect:
     return Suspect("heavy_users", what, f"--max-events {heavy.limit} leaves {'them' if heavy.users > 1 else 'it'} out")
 
 
-def have_own_habits(ordinary: TrailSample, heavy: TrailSample) -> bool:
-    """Whether their earlier steps, each user's or all together, predict them better than the others' chain does."""
-    steps = Steps(ordinary.joined(heavy))
-    theirs = np.arange(len(ordinary.state), len(steps))
-    theirs = theirs[(steps.current[theirs] > 0) & (steps.next[theirs] > 0)]  # their trails are long by choice
-    if not len(theirs):
-        return False
-    goes_on = (np.arange(len(steps)) < len(ordinary.state)) & (steps.next > 0)
-    current, link = steps.current[theirs], steps.links.of_row[theirs]
-    c, n = (np.bincount(index, steps.weight * goes_on) for index in (steps.links.of_row, steps.current))
-    expected = (c[link] + 1 / steps.width) / (n[current] + 1)
-    for owner in (steps.unit[theirs], np.zeros_like(theirs)):
-        own = (_earlier(owner, link) + STRENGTH * expected) / (_earlier(owner, current) + STRENGTH)
-        if np.log2(own / expected).mean() > OWN_WAY_BITS:
-            return True
-    return False
+@dataclass(frozen=True)
+class Habits:
+    """The bits a step that heavy users' earlier steps save over the others' chain: each one's, and all together.
+
+    One who saves very much is a robot. `smallest_robot` counts its events, and is 0 if there is none.
+    """
+
+    own: float
+    shared: float
+    robots_share: float  # of the heavy users' steps
+    smallest_robot: int
+
+    @classmethod
+    def of(cls, ordinary: TrailSample, heavy: TrailSample) -> "Habits":
+        steps = Steps(ordinary.joined(heavy))
+        is_theirs = np.arange(len(steps)) >= len(ordinary.state)
+        theirs = np.flatnonzero(is_theirs & (steps.current > 0) & (steps.next > 0))  # their trails are long by choice
+        if not len(theirs):
+            return cls(0, 0, 0, 0)
+        current, link, unit = steps.current[theirs], steps.links.of_row[theirs], steps.unit[theirs]
+        others = steps.weight * (~is_theirs & (steps.next > 0))
+        c, n = (np.bincount(index, others) for index in (steps.links.of_row, steps.current))
+        expected = (c[link] + 1 / steps.width) / (n[current] + 1)
+        chances = [
+            (_earlier(owner, link) + STRENGTH * expected) / (_earlier(owner, current) + STRENGTH)
+            for owner in (unit, np.zeros_like(unit))
+        ]
+        own, shared = np.log2(np.array(chances) / expected)
+        moves = np.bincount(unit)
+        robots = (sums_by(unit, own) > ROBOT_BITS * moves) & (sums_by(unit, chances[0]) > ROBOT_CHANCE * moves)
+        events = np.bincount(steps.unit[is_theirs & (steps.next > 0)])[: len(robots)]
+        return cls(own.mean(), shared.mean(), robots[unit].mean(), int(events[robots].min()) if robots.any() else 0)
+
+    def are_a_fault(self, heavy: HeavyUsers) -> bool:
+        """Many heavy users who make much of the log are its regulars, unless they act as robots."""
+        are_regulars = heavy.users > FEW_USERS and heavy.share > MOST_SHARE and self.robots_share < SOME_ROBOTS
+        return max(self.own, self.shared) > OWN_WAY_BITS and not are_regulars
 
 
 def _earlier(*columns: Ints) -> Ints:

@@ -14,16 +14,26 @@ HELD_FOLDS = 3
 KINDS = (2, 4, 8)
 ROUNDS = 30
 LEAST_Z = 2.0  # enough, as the mixture has the chain to beat as well
-ALIKE = 0.02  # where a mixture and the chain save alike, fixed routes are memory and not kinds
+RETURNING = 1.2  # trails for each user
+ALIKE = 0.15  # where a mixture and the chain save alike, fixed routes are memory and not kinds
 FROM_AFAR = 0.3  # of the mixture's saving
 
 
 def kinds_of(steps: Steps, memory: Memory) -> Split | None:
+    """Kinds of user or, where users return and that predicts better, kinds of visit."""
+    users, trails = numbered(run_starts(steps.unit)), steps.sample.trail
+    found = [_kinds(steps, users, memory, "kinds of user")]
+    if trails[-1] > RETURNING * users[-1]:
+        found.append(_kinds(steps, trails, memory, "kinds of visit"))
+    return max(filter(None, found), key=lambda split: split.saving, default=None)
+
+
+def _kinds(steps: Steps, user: Ints, memory: Memory, noun: str) -> Split | None:
     """Draws each user's kind, given their steps. If the mixture is true, order 1 then holds within each kind.
 
     A mixture can mimic memory. So it must beat the chain, or predict from steps that lie beyond the chain's reach.
     """
-    links, user = steps.links, numbered(run_starts(steps.unit))
+    links = steps.links
     counts = csr_array((np.ones(len(steps)), (user, links.of_row)))
     everyone = Population(counts, np.ones(counts.shape[0]), numbered(run_starts(steps.current[links.first_row])))
     held, trains = np.flatnonzero(steps.fold < HELD_FOLDS), np.unique(user[steps.fold >= HELD_FOLDS])
@@ -32,10 +42,13 @@ def kinds_of(steps: Steps, memory: Memory) -> Split | None:
     training, random = replace(everyone, counts=counts[trains], copies=np.ones(len(trains))), np.random.default_rng(0)
     link, single = links.of_row[held], training.mixture(np.ones((len(trains), 1)))
 
-    def saving(mixture: Mixture, lag: int = 0) -> float:
+    def savings(mixture: Mixture, lag: int = 0) -> Floats:
         # Averaging over kinds also smooths, which is no reason to believe in them.
         unaware = max(single.logs[link, 0], np.log(np.exp(mixture.logs[link]) @ mixture.shares), key=np.sum)
-        return confirmed((_predicted(mixture, link, user[held], lag) - unaware) / np.log(2), user[held], LEAST_Z)
+        return np.asarray((_predicted(mixture, link, user[held], lag) - unaware) / np.log(2))
+
+    def saving(mixture: Mixture, lag: int = 0) -> float:
+        return confirmed(savings(mixture, lag), steps.unit[held], LEAST_Z)
 
     best, saved = single, 0.0
     for tried, kinds in enumerate(KINDS):
@@ -47,11 +60,14 @@ def kinds_of(steps: Steps, memory: Memory) -> Split | None:
     by_chain = memory.gain * memory.bits
     if not saved or abs(saved - by_chain) < ALIKE * by_chain:
         return None
-    if saved < by_chain and saving(best, memory.order + 1) < FROM_AFAR * saved:
+    beats = confirmed(savings(best) - by_chain, steps.unit[held], LEAST_Z) > 0
+    if not beats and saving(best, memory.order + 1) < FROM_AFAR * saved:
         return None
     belonging = everyone.sorted_out(best.explain(counts)[1], ROUNDS // 3).cumsum(axis=1)
     kind = (belonging[:, :-1] < random.random((len(belonging), 1))).sum(axis=1)
-    suspect = Suspect("kinds_of_user", "kinds of user, who differ in where they go", "`segment` tells them apart")
+    suspect = Suspect(
+        "kinds_of_user", f"different {noun}", "`segment` tells them apart" if noun.endswith("user") else ""
+    )
     return Split(suspect, kind[user], saved)
 
 

@@ -35,7 +35,7 @@ class Cause:
     @classmethod
     def of(cls, suspects: list[Suspect], share: float) -> "Cause":
         what = " and ".join(suspect.what for suspect in suspects)
-        remedy = " and ".join(dict.fromkeys(suspect.remedy for suspect in suspects))
+        remedy = " and ".join(dict.fromkeys(suspect.remedy for suspect in suspects if suspect.remedy))
         return cls(
             suspects[0].cause, share, f"{what[0].upper()}{what[1:]}{f'; {remedy}' * bool(remedy)}.", what, remedy
         )
