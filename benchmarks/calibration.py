@@ -120,7 +120,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--logs", type=int, default=400, help="random chains; a fifth as many layered ones are added")
     parser.add_argument(
-        "--faulty", type=int, default=30, help="logs with each fault alone; the others are in proportion"
+        "--faulty", type=int, default=20, help="logs with each fault alone; the others are in proportion"
     )
     parser.add_argument("--repeats", type=int, default=100, help="logs of each site for the gain's interval")
     parser.add_argument("--seed", type=int, default=0, help="of the first log")

@@ -208,7 +208,8 @@ def _hiding(memory: Memory, examination: Examination) -> tuple[Suspect, ...]:
     clean = examination.clean
     if not any(item.suspect.cause == "heavy_users" for item in faults):
         return ()
-    hides = clean.order > max(memory.order, 1) or (clean.found and clean.gain > (1 + HIDDEN) * memory.gain)
+    deeper = clean.order > memory.order and (memory.unsettled or not memory.found)
+    hides = clean.found and (deeper or clean.gain > (1 + HIDDEN) * memory.gain)
     settles = examination.whole and memory.unsettled and not clean.unsettled and clean.order == memory.order
     return tuple(item.suspect for item in faults) if hides or settles else ()
 
@@ -221,6 +222,6 @@ def _without_faults(examination: Examination) -> Examination:
 def _is_distorted(examination: Examination, causes: Sequence[Cause]) -> bool:
     """Whether causes that are not memory may have raised the order. A sample understates it, so it takes more to."""
     if not examination.whole:
-        return sum(cause.share for cause in causes if cause.cause in OF_LOGGING) >= MATERIAL
+        return sum(cause.share for cause in causes if cause.cause in set(OF_LOGGING) - {"filter"}) >= MATERIAL
     heavy = any(item.suspect.cause == "heavy_users" for item in examination.findings)
     return heavy or sum(cause.share for cause in causes if not cause.is_memory) >= MATERIAL

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import csr_array
 
-from trailchain.engine.base.arrays import Floats, Ints, numbered, run_starts
+from trailchain.engine.base.arrays import Bools, Floats, Ints, numbered, run_starts
 from trailchain.engine.order.causes.steps import Split, Steps, Suspect, confirmed
 from trailchain.engine.order.memory import Memory
 from trailchain.engine.order.mixture import Mixture, Population
@@ -15,7 +15,7 @@ KINDS = (2, 4, 8)
 ROUNDS = 30
 LEAST_Z = 2.0  # enough, as the mixture has the chain to beat as well
 RETURNING = 1.2  # trails for each user
-ALIKE = 0.15  # where a mixture and the chain save alike, fixed routes are memory and not kinds
+ALIKE = 0.03  # where a mixture and the chain save alike, fixed routes are memory and not kinds
 FROM_AFAR = 0.3  # of the mixture's saving
 
 
@@ -47,22 +47,24 @@ def _kinds(steps: Steps, user: Ints, memory: Memory, noun: str) -> Split | None:
         unaware = max(single.logs[link, 0], np.log(np.exp(mixture.logs[link]) @ mixture.shares), key=np.sum)
         return np.asarray((_predicted(mixture, link, user[held], lag) - unaware) / np.log(2))
 
-    def saving(mixture: Mixture, lag: int = 0) -> float:
-        return confirmed(savings(mixture, lag), steps.unit[held], LEAST_Z)
+    def saving(saved: Floats, kept: Bools | slice = slice(None)) -> float:
+        return confirmed(saved[kept], steps.unit[held][kept], LEAST_Z)
 
     best, saved = single, 0.0
     for tried, kinds in enumerate(KINDS):
         if tried > 1 and len(best) < KINDS[tried - 1]:
             break
         mixture = training.mixture(training.sorted_out(random.dirichlet([3] * kinds, len(trains)), ROUNDS))
-        if (more := saving(mixture)) > saved:
+        if (more := saving(savings(mixture))) > saved:
             best, saved = mixture, more
     by_chain = memory.gain * memory.bits
     if not saved or abs(saved - by_chain) < ALIKE * by_chain:
         return None
-    beats = confirmed(savings(best) - by_chain, steps.unit[held], LEAST_Z) > 0
-    if not beats and saving(best, memory.order + 1) < FROM_AFAR * saved:
-        return None
+    if not saving(savings(best) - (1 + ALIKE) * by_chain):
+        lag = memory.order + 1
+        late = user[held] == user[np.maximum(held - 2 * lag, 0)]
+        if saving(savings(best, lag), late) <= FROM_AFAR * max(saving(savings(best), late), saved):
+            return None
     belonging = everyone.sorted_out(best.explain(counts)[1], ROUNDS // 3).cumsum(axis=1)
     kind = (belonging[:, :-1] < random.random((len(belonging), 1))).sum(axis=1)
     suspect = Suspect(
