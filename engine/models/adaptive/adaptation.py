@@ -25,9 +25,9 @@ from trailchain.engine.models.adaptive.steps import Steps, situation_after
 from trailchain.engine.models.model_arrays import ModelTables
 from trailchain.engine.order.given_bins import Bins
 
-STRETCH = 2**17  # the steps of whole trails that one thread takes at a time
+STRETCH = 2**18  # the steps of whole trails that one thread takes at a time
 HEDGE = 0.002  # the chain's own share of every probability, which bounds the harm on trails unlike any in training
-BLOCK = 2000  # the steps whose features are made together
+BLOCK = 8000  # the steps whose features are made together
 
 Arrays = Mapping[str, NDArray[Any]]
 

@@ -9,7 +9,7 @@ from trailchain.engine.models.adaptive.features import Features
 
 LINEAR = 2  # the first hidden units, which are not rectified
 LARGEST = 15.0  # of f
-COLUMNS = 250  # steps at a time, so that the hidden units stay in the cache
+FEW = 250  # more steps go through a slot at a time, so that the hidden units stay in the cache
 
 
 class Activity(NamedTuple):
@@ -34,22 +34,28 @@ class Network(NamedTuple):
 
     def f(self, features: Features) -> Floats:
         x, steps = features
-        if steps.shape[1] <= COLUMNS:
+        if steps.shape[1] <= FEW:
             return self.activity(x, steps).f
-        parts = (slice(first, first + COLUMNS) for first in range(0, steps.shape[1], COLUMNS))
-        return np.concatenate([self.activity(x[:, :, part], steps[:, part]).f for part in parts], axis=1)
+        _, bias, output = self._by_step(steps)
+        return np.concatenate([self._through(x[:, slot, None], bias, output)[0] for slot in range(x.shape[1])])
 
     def scaled(self, factor: float) -> "Network":
         return self._replace(output=self.output * factor)
 
     def activity(self, x: Floats, steps: Floats) -> Activity:
+        summary, bias, output = self._by_step(steps)
+        return Activity(*self._through(x, bias, output), summary, output)
+
+    def _by_step(self, steps: Floats) -> tuple[Floats, Floats, Floats]:
         summary = np.concatenate([steps, np.maximum(self.summary @ steps, 0)])
+        return summary, self.bias @ summary, self.output @ summary
+
+    def _through(self, x: Floats, bias: Floats, output: Floats) -> tuple[Floats, Floats]:
         hidden = (self.hidden @ x.reshape(len(x), -1)).reshape(-1, *x.shape[1:])
-        hidden += (self.bias @ summary)[:, None]
+        hidden += bias[:, None]
         np.maximum(hidden[LINEAR:], 0, out=hidden[LINEAR:])
-        output = self.output @ summary
         f = np.einsum("usn,un->sn", hidden, output)
-        return Activity(np.maximum(np.minimum(f, LARGEST, out=f), -LARGEST, out=f), hidden, summary, output)
+        return np.maximum(np.minimum(f, LARGEST, out=f), -LARGEST, out=f), hidden
 
     def gradient(self, x: Floats, activity: Activity, slope: Floats) -> list[Floats]:
         """The gradient of a loss that has this slope by f. It overwrites the activity."""
