@@ -72,3 +72,13 @@ def test_mining_a_log_points_to_paths(fixtures, model):
     for log in (fixtures / "shop.csv", fixtures, fixtures / "*.txt"):
         with pytest.raises(TrailchainError, match="`paths`"):
             model_to_mine(log)
+
+
+def test_a_terminal_shows_the_start_and_end_of_a_long_trail(monkeypatch):
+    table = Table("", {"trail": [[f"page{number}" for number in range(2000)]]})
+    monkeypatch.setenv("COLUMNS", "80")
+    lines = str(table).splitlines()
+    assert len(lines) < 15
+    assert all(words in "".join(lines) for words in ("page0 ", "more lines)", "page1999"))
+    monkeypatch.delenv("COLUMNS")
+    assert "page1000" in str(table)

@@ -13,6 +13,7 @@ from trailchain.engine.base.text import ARROW, GUTTER, align, width_of
 PIPE_WIDTH = 120
 SHORTEST_NAME, SHORTEST_IN_TRAIL = 16, 28  # past these, it is better to use more lines
 PROSE_SPACES = 6  # text with this many is wrapped, not shortened
+MOST_LINES = 8  # of one trail
 CUT = "…"
 SHORTENED = f"{CUT} marks a shortened name. JSON and table files keep it whole."
 _SEPARATOR = re.compile(r"[\W_]")
@@ -49,6 +50,8 @@ def fitted(rows: Rows, to_right: Sequence[bool], width: int, *, shorten: bool = 
     note = [*_folded(SHORTENED, width)] if any(narrowed[place] != columns[place] for place in texts) else []
 
     cells = [[_folded(_with_runs(c), cap) for c in narrowed.get(place, column)] for place, column in enumerate(columns)]
+    if shorten:
+        cells = [[_without_middle_lines(lines) for lines in column] for column in cells]
     widths = [max(words, *map(_widest, column), 0) for column, words in zip(cells, least, strict=True)]
     cells = [[_wrapped(h.split(" "), size), *column] for h, size, column in zip(header, widths, cells, strict=True)]
     blocks = _blocks(widths, width) if shorten else [list(range(len(widths)))]
@@ -61,6 +64,13 @@ def _folded(text: str, width: int) -> list[str]:
     first, *later = text.split(ARROW)
     pieces = [first, *(ARROW.lstrip() + state for state in later)]
     return _wrapped([word for piece in pieces for word in (piece.split(" ") if _is_prose(piece) else [piece])], width)
+
+
+def _without_middle_lines(lines: list[str]) -> list[str]:
+    """A long trail's start and end, or one crawler would fill the screen."""
+    if len(lines) <= MOST_LINES or not lines[-1].startswith(f" {ARROW}"):
+        return lines
+    return [*lines[: MOST_LINES - 2], f" {ARROW}{CUT} ({len(lines) - MOST_LINES + 1:,} more lines)", lines[-1]]
 
 
 def shortened(names: Iterable[str], width: int) -> dict[str, str]:
