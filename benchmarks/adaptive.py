@@ -115,6 +115,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--neighbours", action="store_true", help="also run the recommender: a minute")
     parser.add_argument("--gru", metavar="PYTHON", help="also tune the GRU with this interpreter: 25 minutes")
+    parser.add_argument("--gru-budget", type=float, default=1, help="multiplies the GRU's time to train")
     parser.add_argument("--events", type=int, default=3_000_000, help="size of the generated log; 0 for none")
     parser.add_argument("--small", type=int, metavar="LOGS", help="instead try this many small logs of each kind")
     options = parser.parse_args()
@@ -129,9 +130,8 @@ def main() -> None:
             command = [sys.executable, BASELINES / "neighbours.py", train, test, separator, NEIGHBOUR_STEPS]
             rows.append(baseline_row("neighbours", command))
         if options.gru:
-            rows.append(
-                baseline_row("GRU", [options.gru, BASELINES / "gru.py", train, test, separator, GRU_SECONDS[name]])
-            )
+            seconds = GRU_SECONDS[name] * options.gru_budget
+            rows.append(baseline_row("GRU", [options.gru, BASELINES / "gru.py", train, test, separator, seconds]))
         show(name, rows)
     if options.events:
         log = click_log(options.events, 100_000, 9)
