@@ -84,7 +84,10 @@ def predict(
     values = dict(_value_of(text, loaded.additions.given) for text in given or ())
     if absent := [name for name in loaded.additions.given if name not in values and states]:
         note(f"The model can also use {listing(absent)}. Add --given COLUMN=VALUE.")
-    return loaded.predict(states or [], top=top, given=values, **choices)
+    prediction = loaded.predict(states or [], top=top, given=values, **choices)
+    if unused := [name for name in values if name not in loaded.additions.given]:
+        note(f"The model does not use {listing(unused)}, which gave no sure gain when it was fitted.")
+    return prediction
 
 
 def _value_of(text: str, columns: tuple[str, ...]) -> tuple[str, str]:

@@ -18,8 +18,11 @@ from trailchain.engine.fitters.learning.trials import Outcome, learn
 from trailchain.engine.models.adaptive.adaptation import Adaptation
 from trailchain.engine.models.adaptive.features import AT
 from trailchain.engine.models.model_arrays import ModelTables
+from trailchain.engine.order.causes.weights import weights_of
 from trailchain.engine.trails.trails import Trails
 
+CHAIN_ALONE = "It is the chain alone, as no adjustment could be checked on other users."
+SUSPECT = 0.2  # a column that saves more of the loss may be giving the future away
 FEWEST_UNSEEN = 20  # steps out of unseen states, to trust the network with trails that have one
 
 
@@ -28,8 +31,11 @@ def fit_adaptive(
 ) -> tuple[ModelTables, Fitted, Adaptation | None]:
     """The chain's tables, what the fit found, and the adjustment if any of it won."""
     fitted = fit_best(training)
-    if not fitted.held_out:
-        return training.tables(fitted.map), replace(fitted, parts=[*fitted.parts, "It is the chain alone."]), None
+    if not fitted.held_out or weights_of(trails)[0]:  # inflated weights would hold a trail out against its own copies
+        unused = [{"column": column, "gain": 0.0, "used": False} for column in given]
+        chain = fitted.held_out and fitted.held_out.bits
+        fields = {"chain_held_out_bits": chain, "uses_own_past": False, "habits": [], "given": unused}
+        return training.tables(fitted.map), replace(fitted, fields=fields, parts=[*fitted.parts, CHAIN_ALONE]), None
     stage("learning from whole trails")
     course = Course(training, trails, given, max(fitted.map.kept))
     with threadpool_limits(1, "blas"):
@@ -62,7 +68,8 @@ def _described(fitted: Fitted, own: Outcome, given: Mapping[str, Outcome], habit
         parts = ["What the trail has visited gave no sure gain over the chain on held-out users, so it is not used."]
     for column, outcome in given.items():
         verdict = f"saves {percent(outcome.gain)} more" if outcome.network else "gave no sure gain, so it is not used"
-        parts.append(f"Knowing {column!r} {verdict}.")
+        doubt = " That is a great deal, so check that it is not filled in after the step." * (outcome.gain > SUSPECT)
+        parts.append(f"Knowing {column!r} {verdict}.{doubt}")
     fields = {
         "chain_held_out_bits": chain,
         "uses_own_past": bool(own.network),

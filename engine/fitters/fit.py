@@ -9,7 +9,7 @@ from trailchain.engine.base.api import public
 from trailchain.engine.base.errors import TrailchainError, check_whole, flag
 from trailchain.engine.base.labels import labels_named
 from trailchain.engine.base.options import OPTIONS, Duration, ReadOptions, Several
-from trailchain.engine.base.progress import stage
+from trailchain.engine.base.progress import stage, warn
 from trailchain.engine.base.results import Table, plain
 from trailchain.engine.base.text import listing, percent
 from trailchain.engine.counts.count import counts_of
@@ -22,7 +22,9 @@ from trailchain.engine.models.assembly import ContextMap
 from trailchain.engine.models.goal.learning import learn_chance
 from trailchain.engine.models.goal.names import with_goals
 from trailchain.engine.models.model import Model
+from trailchain.engine.order.causes.weights import weights_of
 from trailchain.engine.trails.records import is_harmless
+from trailchain.engine.trails.trails import Trails
 
 SMOOTHINGS = ("tuned", "none")
 NOTHING_HELD_OUT = "Nothing could be held out, so its loss on other users is unknown. --gap cuts long trails up."
@@ -63,7 +65,7 @@ def fit(
         if goal is not None:
             trails, goals = with_goals(trails, goal)
             chance = learn_chance(trails, goals, horizon)
-    counts = counts_of(trails or log, order, rest)
+    counts = counts_of(trails or log, order, rest, examine=_check_weights)
     stage("fitting")
     training = Training(counts, smoothed=smoothing != "none")
     if not counts.max_order:
@@ -76,6 +78,15 @@ def fit(
         arrays = training.tables(fitted.map)
     additions = Additions(adaptation, chance)
     return Model(arrays, method, *_described(fitted, additions, counts), counts.account, counts.files, additions)
+
+
+def _check_weights(trails: Trails, _order: int) -> None:
+    """Copies of a trail are held out apart, so made-up copies confirm each other."""
+    if inflation := weights_of(trails)[0]:
+        warn(
+            f"The log seems to have {inflation.suspect.what}. If so, the model is far too sure of itself and its "
+            f"held-out loss too low; {inflation.suspect.remedy}."
+        )
 
 
 def _described(fitted: Fitted, additions: Additions, counts: Counts) -> tuple[dict[str, Any], list[str | Table]]:

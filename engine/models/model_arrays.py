@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 
@@ -50,4 +51,4 @@ class ModelTables:
         return totals(self.links.state, self.links.n, len(self.labels))
 
     def numbers_of(self, labels: Sequence[str | None]) -> Ints:
-        return np.array([self.numbers.get(label, len(self.labels)) for label in labels], np.int32)
+        return np.fromiter(map(self.numbers.get, labels, repeat(len(self.labels))), np.int32)

@@ -42,6 +42,10 @@ STEPS = {
     "next": "Steps from a state to a state, with the end left out of the lists",
     "moves": "Steps to another state, with the end and the current state left out of the lists",
 }
+UNUSUALNESS = (
+    "Unusualness is in standard deviations from the log's other trails, allowing for length. Above 0 a trail is more "
+    "surprising than they are, and below 0 more predictable."
+)
 BASELINES = ("order_1", "commonest", "repeat_last")
 FORMATS = {
     "steps": ",d",
@@ -103,7 +107,10 @@ class Score(Result):
 
     def parts(self) -> list[str | Table]:
         totals = Table(STEPS[self.scored], {name: [getattr(self, name)] for name in FORMATS}, FORMATS)
-        parts: list[str | Table] = [self.input.sentences(), *([] if self.trails is None else [self.trails])]
+        parts: list[str | Table] = [
+            self.input.sentences(),
+            *([] if self.trails is None else [self.trails, UNUSUALNESS]),
+        ]
         parts += [totals, self._comparison()]
         if self.goal:
             title = "The chance of reaching the goal, after each event before it"
@@ -234,7 +241,7 @@ def _result(totals: Floats, judge: Judge, log: Trails | Counts, trails: Table | 
     sums, *others = map(Sums._make, totals.tolist())
     if not sums.steps:
         raise TrailchainError(f"--steps {judge.steps} leaves no step of this log to score.")
-    unseen = sorted({str(label) for label in log.labels if label not in judge.arrays.numbers})
+    unseen = sorted(str(log.labels[state]) for state in np.flatnonzero(judge.numbers == len(judge.arrays.labels)))
     accuracy, possible = Accuracy.of(sums), sums.steps - sums.impossible
     return Score(
         steps=int(sums.steps),

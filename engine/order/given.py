@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Bools, Floats, Ints, group, run_starts, spans, sums_by
+from trailchain.engine.base.arrays import Bools, Floats, Ints, group, run_starts, sums_by
 from trailchain.engine.base.results import Result, Table
 from trailchain.engine.base.text import END as END_NAME
 from trailchain.engine.base.text import percent, plural, precise_percent, state_name
@@ -103,6 +103,8 @@ class Given(Result):
             return [f"{text} No single state stands out. {self.overall.sentence(self.column) if self.overall else ''}"]
         most = "at least " * (len(self.states) == MOST_STATES)
         text += f" It helps at {most}{plural(len(self.states), 'state')}. {self.states[0].sentence(self.column)}"
+        if any(effect.rate == 1 and not effect.other_rate for effect in self.states):
+            text += " Its value can settle the next step, so check that it is not filled in after that step."
         title = f"Where {self.column} matters most: the observed rate of one next step, at two of its values"
         return [text, Table.of(title, self.states[:SHOWN_STATES], FORMATS, f"given_{self.column}")]
 
@@ -125,20 +127,7 @@ def _dealt_at_random(sample: TrailSample, random: np.random.Generator) -> TrailS
     first = np.flatnonzero(run_starts(sample.unit))
     copies = random.multinomial(np.add.reduceat(sample.weight, first), [1 / FOLDS] * FOLDS)
     row, fold = np.nonzero(copies)
-    trail = first[row]
-    places = spans((np.cumsum(sample.steps) - sample.steps)[trail], sample.steps[trail])
-    carried = {name: column[places] for name, column in sample.carried.items()}
-    times = sample.start_time[trail], sample.end_time[trail]
-    return TrailSample(
-        sample.state[places],
-        sample.steps[trail],
-        np.arange(len(row)),
-        fold,
-        copies[row, fold],
-        *times,
-        carried,
-        sample.share,
-    )
+    return replace(sample.take(first[row]), unit=np.arange(len(row)), fold=fold, weight=copies[row, fold])
 
 
 def _given(sample: TrailSample, column: str, name: str, order: int, nats: float, labels: Sequence[str | None]) -> Given:

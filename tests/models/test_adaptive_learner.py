@@ -83,6 +83,8 @@ def test_probabilities_add_up_and_many_steps_are_judged_as_one_is(learnt, monkey
     adaptation, trails = learnt
     monkeypatch.setattr(adaptation_module, "BLOCK", 97)
     monkeypatch.setattr(adaptation_module, "STRETCH", 100)
+    monkeypatch.setattr("trailchain.engine.models.adaptive.network.FEW", 5)
+    monkeypatch.setattr("trailchain.engine.models.adaptive.pairs.TOGETHER", 30)
     states = end_to_end(trails)
     asked = [states, np.zeros_like(states), np.random.default_rng(0).permutation(states)]
     judged = adaptation.judge(states, {}, asked)
@@ -253,3 +255,18 @@ def test_an_index_finds_what_a_search_does():
     place, found = Index(keys).find(np.arange(30_001))
     assert np.array_equal(np.flatnonzero(found), keys)
     assert np.array_equal(place[found], np.arange(len(keys)))
+
+
+@pytest.mark.parametrize("scales", [[10**9], range(50, 400)])
+def test_inflated_weights_give_the_best_chain_and_a_warning(scales, caplog):
+    rng, copies = random.Random(0), Counter(map(">".join, browsing(50, 6000)))
+    table = pd.DataFrame({"path": copies.keys(), "n": copies.values()})
+    options = {"path": "path", "separator": ">", "weight": "n", "max_order": 2}
+    assert tc.fit(table, method="adaptive", **options).to_dict()["uses_own_past"]
+    assert "weights" not in caplog.text
+    table["n"] *= rng.choices(scales, k=len(table))
+    best, later = tc.fit(table, **options), browsing(50, 500, seed=1)
+    assert "weights that count each trail" in caplog.text
+    adaptive = tc.fit(table, method="adaptive", **options)
+    assert not adaptive.to_dict()["uses_own_past"]
+    assert adaptive.score(later).bits_per_step == best.score(later).bits_per_step

@@ -179,3 +179,19 @@ def test_a_goal_stays_out_of_the_pooled_states_in_later_logs(tmp_path):
     assert score.goal.auc is not None
     assert model.score(tc.trails(log, top_states=2)).goal == score.goal
     assert model.simulate(5).trails
+
+
+def test_a_value_that_the_model_cannot_use_is_pointed_out(cli, file):
+    assert "does not use 'dwell'" in cli.run("predict", file, "offer", "--given", "dwell=3").stderr
+    assert "does not use" not in cli.run("predict", file, "offer", "--given", "device=phone").stderr
+
+
+def test_a_pause_that_gives_the_step_away_is_doubted_and_must_be_a_number():
+    slow = random.Random(0).choices([0, 1], k=600)
+    visits = [[("a", 0), ("b", 5 + 60 * late), ("cd"[late], 99)] for late in slow]
+    rows = [(user, page, 1_700_000_000 + second) for user, visit in enumerate(visits) for page, second in visit]
+    model = tc.fit(pd.DataFrame(rows, columns=["user_id", "page", "ts"]), method="adaptive", given="dwell")
+    assert "filled in after" in " ".join(str(model).split())
+    assert model.predict(["a", "b"], given={"dwell": "70"}).predictions[0].state == "d"
+    with pytest.raises(tc.TrailchainError, match="number of seconds"):
+        model.predict(["a", "b"], given={"dwell": "1m"})

@@ -86,3 +86,11 @@ def test_what_cannot_be_tested_is_said():
         given_columns(tc.trails([["a", "b"]]), ["dwell"], 1, 1.0)
     for few in (log[:1], log[:9]):
         assert given_columns(tc.trails(few, user="user", state="page", time="time"), ["dwell"], 1, 1.0)[0].untested
+
+
+def test_a_column_that_holds_the_future_is_doubted():
+    log = booking_log(dwell_decides=True).drop(columns="second")
+    log["then"] = log.groupby("user")["page"].shift(-1)
+    leak, honest = tc.sweep(log, given=['"then"', "dwell"], max_order=2).given
+    assert honest.significant
+    assert ["filled in after" in given.parts()[0] for given in (leak, honest)] == [True, False]

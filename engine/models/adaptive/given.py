@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trailchain.engine.base.arrays import Floats, Ints, pair_keys
+from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.counts.rows import RESET
 from trailchain.engine.models.adaptive.features import AT, NAMED, Features, Situation
 from trailchain.engine.models.adaptive.pairs import PairCounts, added_up
-from trailchain.engine.order.given_bins import DWELL, MISSING, Bins
+from trailchain.engine.order.given_bins import DWELL, MISSING, OTHER, Bins
 
 SHARED = [AT[name] for name in ("end", "visited", "current", "previous")]  # features that the column may act on
 PLACE = 6  # the first features of a step, which say how far along its trail it is
@@ -28,7 +29,12 @@ def bin_after(bins: Bins, values: Mapping[str, Any], events: int) -> Ints | None
     """What `bins_before` gives the step after this many events, or None if its value was not given."""
     if events <= (bins.column == DWELL):
         return np.array([MISSING])
-    return np.array([bins.bin_of(values[bins.column])]) if bins.column in values else None
+    if bins.column not in values:
+        return None
+    bin_ = bins.bin_of(value := values[bins.column])
+    if bins.column == DWELL and bin_ == OTHER and bins.edges:
+        raise TrailchainError(f"--given dwell is a number of seconds, not {value!r:.80}.")
+    return np.array([bin_])
 
 
 def without_column(x: NDArray[Any], steps: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:

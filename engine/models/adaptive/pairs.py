@@ -13,7 +13,7 @@ COUNT_BITS, NOTE_BITS, TAG_BITS = 8, 3, 5
 TAG_SHIFT = COUNT_BITS + NOTE_BITS
 CELLS_PER_PAIR = 8
 MOST_CELLS = 2**24
-TOGETHER = 250  # steps, whose places fit in the cache
+TOGETHER = 1000  # steps, whose places fit in the cache
 SHARED, GOLDEN = -1, np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -55,7 +55,10 @@ class PairCounts:
     def look_up(self, rows: Ints, states: Ints) -> tuple[Floats, Ints]:
         """ln(1 + count) and the note, as [row, slot, step], of [row, step] rows and [slot, step] states."""
         offset, tag = self._places
-        first, by_step = offset.take(rows)[:, :, None], np.ascontiguousarray(states.T)  # a row's cells are read together
+        first, by_step = (
+            offset.take(rows)[:, :, None],
+            np.ascontiguousarray(states.T),
+        )  # a row's cells are read together
         cell = np.empty((len(rows), *states.shape), np.uint16)
         for some in (slice(start, start + TOGETHER) for start in range(0, len(by_step), TOGETHER)):
             cell[..., some] = self.cells.take(first[:, some] + by_step[some], mode="clip").transpose(0, 2, 1)

@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from trailchain.engine.base.arrays import Floats, Ints, pair_keys
+from trailchain.engine.base.threads import parallel_map
 from trailchain.engine.models.adaptive.shortlist import Candidates, Shortlist
 from trailchain.engine.models.contexts import NONE
 from trailchain.engine.models.model_arrays import ModelTables
@@ -65,7 +66,8 @@ class Ranks:
     def _keys(self) -> list[Ints]:
         table = self.table
         inherited = table.backoff.take(table.distribution) * table.inherited(slice(None))
-        return [np.sort(_descending(table.distribution, chance)) for chance in (table.probability, inherited)]
+        chances = table.probability, inherited
+        return list(parallel_map(lambda chance: np.sort(_descending(table.distribution, chance)), chances))
 
 
 def _descending(distribution: Ints, chance: Floats) -> Ints:
