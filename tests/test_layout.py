@@ -82,3 +82,11 @@ def test_a_terminal_shows_the_start_and_end_of_a_long_trail(monkeypatch):
     assert all(words in "".join(lines) for words in ("page0 ", "more lines)", "page1999"))
     monkeypatch.delenv("COLUMNS")
     assert "page1000" in str(table)
+
+
+def test_a_long_name_in_a_trail_takes_the_room_that_short_ones_leave(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "70")
+    trails = [["a", "x" * 45, "b"], ["a", "y" * 90, "b"]]
+    lines = str(Table("Paths", {"path": trails, "n": [1, 2]}, {"path": "", "n": "d"})).split("\n")
+    assert f"a > {'x' * 45} > b" in lines[3]
+    assert len(lines[4]) == 70 and lines[4].endswith(" > b  2")

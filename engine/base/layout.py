@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import sys
+from bisect import bisect
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import groupby, zip_longest
@@ -118,8 +119,13 @@ def _shortened_cells(cells: Sequence[str], width: int) -> list[str]:
     if _widest(cells) <= width:
         return list(cells)
     trails = [cell.split(ARROW) for cell in cells]
-    if (longest := max(map(len, trails))) > 1:
-        width = min(max((width + len(ARROW)) // longest - len(ARROW), SHORTEST_IN_TRAIL), width - len(ARROW) - 1)
+    if max(map(len, trails)) > 1:
+        sizes = {tuple(map(width_of, trail)) for trail in trails}
+
+        def too_wide(most: int) -> bool:
+            return any(sum(min(size, most) + len(ARROW) for size in own) > width + len(ARROW) for own in sizes)
+
+        width = min(max(bisect(range(width), False, key=too_wide) - 1, SHORTEST_IN_TRAIL), width - len(ARROW) - 1)
     short = shortened((name for trail in trails for name in trail if not _is_prose(name, width)), width)
     return [ARROW.join(short.get(name, name) for name in trail) for trail in trails]
 

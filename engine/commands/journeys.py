@@ -12,7 +12,9 @@ from trailchain.engine.commands.frame import Horizon, Logs, option
 
 def paths(
     log: Logs,
-    start: Annotated[list[str] | None, option("STATE", "Paths from this state. May be repeated.", "--from")] = None,
+    start: Annotated[
+        list[str] | None, option("STATE", "Paths from this state, or '(start)'. May be repeated.", "--from")
+    ] = None,
     end: Annotated[list[str] | None, option("STATE", "Paths to this state. May be repeated.", "--to")] = None,
     exits: Annotated[bool, option(None, "Paths to the end of a trail.", "--exits")] = False,
     length: Annotated[

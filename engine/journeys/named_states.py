@@ -1,5 +1,6 @@
 """Finds the states that an option names."""
 
+import re
 from collections.abc import Sequence
 from difflib import get_close_matches
 
@@ -7,6 +8,18 @@ from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.progress import warn
 from trailchain.engine.base.text import listing
 from trailchain.engine.trails.plan import Plan, grouped
+
+
+def readings_of(text: str) -> list[tuple[str, ...]]:
+    """The ways to read text such as "a|b" or "a,b", most literal first: as one state, or as several."""
+    splits = (re.split(separator, text) for separator in (r"\s*\|\s*", r"\s*,\s*"))
+    several = (tuple(dict.fromkeys(filter(None, names))) for names in splits)
+    return [(text,), *(names for names in several if len(names) > 1)]
+
+
+def meant(readings: Sequence[tuple[str, ...]], labels: Sequence[str | None]) -> tuple[str, ...]:
+    """The first reading that names a state of the log."""
+    return next((names for names in readings if any(name in labels for name in names)), readings[0])
 
 
 def numbers_of(names: Sequence[str], labels: Sequence[str | None], plan: Plan, option: str) -> list[int]:

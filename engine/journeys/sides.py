@@ -33,12 +33,14 @@ class Sides:
         names = [NO_TAG if tag is None else tag for tag in tags] + [f"({pooled:,} others)"] * bool(pooled)
         return cls(tuple(names), render("journeys/side", tags=tags) if tags else "0", pooled)
 
-    def sentences(self) -> str:
-        return pooling_note(self.pooled)
-
 
 def pooling_note(pooled: int) -> str:
     return f"--by gives more than {MOST_SIDES} groups, so the {pooled:,} smallest are pooled as one." if pooled else ""
+
+
+def inflation_note(times: str) -> str:
+    text = f"The weights look scaled up: they count each trail that was seen about {times}."
+    return f"{text} The tests and intervals allow for that."
 
 
 def tagged_by(by: str | None, log: Log, options: Mapping[str, Any]) -> ReadOptions:

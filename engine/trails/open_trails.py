@@ -33,7 +33,8 @@ class OpenTrails:
     """What giving trails the same time left out. Without a horizon, nothing was.
 
     `too_late` trails began within the horizon of the log's end. `under_way` ones were first seen within the lead-in of
-    its start, so they may have begun before it. `outlasting` ones stayed, and went on past the horizon.
+    its start, so they may have begun before it. `outlasting` ones stayed, and went on past the horizon. Some that were
+    under way show up later still, and make the sides' first states seem to differ by a share of about `start_bias`.
     """
 
     horizon_seconds: float | None = None
@@ -44,6 +45,7 @@ class OpenTrails:
     kept: int | None = None
     outlasting: int = 0
     cut: bool = False  # what came after the horizon was ignored
+    start_bias: float = 0
 
     def microseconds(self) -> tuple[int, int]:
         """The horizon and the lead-in."""
@@ -137,6 +139,20 @@ class Export:
         values = {"first": self.start + lead_in, "end": self.end, "side": self.side, "outcome": outcome}
         return self.db.arrays("trails/open/spans", trails=self.trails, stride=self.stride, **values)
 
+    @cached_property
+    def pauses(self) -> tuple[Floats, Floats]:
+        """The lengths of the pauses inside trails, and how many of each begin in a microsecond."""
+        db, timed = self.timed()
+        pause, weight = db.arrays("trails/open/pauses", trails=timed, stride=self.stride).values()
+        # The longer a pause, the less often both its ends fall inside the log.
+        return pause, weight / np.maximum(self.end - self.start - pause, (self.end - self.start) / 4)
+
+    def beginnings(self, horizon: int, lead_in: int = 0) -> tuple[Ints, Floats, Ints]:
+        """For a sample of the trails that stay: how far into the log each is first seen, its weight and its side."""
+        sample = self.sample(lead_in=lead_in)
+        staying = sample["follow_up"] >= horizon
+        return self.end - self.start - sample["follow_up"][staying], sample["weight"][staying], sample["side"][staying]
+
     def limits(self, horizon: int, lead_in: int) -> dict[str, int]:
         return {"first": self.start + lead_in, "last": self.end - horizon, "horizon": horizon}
 
@@ -225,7 +241,9 @@ def allowance(exports: Sequence[Export], asked: int | str, *, outcome: str, cut:
             )
         counts += own
     late, early, staying, outlasting = counts.tolist()
-    return OpenTrails(horizon / 1e6, lead_in / 1e6, late + early, late, early, staying, outlasting, cut)
+    shares = [share for export in exports for share in _still_under_way(export, horizon, lead_in)] if lead_in else []
+    bias = max(shares, default=0) - min(shares, default=0)
+    return OpenTrails(horizon / 1e6, lead_in / 1e6, late + early, late, early, staying, outlasting, cut, bias)
 
 
 def _lead_in(export: Export, horizon: int) -> int:
@@ -234,19 +252,12 @@ def _lead_in(export: Export, horizon: int) -> int:
     Such a trail is first seen when the pause that spans the start is over, so the log's own pauses tell how many come
     after any moment.
     """
-    start, end, sample = export.start, export.end, export.sample()
-    staying = sample["follow_up"] >= horizon
-    began = end - start - sample["follow_up"][staying]
-    weight, sides = sample["weight"][staying], sample["side"][staying]
-    db, timed = export.timed()
-    pauses = db.arrays("trails/open/pauses", trails=timed, stride=export.stride)
-    if weight.sum() < FEWEST_TRAILS or not len(pauses["pause"]):
+    (began, weight, sides), (pause, rate) = export.beginnings(horizon), export.pauses
+    if weight.sum() < FEWEST_TRAILS or not len(pause):
         return 0
-    # The longer a pause, the less often both its ends fall inside the log.
-    rate = pauses["weight"] / np.maximum(end - start - pauses["pause"], (end - start) / 4)
     longest = min(_quantile(began, weight, 0.75), _for_two(sides, lambda s: _quantile(began[s], weight[s], 0.75)))
     moments = np.linspace(0, longest, 65)
-    to_come = np.array([rate @ np.maximum(pauses["pause"] - moment, 0) for moment in moments])
+    to_come = np.array([rate @ np.maximum(pause - moment, 0) for moment in moments])
     left = np.array([weight[began >= moment].sum() for moment in moments])
     harmless = to_come <= HARMLESS_BIAS * np.sqrt(left)
     place = int(harmless.argmax()) if harmless.any() else len(moments) - 1
@@ -259,6 +270,14 @@ def _lead_in(export: Export, horizon: int) -> int:
     if rush > usual / 2 and left[0] - left[early] < usual + rush / 4:
         return 0
     return min(round_duration(int(moments[place]), up=True), round_duration(longest, up=False))
+
+
+def _still_under_way(export: Export, horizon: int, lead_in: int) -> list[float]:
+    """For each side, the share of its trails that should be under way although they show up after the lead-in."""
+    (began, weight, sides), (pause, rate) = export.beginnings(horizon, lead_in), export.pauses
+    longer = np.append(np.cumsum(rate[::-1])[::-1], 0)[np.searchsorted(pause, began, side="right")]
+    chance = np.minimum(longer * (export.end - horizon - export.start - lead_in) / max(weight.sum(), 1), 1)
+    return [float(np.average(chance[sides == side], weights=weight[sides == side])) for side in np.unique(sides)]
 
 
 def _quantile(values: Ints, weight: Floats, share: float) -> int:

@@ -202,3 +202,40 @@ def test_the_command(cli, fixtures, tmp_path):
     untimed = [fixtures / "news.txt", "--format", "trails", "--step", "world", "--step", "sport"]
     assert "--within cannot apply" in cli.error("funnel", *untimed, "--within", "1h")
     assert "--horizon cannot apply" in cli.error("funnel", *untimed, "--horizon", "1h")
+
+
+def test_weights_that_were_scaled_up_add_no_evidence():
+    rng = random.Random(0)
+    rows = [(arm, " > ".join(rng.choices("abcd", k=rng.randint(2, 6)))) for arm in "xy" * 1000]
+    table = pd.DataFrame(rows, columns=["arm", "path"]).value_counts().reset_index()
+    plain, scaled = (
+        tc.funnel(table.assign(n=table["count"] * factor), ["a", "b", "c"], path="path", weight="n", by="arm")
+        for factor in (1, 10)
+    )
+    assert (plain.inflation, scaled.inflation, scaled.tested_histories) == (1, 10, plain.tested_histories)
+    assert [len(step.histories) for step in scaled.steps] == [len(step.histories) for step in plain.steps]
+    ours, theirs = (found.groups[1].steps[-1] for found in (scaled, plain))
+    assert ours.reached == 10 * theirs.reached
+    assert (ours.rate_low, ours.p_value) == pytest.approx((theirs.rate_low, theirs.p_value))
+    assert "about 10 times" in str(scaled) and "scaled up" not in str(plain)
+
+
+def test_among_many_groups_the_baseline_is_a_real_one_and_a_difference_is_shown():
+    """The last group that is not pooled differs, and only at the middle step."""
+    sizes = [(f"g{n:02}", 60 if n < 48 else 59 if n == 48 else 30) for n in range(60)]
+    rows = [
+        (f"{arm}-{user}", arm, page)
+        for arm, size in sizes
+        for user in range(size)
+        for page in "abc"[: 3 if user % 10 == 0 else 1 + (arm == "g48")]
+    ]
+    frame = pd.DataFrame(rows, columns=["user_id", "arm", "page"]).assign(ts=START)
+    found = tc.funnel(frame, ["a", "b", "c"], by="arm")
+    assert (found.baseline, found.pooled_groups) == ("g00", 11)
+    assert "59 of 59" in str(found)
+
+
+def test_a_rate_that_the_horizon_cuts_says_so():
+    log = journeys(0, 1000, pause=1.5)
+    assert "get through within 3d (95%" in str(tc.funnel(log, STEPS, horizon="3d")).replace("\n", " ")
+    assert "No history comes before the start" in str(tc.funnel(log, ["purchase"]))

@@ -132,3 +132,19 @@ def test_the_command_reads_logs_and_saved_counts(cli, fixtures, tmp_path):
     assert "part of '(other)'" in cli.error("paths", log, "--from", "purchase", "--top-states", 3)
     assert "--exits cannot" in cli.error("paths", log, "--exits", "--to", "cart")
     assert "--by 'colour'" in cli.error("paths", log, "--by", "colour")
+
+
+def test_anchors_are_written_as_a_funnel_s_steps_are():
+    trails, frame = random_log(1)
+    expected = defaultdict(list)
+    for _, _, visits in trails:
+        expected[(None, *(state for state, _ in visits), None)[:4]].append(visits[:3][-1][1] - visits[0][1])
+    for source in (frame, tc.count(frame)):
+        found = tc.paths(source, start="(start)", length=4, top=1000)
+        check(found, expected, timed=source is frame)
+        assert "begin 100% of 60 trails" in str(found)
+    assert tc.paths(frame, end="(end)").to_dict() == tc.paths(frame, exits=True).to_dict()
+    assert tc.paths(frame, start="a|c").to_dict() == tc.paths(frame, start=["a", "c"]).to_dict()
+    assert tc.paths([["(end)", "a"], ["a"]], end="(end)").total == 1
+    with pytest.raises(tc.TrailchainError, match="stand alone"):
+        tc.paths(frame, start="(start)", end="a")

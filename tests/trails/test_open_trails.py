@@ -64,3 +64,20 @@ def test_a_funnel_does_not_take_open_trails_for_failures():
 def test_a_duration_reads_back_as_it_is_shown():
     for seconds in [0, 59.6, 3599.7, 86399, *np.geomspace(0.001, 1e8, 200).tolist()]:
         assert duration(duration_text(seconds)) == pytest.approx(seconds * 1e6, rel=0.05)
+
+
+def test_trails_that_show_up_after_the_lead_in_are_no_change_of_first_state():
+    """All begin at one page, so a single trail under way stands out, and some pauses outlast any lead-in."""
+    rng, trails = np.random.default_rng(0), 30_000
+    days = rng.uniform(-60, 30, (trails, 1)) + np.cumsum(rng.lognormal(0, 1, (trails, 4)), axis=1)
+    trail, place = np.nonzero((days >= 0) & (days < 30))
+    times = pd.Timestamp("2024-03-01") + pd.to_timedelta(days[trail, place], "D")
+    log = pd.DataFrame({"user_id": trail, "ts": times, "page": np.array(list("abcd"))[place]})
+    found = tc.compare(log, split="2024-03-16")
+    first = log.groupby("user_id").first().set_index("ts").sort_index()["page"] != "a"
+    lead_in = pd.Timestamp("2024-03-01") + pd.Timedelta(seconds=found.open_trails.lead_in_seconds)
+    gap = first[lead_in:"2024-03-15"].mean() - first["2024-03-16":].mean()
+    assert found.open_trails.start_bias == pytest.approx(gap, rel=0.4)
+    assert not found.different
+    log.loc[(place == 0) & (trail % 10 == 0) & (times >= "2024-03-16"), "page"] = "b"
+    assert [None] in [one.history for one in tc.compare(log, split="2024-03-16").transitions]

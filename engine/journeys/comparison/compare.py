@@ -16,13 +16,13 @@ from trailchain.engine.base.progress import stage
 from trailchain.engine.base.results import Result, Table
 from trailchain.engine.base.text import path_text, plural
 from trailchain.engine.counts.merge import allowances
-from trailchain.engine.counts.rows import HIGHEST_ORDER
+from trailchain.engine.counts.rows import HIGHEST_ORDER, RESET
 from trailchain.engine.counts.tree import ContextTree, grow_tree
 from trailchain.engine.journeys.comparison.cohorts import DEFAULT_ORDER, Cohort, Cohorts, Unit, between, within
 from trailchain.engine.journeys.comparison.differences import Differences, LevelSteps
-from trailchain.engine.journeys.sides import Sides, tagged_by
+from trailchain.engine.journeys.sides import inflation_note, pooling_note, tagged_by
 from trailchain.engine.logs.kinds import Log
-from trailchain.engine.order.discoveries import q_values
+from trailchain.engine.order.discoveries import check_rate, q_values
 from trailchain.engine.trails.account import Account
 from trailchain.engine.trails.open_trails import OpenTrails, parsed_horizon
 from trailchain.engine.trails.plan import COLUMNS
@@ -82,7 +82,8 @@ class Change:
     def clause(self) -> str:
         history = path_text(self.history, "the start")
         step = "end the trail" if self.next is None else f"go to {self.next}"
-        return f"after {history}, {self.share:.1%} of steps in {self.group} {step}, against {self.baseline:.1%}"
+        where = self.group if self.group.startswith("from ") else f"in {self.group}"  # the later side of --split
+        return f"after {history}, {self.share:.1%} of steps {where} {step}, against {self.baseline:.1%}"
 
 
 @dataclass(frozen=True)
@@ -147,8 +148,7 @@ class Comparison(Result):
         )
         if self.left_out:
             text += f" Left out for too little data: {_described(self.left_out)}."
-        pooling = Sides((), "", self.pooled).sentences()
-        return " ".join(filter(None, [text, pooling, self._inflation() or EVIDENCE[self.unit]]))
+        return " ".join(filter(None, [text, pooling_note(self.pooled), self._inflation() or EVIDENCE[self.unit]]))
 
     def _inflation(self) -> str:
         factors = {one.name: f"{float(f'{one.inflation:.2g}'):,g}" for one in self.groups}
@@ -156,10 +156,7 @@ class Comparison(Result):
             return ""
         distinct = set(factors.values())
         times = " and ".join(f"{n} times in {name}" for name, n in factors.items())
-        return (
-            f"The weights look scaled up: they count each trail that was seen about "
-            f"{times if len(distinct) > 1 else f'{distinct.pop()} times'}. The tests and intervals allow for that."
-        )
+        return inflation_note(times if len(distinct) > 1 else f"{distinct.pop()} times")
 
     def _finding(self) -> str:
         tested = f"{plural(self.tested, 'transition')} tested, after histories of up to {plural(self.order, 'state')}"
@@ -207,8 +204,7 @@ def compare(
     """
     if order is not None:
         check_whole("order", order, 1, HIGHEST_ORDER)
-    if not 0 < false_discovery_rate < 1:
-        raise TrailchainError(f"--false-discovery-rate must be between 0 and 1, not {false_discovery_rate}.")
+    check_rate(false_discovery_rate)
     if sum(choice is not None for choice in (other, by, split, options.get("tag"))) > 1:
         raise TrailchainError("Compare in one way at a time: a second log, --by or --split.")
     parsed_horizon(horizon)
@@ -287,8 +283,9 @@ def _tests(cohorts: Cohorts, tree: ContextTree, compared: Sequence[int]) -> Iter
         level = tree.levels[order]
         padded = tree.padded(order)
         tally = LevelSteps(cohorts, level, transition, unit)
+        at_start = tree.history_columns(order, np.arange(level.contexts))[-1] == RESET
         for cohort in compared:
-            yield order, cohort, tally.differences(cohort, ~padded)
+            yield order, cohort, tally.differences(cohort, ~padded, at_start * cohorts.open_trails.start_bias)
 
 
 def _changes(

@@ -60,8 +60,8 @@ class LevelSteps:
         self.row_steps, self.cell_copies = cohorts.rows.n / by_steps, copies / by_copies[first]
         self.copies = self.cell_copies[visits.first_row]
 
-    def differences(self, cohort: int, wanted: Bools) -> Differences:
-        """Tests a cohort against all the others, in the contexts that `wanted` marks."""
+    def differences(self, cohort: int, wanted: Bools, bias: Floats) -> Differences:
+        """Tests a cohort against all the others, in the contexts that `wanted` marks, for more than each's `bias`."""
         inside = self.cohorts.cohort == cohort
         own, rest = _Side(self, inside), _Side(self, ~inside)
         context, difference = self.level.context, own.share - rest.share
@@ -80,7 +80,7 @@ class LevelSteps:
         if self.cohorts.unit == "trail fold":  # dealing copies of a trail round the folds hides their variance
             jackknife = jackknife + by_steps
 
-        size, freedom = np.abs(difference[tested]), units[tested] - 1
+        size, freedom = np.abs(difference[tested]) - bias[context[tested]], units[tested] - 1
         size[size < NOTHING] = 0
         errors = np.sqrt(np.maximum([jackknife[tested], shuffled[tested]], NOTHING**2))
         margin = np.maximum(stdtrit(freedom, 0.975) * errors[0], np.where(errors[0] <= 1e-8, 1.96 * errors[1], 0))
@@ -89,7 +89,7 @@ class LevelSteps:
             own.raw_steps[context[tested]] * self.cohorts.inflation[cohort],
             own.share[tested],
             rest.share[tested],
-            margin,
+            margin + bias[context[tested]],
             np.bincount(context, np.abs(difference))[context[tested]] / 2,
             size / errors.max(axis=0),
             2 * np.maximum(stdtr(freedom, -size / errors[0]), ndtr(-size / errors[1])),

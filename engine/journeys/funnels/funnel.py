@@ -16,11 +16,13 @@ from trailchain.engine.journeys.funnels.histories import History, NextStep, next
 from trailchain.engine.journeys.funnels.progress import LARGE_LOG, Progress, Rows
 from trailchain.engine.journeys.funnels.reach import FunnelGroup, GroupReach, Reach, Reaches, compared
 from trailchain.engine.journeys.funnels.steps import Steps, steps_of
-from trailchain.engine.journeys.sides import Sides, pooling_note, tagged_by
+from trailchain.engine.journeys.sides import Sides, inflation_note, pooling_note, tagged_by
 from trailchain.engine.logs.kinds import Log
+from trailchain.engine.order.discoveries import check_rate
 from trailchain.engine.trails.open_trails import AUTO, Export, OpenTrails, allowance, parsed_horizon, refuse_horizon
 
 EXAMINED_TRAILS = 10_000  # at each step of a large log
+FEW_GROUPS = 6
 SHOWN_HISTORIES, SHOWN_NEXT = 3, 3  # at each step; histories in each direction
 
 
@@ -39,11 +41,15 @@ class FunnelStep(Reach):
 
 @dataclass(frozen=True, repr=False)
 class Funnel(Result):
-    """How far trails get. With `by`, `groups` are set beside the `baseline`, and `different` says if any differs."""
+    """How far trails get. With `by`, `groups` are set beside the `baseline`, and `different` says if any differs.
+
+    Weights that were scaled up count each trail `inflation` times, which tests and intervals allow for.
+    """
 
     input: Rows
     within_seconds: float | None
     unit: Literal["user", "trail"]
+    inflation: float
     false_discovery_rate: float
     open_trails: OpenTrails
     steps: tuple[FunnelStep, ...]
@@ -54,7 +60,7 @@ class Funnel(Result):
     pooled_groups: int
 
     def parts(self) -> list[str | Table]:
-        parts: list[str | Table] = [f"{self.input.sentences()} {self._summary()}", self._reach_table()]
+        parts: list[str | Table] = [self.input.sentences(), self._summary(), self._reach_table()]
         if self.groups:
             parts += [self._comparison(), *self._group_tables()]
         parts += [self._next_table(), self._history_finding(), self._history_table()]
@@ -78,10 +84,14 @@ class Funnel(Result):
         window = "" if self.within_seconds is None else f" within {duration_text(self.within_seconds)}"
         entering = plural(first.reached, "trail") + (f" at {first.name}" if first.states else "")
         text = f"Of {entering}, {last.reached:,} got through to {last.name}{window}"
-        rate = f"{_rate(last.rate)} (95% interval {_interval(last.rate_low, last.rate_high)})"
-        if not (open_trails := self.open_trails.sentences()):
-            return f"{text}: {rate}."
-        return f"{text}. {open_trails} Rates and times are for the {first.in_time:,} in time, of which {rate} finish."
+        rate, interval = _rate(last.rate), f"(95% interval {_interval(last.rate_low, last.rate_high)})"
+        if open_trails := self.open_trails.sentences():
+            soon = f" within {duration_text(self.open_trails.horizon_seconds or 0)}" * self.open_trails.cut
+            text += f". {open_trails} Rates and times are for the {first.in_time:,} that had time"
+            text += f", of which {rate} get through{soon} {interval}."
+        else:
+            text += f": {rate} {interval}."
+        return f"{text} {inflation_note(f'{round(self.inflation, 1):,g} times')}" if self.inflation > 1 else text
 
     def _reach_table(self) -> Table:
         return _shown(
@@ -109,12 +119,13 @@ class Funnel(Result):
             if not next(group for group in self.groups if group.group == self.baseline).steps[0].in_time:
                 text = f"There is nothing to compare with: no trail of {self.baseline} enters the funnel in time."
         elif not found:
-            text = f"No group was found to differ from {self.baseline}. The intervals show what could still hide."
+            text = f"No group was found to differ from the baseline group, {self.baseline}."
+            text += " A difference as large as the intervals allow could still be there."
         else:
             group, step = min(found, key=lambda pair: (pair[1] is not pair[0].steps[-1], pair[1].p_value))
             text = (
-                f"{group.group} differs from {self.baseline}: {_rate(step.rate)} reach {step.name}, "
-                f"against {precise_percent((step.rate or 0) - (step.difference or 0))}. A * marks each difference "
+                f"The group {group.group} differs from {self.baseline}: {_rate(step.rate)} reach {step.name}, "
+                f"against {_rate((step.rate or 0) - (step.difference or 0))}. A * marks each difference "
                 f"that stands at a false discovery rate of {self.false_discovery_rate * 100:g}%."
             )
         return f"{text} Each {self.unit} is one piece of evidence. {pooling_note(self.pooled_groups)}".strip()
@@ -122,12 +133,19 @@ class Funnel(Result):
     def _differs(self, step: GroupReach) -> bool:
         return step.q_value is not None and step.q_value <= self.false_discovery_rate
 
+    def _prominence(self, group: FunnelGroup) -> tuple[bool, bool, int]:
+        """A long table is cut short, so the baseline and the groups that differ come first, and then the largest."""
+        return group.group != self.baseline, not any(map(self._differs, group.steps)), -group.steps[0].in_time
+
     def _group_tables(self) -> list[Table]:
-        """Every step for a few groups, and only the last for many."""
+        """Every step for a few groups. For many, the last and those at which any differs."""
         tables = []
-        for number in range(1 if len(self.groups) <= 6 else len(self.steps) - 1, len(self.steps)):
+        for number in range(1, len(self.steps)):
+            telling = number == len(self.steps) - 1 or any(self._differs(one.steps[number]) for one in self.groups)
+            if len(self.groups) > FEW_GROUPS and not telling:
+                continue
             rows = []
-            for group in sorted(self.groups, key=lambda g: (g.group != self.baseline, -g.steps[0].in_time)):
+            for group in sorted(self.groups, key=self._prominence):
                 step = group.steps[number]
                 figures = self._row(step)
                 row = {"group": group.group, "reached": f"{step.in_time:,} of {group.steps[0].in_time:,}"}
@@ -150,14 +168,16 @@ class Funnel(Result):
 
     def _history_finding(self) -> str:
         found, tested = sum(len(step.histories) for step in self.steps), self.tested_histories
-        if not tested:
-            text = "There are too few trails, or they are too alike, to test whether earlier history matters."
+        if len(self.steps) == 2 and not self.steps[0].states:
+            text = "No history comes before the start. To see which ones matter, add a --step before the last."
+        elif not tested:
+            text = "There are too few trails, or their histories are too alike, to test whether history matters."
         elif not found:
             text = f"None of the histories tested ({tested:,}) was found to change the chance of going on."
         else:
             text = (
                 f"The chance of going on differs after {found:,} of the histories tested ({tested:,}), at a false "
-                f"discovery rate of {self.false_discovery_rate * 100:g}%. They go with it, and need not cause it."
+                f"discovery rate of {self.false_discovery_rate * 100:g}%. A history need not be the cause."
             )
         if sampled := [f"{percent(step.examined)} at {step.name}" for step in self.steps[:-1] if step.examined < 1]:
             text += f" Next steps and histories are from a sample of the {self.unit}s: {', '.join(sampled)}."
@@ -172,7 +192,7 @@ class Funnel(Result):
             for sign in (1, -1)
             for one in [one for one in step.histories if one.difference * sign > 0][:SHOWN_HISTORIES]
         ]
-        return _shown("The clearest histories: … stands for any number of states", rows)
+        return _shown("The clearest histories: how many go on after each, and after all others", rows)
 
 
 def _rate(share: float | None) -> str:
@@ -231,8 +251,7 @@ def funnel(
     window = None if within is None else parsed("within", Duration, within).microseconds
     if examine is not None:
         check_whole("examine", examine, 1)
-    if not 0 < false_discovery_rate < 1:
-        raise TrailchainError(f"--false-discovery-rate must be between 0 and 1, not {false_discovery_rate}.")
+    check_rate(false_discovery_rate)
     if baseline is not None and by is None:
         raise TrailchainError("--baseline cannot apply: there is no --by.")
     progress = Progress.of(log, tagged_by(by, log, options), wanted, window, lean=examine is not None)
@@ -251,13 +270,14 @@ def funnel(
     read, table = progress.examined(shares[:-1])
     following = next_steps(read, _judged(replace(progress, table=table), limits), shares[:-1])
     settings = {"one_each": progress.one_each, **limits}
-    histories, tested = telling_histories(read, table, shares[:-1], settings, false_discovery_rate)
+    histories, tested = telling_histories(read, table, shares[:-1], settings, false_discovery_rate, progress.inflation)
     onward = [reach.in_time for reach in (*reaches[1:], reaches[-1])]
     q = [step.q_value for group in groups for step in group.steps if step.q_value is not None]
     return Funnel(
         input=progress.input,
         within_seconds=None if window is None else window / 1e6,
         unit="user" if progress.by_user else "trail",
+        inflation=progress.inflation,
         false_discovery_rate=false_discovery_rate,
         open_trails=open_trails,
         steps=tuple(

@@ -49,7 +49,7 @@ class History:
     q_value: float
 
     def text(self, step: str) -> str:
-        return ARROW.join([path_text(self.history), "…", step]) if self.earlier else path_text(self.history)
+        return path_text(self.history) + (f"{ARROW}(any states){ARROW}{step}" if self.earlier else "")
 
 
 def next_steps(read: Trails, judged: str, shares: Sequence[float]) -> list[list[NextStep]]:
@@ -62,7 +62,7 @@ def next_steps(read: Trails, judged: str, shares: Sequence[float]) -> list[list[
 
 
 def telling_histories(
-    read: Trails, progress: str, shares: Sequence[float], settings: dict[str, Any], rate: float
+    read: Trails, progress: str, shares: Sequence[float], settings: dict[str, Any], rate: float, inflation: float
 ) -> tuple[list[list[History]], int]:
     """For each step, the histories that matter, clearest first; and how many were tested, all as one family."""
     rows = read.db.arrays(
@@ -71,7 +71,7 @@ def telling_histories(
         trails=read.relation,
         shares=shares,
         longest=LONGEST,
-        fewest=FEWEST_TRAILS,
+        fewest=(fewest := FEWEST_TRAILS * inflation),
         **settings,
     )
     found: list[list[History]] = [[] for _ in range(len(shares) + 1)]
@@ -81,7 +81,7 @@ def telling_histories(
     histories = group(columns[0], columns[1] - ALL, *columns[2:])
     keys = [tuple(key) for key in np.stack(columns, axis=-1)[histories.first_row].tolist()]
     units, wholes = (np.stack([rows[n], rows[y]], axis=-1).astype(float) for n, y in ("ny", ("all_n", "all_y")))
-    own = Rates.of(histories.of_row, len(keys), copies := rows["copies"].astype(float), units)
+    own = Rates.of(histories.of_row, len(keys), copies := rows["copies"].astype(float), units, inflation)
     shared = products(histories.of_row, len(keys), copies, units, wholes)
 
     place = {key: number for number, key in enumerate(keys)}
@@ -90,7 +90,7 @@ def telling_histories(
     others = own[everyone].without(own, shared)
     contrast = Contrast.of(own, others, shared - own.squares)
     # One that only repeats a shorter history, or has too few beside it, is not worth a test.
-    tested = np.flatnonzero((own.tries[parent] - own.tries >= FEWEST_TRAILS) & (others.tries >= FEWEST_TRAILS))
+    tested = np.flatnonzero((own.tries[parent] - own.tries >= fewest) & (others.tries >= fewest))
     z = _with_parents(contrast.z[tested], own[tested], own[parent[tested]], parent[tested] != everyone[tested])
     q = q_values(p_values(z))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from trailchain.engine.backends.duck import Database
@@ -104,6 +105,16 @@ class Progress:
     @property
     def weighted(self) -> bool:
         return bool(self.whole and self.whole.weighted)
+
+    @cached_property
+    def inflation(self) -> float:
+        """How many times the weights count each trail that was seen."""
+        if not (self.whole and self.weighted):
+            return 1
+        from trailchain.engine.order.causes.weights import weights_of  # slow to import, and seldom needed
+
+        found, _ = weights_of(self.whole)
+        return found.factor if found else 1
 
     @property
     def one_each(self) -> bool:

@@ -25,23 +25,28 @@ def products(index: Ints, size: int, copies: Floats, left: Floats, right: Floats
 
 @dataclass(frozen=True)
 class Rates:
-    """Many rates. `sums` holds each one's (tries, successes), and `squares` their `products` with themselves."""
+    """Many rates. `sums` holds each one's (tries, successes), and `squares` their `products` with themselves.
+
+    Weights that were scaled up count each try `inflation` times.
+    """
 
     sums: Floats
     squares: Floats
+    inflation: float = 1
 
     @classmethod
-    def of(cls, index: Ints, size: int, copies: Floats, units: Floats) -> "Rates":
+    def of(cls, index: Ints, size: int, copies: Floats, units: Floats, inflation: float = 1) -> "Rates":
         """From a row of (tries, successes) for every `copies` units alike, and the rate that each belongs to."""
         sums = np.stack([sums_by(index, copies * column, size) for column in units.T], axis=-1)
-        return cls(sums, products(index, size, copies, units, units))
+        return cls(sums, products(index, size, copies, units, units), inflation)
 
     def __getitem__(self, rows: Ints) -> "Rates":
-        return Rates(self.sums[rows], self.squares[rows])
+        return Rates(self.sums[rows], self.squares[rows], self.inflation)
 
     def without(self, part: "Rates", shared: Floats) -> "Rates":
         """These tries less some of them. `shared` is the `products` of that part with these."""
-        return Rates(self.sums - part.sums, self.squares - shared - shared.swapaxes(1, 2) + part.squares)
+        squares = self.squares - shared - shared.swapaxes(1, 2) + part.squares
+        return Rates(self.sums - part.sums, squares, self.inflation)
 
     @property
     def tries(self) -> Floats:
@@ -67,7 +72,8 @@ class Rates:
         # The spread of a few units is itself uncertain, which Student's t allows for.
         freedom = np.maximum(tries / alike - 1, 1)
         student = freedom * np.expm1(Z**2 / (freedom - 0.5)) / Z**2
-        return np.asarray(tries / np.where(alike > 1, np.minimum(effect * student, np.maximum(effect, alike)), 1))
+        effect = np.where(alike > 1, np.minimum(effect * student, np.maximum(effect, alike)), 1)
+        return np.asarray(tries / effect / self.inflation)
 
     @cached_property
     def interval(self) -> tuple[Floats, Floats]:

@@ -65,7 +65,7 @@ class Reaches:
     """The steps of the `judged` trails on each side, which SQL gives."""
 
     def __init__(self, progress: Progress, judged: str, side: str, sides: int, baseline: int | None = None) -> None:
-        db, self.steps, self.sides = progress.db, progress.steps, sides
+        db, self.steps, self.sides, self.inflation = progress.db, progress.steps, sides, progress.inflation
         values: dict[str, Any] = {"side": side, "steps": len(self.steps)}
         self.observed = np.zeros((sides, len(self.steps)), np.int64)
         for own, level, n in db.rows("journeys/funnels/levels", progress=progress.table, **values):
@@ -84,7 +84,7 @@ class Reaches:
             self.times = {(step, own): pair for step, own, pair in db.rows("journeys/quantiles", **values)}
 
     def rates(self, step: int, out_of: int = 0) -> Rates:
-        return Rates.of(self.side, self.sides, self.copies, self.own[:, [out_of, step]])
+        return Rates.of(self.side, self.sides, self.copies, self.own[:, [out_of, step]], self.inflation)
 
     def users(self) -> list[int]:
         return [round(users) for users in np.bincount(self.side, self.copies, self.sides).tolist()]
@@ -116,8 +116,9 @@ def compared(progress: Progress, judged: str, sides: Sides, named: str | None) -
         sizes[side] += n
     if named is not None and named not in sides.names:
         raise TrailchainError(f"--baseline {named!r} is not a group in this funnel. They are {listing(sides.names)}.")
-    # The first in order, as A and control are, unless it is a minor one among several.
-    usual = int(np.argmax(sizes >= sizes.max() / 2)) if len(sizes) > 2 else 0
+    # The first in order, as A and control are, unless it is a minor one among several. Never the pool of small ones.
+    single = sizes[:-1] if sides.pooled else sizes
+    usual = int(np.argmax(single >= single.max() / 2)) if len(sizes) > 2 else 0
     baseline = usual if named is None else sides.names.index(named)
     reaches = Reaches(progress, judged, sides.sql, len(sizes), baseline)
     steps = [[GroupReach(**vars(reach)) for reach in own] for own in reaches.figures()]

@@ -1,13 +1,12 @@
 """The steps of a funnel, and the states that each stands for."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 
 from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.labels import State, labels_named
 from trailchain.engine.base.text import START
-from trailchain.engine.journeys.named_states import numbers_of
+from trailchain.engine.journeys.named_states import meant, numbers_of, readings_of
 from trailchain.engine.trails.plan import Plan
 
 Steps = Iterable[State | Iterable[State] | None]
@@ -27,19 +26,15 @@ class Step:
     def of(cls, step: State | Iterable[State] | None) -> "Step":
         if step is None:
             return cls(())
-        readings = [tuple(dict.fromkeys(filter(None, labels_named(step))))]
-        if not readings[0]:
+        if not (names := tuple(dict.fromkeys(filter(None, labels_named(step))))):
             raise TrailchainError("A --step is empty. Name a state.")
-        for separator in (r"\s*\|\s*", r"\s*,\s*") if isinstance(step, str) else ():
-            if len(names := tuple(dict.fromkeys(filter(None, re.split(separator, str(step)))))) > 1:
-                readings.append(names)
-        return cls(tuple(readings))
+        return cls(tuple(readings_of(names[0])) if isinstance(step, str) else (names,))
 
     def is_start(self, labels: Sequence[str | None] = ()) -> bool:
         return not self.readings or (self.readings[0] == (START,) and START not in labels)
 
     def names(self, labels: Sequence[str | None]) -> tuple[str, ...]:
-        return next((names for names in self.readings if any(name in labels for name in names)), self.readings[0])
+        return meant(self.readings, labels)
 
 
 def steps_of(steps: Steps) -> list[Step]:

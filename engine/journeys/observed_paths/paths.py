@@ -11,12 +11,12 @@ from trailchain.engine.base.labels import labels_named
 from trailchain.engine.base.options import Reading, ReadOptions, Several
 from trailchain.engine.base.progress import stage
 from trailchain.engine.base.results import Result, Table
-from trailchain.engine.base.text import percent, plural, printable
+from trailchain.engine.base.text import END, START, percent, plural, printable
 from trailchain.engine.base.times import seconds_text
 from trailchain.engine.counts.count import counts_of
 from trailchain.engine.counts.counts import Counts
 from trailchain.engine.counts.rows import RESET
-from trailchain.engine.journeys.named_states import numbers_of
+from trailchain.engine.journeys.named_states import meant, numbers_of, readings_of
 from trailchain.engine.journeys.observed_paths.tally import Anchor, PathTally, Ranking
 from trailchain.engine.journeys.sides import Sides, pooling_note, tagged_by
 from trailchain.engine.logs.kinds import Log, SavedFiles, SparkLog, kind_of
@@ -92,7 +92,9 @@ class ObservedPaths(Result):
             text = f"Of {visits} to {start}, {listed:,} ({percent(listed / self.total)}) got to {end} by these paths."
             if self.arrived is not None:
                 text += f" {self.arrived - listed:,} got there by others, or in more than {self.length} states, and "
-                text += f"{self.total - self.arrived:,} never did."
+                text += f"{self.total - self.arrived:,} were not seen to get there."
+        elif self.paths[0].path[0] is None and start:
+            text = f"These paths begin {percent(listed / self.total)} of {plural(self.total, 'trail')}."
         else:
             whole = f"the ends of {plural(self.total, 'trail')}" if self.exits else f"the {visits} to {start or end}"
             text = f"These paths {'follow' if start else 'lead to'} {percent(listed / self.total)} of {whole}."
@@ -141,7 +143,8 @@ def paths(
 ) -> ObservedPaths:
     """The `top` commonest paths from the state `start`, to `end`, between the two, or with `exits` to a trail's end.
 
-    With none of these, it gives the commonest histories of each length. `start` and `end` may be several states.
+    With none of these, it gives the commonest histories of each length. `start` and `end` may be several states,
+    and a lone `start` may be "(start)", for the ways that trails begin.
     `length` counts a path's states, the anchor included: 3 by default, and up to 8 between two states. `by` sets the
     groups of a column side by side. Counts can stand for the log, without times or groups.
     """
@@ -153,9 +156,12 @@ def paths(
         check_whole("length", length, 2 if exits or (starts and ends) else 1, LONGEST)
     usual = DEFAULT_LENGTH_BETWEEN if starts and ends else DEFAULT_LENGTH
     data, length = _read(log, tagged_by(by, log, options), length, usual)
-    first, last = (
-        numbers_of(names, data.labels, data.plan, flag) for names, flag in ((starts, "--from"), (ends, "--to"))
-    )
+    (starts, first), (ends, last) = _named(starts, START, data, "--from"), _named(ends, END, data, "--to")
+    if RESET in (*first, *last):
+        if len(first + last) > 1:
+            raise TrailchainError(f"--from {START} and --to {END} each stand alone. A funnel may begin at {START}.")
+        check_whole("length", length, 2, LONGEST)
+        exits, ends = bool(last), ()
     anchor = Anchor(first, True, last) if first else Anchor([RESET] if exits else last)
     sides = Sides.by_tag(data.db, data.relation) if by else None
     stage("counting paths")
@@ -197,6 +203,13 @@ def _read(log: Log, options: ReadOptions, length: int | None, usual: int) -> tup
             f"Name the log itself, or count it with --max-order {length - 1}."
         )
     return counts, length
+
+
+def _named(names: Sequence[str], edge: str, data: Trails | Counts, option: str) -> tuple[tuple[str, ...], list[int]]:
+    """The states that an option means, and their numbers. `edge` is the trail's, unless a state has that name."""
+    names = tuple(dict.fromkeys(name for text in names for name in meant(readings_of(text), data.labels)))
+    states = [name for name in names if name != edge or name in data.labels]
+    return names, numbers_of(states, data.labels, data.plan, option) + [RESET] * (len(states) < len(names))
 
 
 def _lists(

@@ -15,7 +15,7 @@ from trailchain.engine.trails.trails import Trails
 
 @dataclass(frozen=True)
 class Anchor:
-    """Where paths are held: at `states`, of which RESET is the exit, or with none at every visit.
+    """Where paths are held: at `states`, of which RESET is the trail's edge, or with none at every visit.
 
     They lead `forward` from there, as far as the first of any `goals`, or else back.
     """

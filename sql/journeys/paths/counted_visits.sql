@@ -8,7 +8,7 @@ select 0 as side, {{ weight }} as weight{% for state in (states + ["0"] * length
 {% else %}
 {# A path is counted at its last step, which comes early at the trail's end or at a goal. #}
 {% for steps in range(1 if goals or length > 1 else 0, length) %}
-{% set conditions = [among(window[steps], anchors)] %}
+{% set conditions = [among(window[steps], anchors)] + [window[steps - 1] ~ " != 0"] * (anchors == [0]) %}
 {% if goals %}
 {% set conditions = conditions + [among("next", goals)] %}
 {% for state in window[1:steps] %}{{ conditions.append("not " ~ among(state, goals)) or "" }}{% endfor %}

@@ -8,7 +8,7 @@ with visits as (
         list_filter(range(1, size + 1), lambda i: {{ among("states[i]", goals) }})[-1] as last_goal,
 {% endif %}
 {% if anchors == [0] %}
-        size + 1 as place
+        {{ 0 if forward else "size + 1" }} as place
 {% elif anchors %}
         unnest(list_filter(range(1, size + 1), lambda i: {{ among("states[i]", anchors) }})) as place
 {% else %}
@@ -41,7 +41,7 @@ select
 {% for away in range(length) %}
     coalesce(states[place + {{ away }}], 0) as s{{ away + 1 }},
 {% endfor %}
-    {{ "times[least(place + %d, size)] - times[place]" % (length - 1) if timed else "null" }} as elapsed
+    {{ "times[least(place + %d, size)] - times[greatest(place, 1)]" % (length - 1) if timed else "null" }} as elapsed
 {% else %}
 {% for away in range(length) %}
     coalesce(states[greatest(place - {{ away }}, 0)], 0) as s{{ away + 1 }},
