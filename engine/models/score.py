@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -107,10 +108,9 @@ class Score(Result):
 
     def parts(self) -> list[str | Table]:
         totals = Table(STEPS[self.scored], {name: [getattr(self, name)] for name in FORMATS}, FORMATS)
-        parts: list[str | Table] = [
-            self.input.sentences(),
-            *([] if self.trails is None else [self.trails, UNUSUALNESS]),
-        ]
+        parts: list[str | Table] = [self.input.sentences()]
+        if self.trails is not None:
+            parts += [self.trails, UNUSUALNESS]
         parts += [totals, self._comparison()]
         if self.goal:
             title = "The chance of reaching the goal, after each event before it"
@@ -241,7 +241,7 @@ def _result(totals: Floats, judge: Judge, log: Trails | Counts, trails: Table | 
     sums, *others = map(Sums._make, totals.tolist())
     if not sums.steps:
         raise TrailchainError(f"--steps {judge.steps} leaves no step of this log to score.")
-    unseen = sorted(str(log.labels[state]) for state in np.flatnonzero(judge.numbers == len(judge.arrays.labels)))
+    unseen = sorted(map(str, compress(log.labels, (judge.numbers == len(judge.arrays.labels)).tolist())))
     accuracy, possible = Accuracy.of(sums), sums.steps - sums.impossible
     return Score(
         steps=int(sums.steps),
