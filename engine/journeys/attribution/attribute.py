@@ -90,6 +90,7 @@ def attribute(
         pooled_credit=pooled_credit,
         open_trails=open_trails,
         lift_trails=lifts.sampled,
+        lift_is_relative=lifts.relative,
         states=state_table({"state": [whole.labels[s] for s in shown]} | {k: c[shown] for k, c in columns.items()}),
         histories=observed.telling_histories(whole.labels),
         outlooks=Outlooks(whole.labels, whole.plan, Outcomes.of(finished, goals), observed),

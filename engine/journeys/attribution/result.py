@@ -39,6 +39,7 @@ class Attribution(Result):
     `conversions` are those of all trails, of which `converting_trails` have one. `doubled` ones directly follow
     another, and `uncredited` ones came after a trail's first, if only that counts. Rates, chances and lift rest on
     the trails that had time to finish. In a large log, lift rests on a sample of `lift_trails` of those.
+    If `lift_is_relative`, it is measured against the typical state.
     """
 
     input: Account
@@ -58,6 +59,7 @@ class Attribution(Result):
     pooled_credit: bool
     open_trails: OpenTrails
     lift_trails: int | None
+    lift_is_relative: bool
     states: Table
     histories: Table
     outlooks: Outlooks = field(repr=False)
@@ -127,6 +129,11 @@ class Attribution(Result):
         if measured.any():
             if not ((columns["lift_low"] > 0) | (columns["lift_high"] < 0)).any():
                 sentences.append("Every interval holds 0, so this log does not show which states help or harm.")
+            if self.lift_is_relative:
+                sentences.append(
+                    "Trails hardly ever return to a state, so an effect that all states share cannot be told from one "
+                    "of length. Each lift is against the typical state, which is taken to have none."
+                )
             if self.lift_trails:
                 sentences.append(f"Lift rests on a sample of {plural(self.lift_trails, 'trail')}.")
         if measured.sum() >= MOST_STATES - way.sum():

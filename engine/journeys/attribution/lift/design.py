@@ -15,10 +15,10 @@ if TYPE_CHECKING:
 
 NOBODY = -1
 DETAILED_STATES, PAIRED_STATES = 40, 5
-FEW_RETURNS = 0.02
+FEW_RETURNS, FEWEST_FOR_TYPICAL = 0.02, 3
 MOST_REPEATS = 8
 EXACT_LENGTHS, LENGTH_RATIO = 20, 1.15  # longer ones are pooled, each pool this much longer than the last
-BASELINE_SPREAD, STATE_SPREAD = 3.0, 1.0  # of log-odds, before any data
+BASELINE_SPREAD, STATE_SPREAD, NO_SPREAD = 3.0, 1.0, 0.02  # of log-odds, before any data
 
 
 @dataclass(frozen=True)
@@ -30,14 +30,16 @@ class Design:
     long into the journey, or with which other.
 
     If journeys hardly ever come back to a state, their length is the number of states that they saw, and the log
-    cannot tell an effect of length from one that all states share. Their columns are then `floating`.
+    cannot tell an effect of length from one that all states share. Their columns are then `floating`, and the typical
+    one is taken to have no effect. Where too few states occur for one to be typical, length is taken to have none.
     """
 
     matrix: "csr_array"
     owners: Ints
     optional: Bools
     floating: Bools
-    penalty: Floats
+    of_length: Bools
+    of_time_in_stage: Bools
 
     @classmethod
     def of(cls, steps: Steps, states: Ints) -> "Design":
@@ -59,8 +61,10 @@ class Design:
             columns.append((owners, np.full(owners.shape[1], optional)))
             width += owners.shape[1]
 
-        def baseline(row: Ints, column: Ints, value: Floats | None = None) -> None:
+        def baseline(row: Ints, column: Ints, value: Floats | None = None) -> list[int]:
+            start = width
             add(row, column, np.full(column.max(initial=0) + 1, NOBODY), False, value)
+            return list(range(start, width))
 
         def lasting(within: Histories, marked: Bools) -> tuple[Ints, Ints]:
             left = within.left[marked]
@@ -68,10 +72,10 @@ class Design:
 
         later, again = rows[steps.stage > 0], rows[np.repeat(steps.at_goal[journeys.starts], journeys.events)]
         baseline(rows, np.zeros_like(rows))
-        baseline(rows, np.zeros_like(rows), np.log(trails.length))
-        baseline(rows, _pooled(steps.time_in_stage))
-        baseline(later, _pooled(journeys.length[later]))
         baseline(again, np.zeros_like(again))
+        lengths = baseline(rows, np.zeros_like(rows), np.log(trails.length))
+        lengths += baseline(later, _pooled(journeys.length[later]))
+        times = baseline(rows, _pooled(steps.time_in_stage))
         seen_at, seen = lasting(journeys, known & (journeys.repeats == 1))
         add(seen_at, seen, states, False)
 
@@ -91,10 +95,28 @@ class Design:
             add(both := rows[has[pair[0]] & has[pair[1]]], np.zeros_like(both), states[list(pair), None], True)
 
         (row, column, value), (owners, optional) = join_columns(cells), join_columns(columns)
-        penalty = np.where(owners[0] == NOBODY, BASELINE_SPREAD, STATE_SPREAD) ** -2
         returns = np.average(journeys.repeats > 1, weights=steps.weight)
-        floating = (owners[0] != NOBODY) & ~optional & (returns < FEW_RETURNS)
-        return cls(csr_array((value, (row, column)), shape=(len(rows), width)), owners, optional, floating, penalty)
+        floating = (owners[0] != NOBODY) & ~optional & ~steps.way[owners[0]] & (returns < FEW_RETURNS)
+        matrix = csr_array((value, (row, column)), shape=(len(rows), width))
+        return cls(matrix, owners, optional, floating, *(np.isin(np.arange(width), own) for own in (lengths, times)))
+
+    @property
+    def has_typical_state(self) -> bool:
+        return bool(self.floating.sum() >= FEWEST_FOR_TYPICAL)
+
+    def penalty(self, steps: Steps, rows: Ints) -> Floats:
+        """[2, column], for the steps of one stage."""
+        spread = np.tile(np.where(self.owners[0] == NOBODY, BASELINE_SPREAD, STATE_SPREAD), (2, 1))
+        spread[:, 0] *= 10  # or the columns of length would take a share of the constant
+        detours = rows[~steps.way[steps.trails.state[rows]]]
+        visits = sums_by(steps.trails.state[detours], steps.weight[detours])
+        returns = steps.weight[detours] @ (steps.journeys.repeats[detours] > 1)
+        few = FEW_RETURNS * visits.sum()
+        if returns < few and np.count_nonzero(visits > few) < FEWEST_FOR_TYPICAL:
+            spread[ADVANCES, self.of_time_in_stage] = NO_SPREAD
+        if self.floating.any() and not self.has_typical_state:
+            spread[ADVANCES, self.of_length] = NO_SPREAD
+        return spread**-2
 
 
 def _strongest(steps: Steps, seen_at: Ints, seen: Ints) -> list[int]:

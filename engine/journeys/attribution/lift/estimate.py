@@ -43,6 +43,7 @@ class Lifts:
     way: Bools
     units: int
     sampled: int | None  # the trails that were drawn, if not all were
+    relative: bool = False  # to the typical state, which is taken to have no effect
 
     def columns(self, conversions: int) -> dict[str, Floats]:
         """The margin is that of a score interval for a count, as few conversions understate their own error."""
@@ -65,7 +66,7 @@ def estimate_lifts(members: Members, goals: Sequence[int], mandatory: Bools, rep
         return Lifts(share, error, 0, mandatory, 0, None)
     steps = Steps.of(trails, copies * scale, goals, mandatory, repeats)
     states, converting = _modelled(steps, copies), steps.trails.trail[steps.converts]
-    measured, drawn, grain = states[~steps.way[states]], int(copies.sum()), 0.0
+    measured, drawn, grain, relative = states[~steps.way[states]], int(copies.sum()), 0.0, False
     if len(measured) and drawn >= FEWEST_TRAILS and copies[converting].sum() >= FEWEST_CONVERSIONS:
         # A trail's copies vary independently, but they are all drawn into the sample or all left out.
         root = np.sqrt(copies * scale + copies**2 * scale * (scale - 1))
@@ -74,8 +75,9 @@ def estimate_lifts(members: Members, goals: Sequence[int], mandatory: Bools, rep
         found = np.array(list(parallel_map(model.ready().lift, measured.tolist())))
         share[measured], error[measured] = found.T / rows["conversions"][0]
         grain = float(np.average(scale[converting], weights=copies[converting]) / rows["conversions"][0])
+        relative = model.design.has_typical_state
     independent = len(units) if members.by_user else drawn
-    return Lifts(share, error, grain, steps.way, independent, drawn if scale.max() > 1 else None)
+    return Lifts(share, error, grain, steps.way, independent, drawn if scale.max() > 1 else None, relative)
 
 
 def _modelled(steps: Steps, copies: Floats) -> Ints:
@@ -115,10 +117,10 @@ class _Model:
         steps, design, fits = self.steps, self.design, list[tuple[Ints, Hazards]]()
         for stage in np.unique(steps.stage):
             rows = np.flatnonzero(steps.stage == stage)
-            penalty = np.tile(design.penalty, (2, 1))
+            penalty, floating = design.penalty(steps, rows), design.floating & design.has_typical_state
             regression = Regression(design.matrix[rows], self._happened[:, rows], steps.weight[rows], penalty)
             noise = float(np.average(self.scale[steps.trails.trail[rows]], weights=steps.weight[rows]))
-            fits.append((rows, regression.fit(design.optional, noise, design.floating)))
+            fits.append((rows, regression.fit(design.optional, noise, floating)))
         return fits
 
     @cached_property
@@ -135,7 +137,7 @@ class _Model:
         """The design, with each stage's columns apart, and only those in use."""
         from scipy.sparse import csr_array
 
-        matrix, width = self.design.matrix, len(self.design.penalty)
+        matrix, width = self.design.matrix, len(self.design.optional)
         shift = np.repeat(np.unique(self.steps.stage, return_inverse=True)[1] * width, np.diff(matrix.indptr))
         shape = matrix.shape[0], width * len(self._stages)
         return csr_array((matrix.data, matrix.indices + shift, matrix.indptr), shape=shape)[:, self._used]
@@ -143,6 +145,10 @@ class _Model:
     @cached_property
     def _weights(self) -> Floats:
         return np.hstack([fit.weights for _, fit in self._stages])[:, self._used]
+
+    @cached_property
+    def _penalty(self) -> Floats:
+        return np.hstack([fit.penalty for _, fit in self._stages])[:, self._used]
 
     @cached_property
     def _log_odds(self) -> Floats:
@@ -168,17 +174,23 @@ class _Model:
 
     def lift(self, state: int) -> tuple[float, float]:
         """The conversions that a state gains, and their standard error."""
+        from scipy.special import expit
+
         steps, trails = self.steps, self.steps.trails
         first = np.flatnonzero(trails.state == state)
         first = first[trails.repeats[first] == 1]
         rows, exposed = spans(first, trails.left[first]), trails.trail[first]
         after = Histories(trails.state[rows], trails.left[first])
-        own = np.flatnonzero((self.design.owners == state).any(axis=0)[self._used % len(self.design.penalty)])
+        own = np.flatnonzero((self.design.owners == state).any(axis=0)[self._used % len(self.design.optional)])
         matrix = self._matrix[rows]
         its_columns = matrix[:, own]
         happened, worth, converts = self._happened[:, rows], steps.worth[:, rows], steps.converts[rows]
 
-        log_odds = self._log_odds[:, rows] - (its_columns @ self._weights[:, own].T).T
+        real = self._log_odds[:, rows]
+        log_odds = real - (its_columns @ self._weights[:, own].T).T
+        if floating := self.design.floating.any():
+            # The chance of browsing on stays as it was. It tells which states are left to see, which is no effect.
+            log_odds[1] = real[1] + np.logaddexp(0, log_odds[0]) - np.logaddexp(0, real[0])
         chance, change = chances(log_odds), log_chance(log_odds, happened) - self._log_chance[rows]
         log_ratio = after.running(change)
         before = np.exp(np.minimum(log_ratio - change, HEAVIEST))
@@ -192,14 +204,20 @@ class _Model:
         pull = (after.remaining(expected + followed) - expected) * steps.weight[rows]
         without = pull * (happened - chance) + before * steps.weight[rows] * chance * (worth - prospect)
         with_it = -pull * self._surprise[:, rows]
+        if floating:
+            with_it += [-without[1] * expit(real[0]), without[1]]
+            without += [without[1] * expit(log_odds[0]), -without[1]]
         slope = (matrix.T @ (without + with_it).T).T
         slope[:, own] = (its_columns.T @ with_it.T).T
         response = self._times_covariance(slope)
         lift = float(gained @ steps.weight[first])
         replicates = sums_by(self.replicate[exposed], gained * self.signed[exposed], REPLICATES)
         replicates -= sum(scores @ row for scores, row in zip(self._scores, response, strict=True))
-        allowance = LEVEL_ALLOWANCE if self.design.floating.any() else CHOICE_ALLOWANCE
-        return lift, allowance * float(np.linalg.norm(replicates))
+        error = float(np.linalg.norm(replicates))
+        if self.design.has_typical_state:
+            return lift, LEVEL_ALLOWANCE * error
+        # What the log cannot tell apart, the penalty decides, and no replicate shows how uncertain that is.
+        return lift, float(np.hypot(CHOICE_ALLOWANCE * error, np.linalg.norm(response * np.sqrt(self._penalty))))
 
     def _times_covariance(self, slope: Floats) -> Floats:
         whole = np.zeros(self._free.shape)

@@ -37,6 +37,7 @@ class Hazards:
     weights: Floats
     free: Bools
     covariance: Floats
+    penalty: Floats
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ class Regression:
                 break
             free.ravel()[np.flatnonzero(np.tile(used, 2))[more]] = True
             known = curvature[np.ix_(free[:, used].ravel(), free[:, used].ravel())]
-        return Hazards(weights, free, covariance)
+        return Hazards(weights, free, covariance, self.penalty)
 
     def _of(self, columns: Ints) -> "Regression":
         return Regression(self.matrix[:, columns], self.happened, self.weight, self.penalty[:, columns])
