@@ -65,7 +65,9 @@ def test_what_was_observed_equals_plain_counts():
         assert row["rate_without"] == pytest.approx(np.mean(["s0" in trail for trail in firsts if state not in trail]))
         assert (row["visits"], row["chance"]) == pytest.approx((len(visits), np.mean([won for won, _ in visits])))
         assert row["steps"] == pytest.approx(np.mean([steps for won, steps in visits if won]))
-        assert row["removal_effect_low"] <= row["seen_in"] <= row["removal_effect_high"]
+        assert row["seen_in_low"] < row["seen_in"] < row["seen_in_high"]
+        assert row["removal_effect_low"] == min(row["seen_in_low"], row["removal_effect"])
+        assert row["removal_effect_high"] == max(row["seen_in_high"], row["removal_effect"])
     followed = ["s0" in t for t in firsts for pair in pairwise(t) if pair == ("s1", "s2")]
     outlook = result.after(["nowhere", "s1", "s2"], mid_trail=True)
     assert (outlook.context, outlook.visits, outlook.unseen) == (["s1", "s2"], len(followed), ("nowhere",))

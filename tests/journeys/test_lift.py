@@ -1,5 +1,7 @@
 """Lift, on simulated logs whose true effects are known."""
 
+import math
+import random
 import runpy
 from collections import Counter
 from pathlib import Path
@@ -96,3 +98,50 @@ def test_a_sample_of_a_large_log_gives_wider_intervals_around_the_same_lift(monk
         state = row["state"]
         assert holds(row, whole[state]["lift"])
         assert row["lift_high"] - row["lift"] > whole[state]["lift_high"] - whole[state]["lift"]
+
+
+def one_chance(shape, trails=6000):
+    """Trails that `shape` makes of the states that they were shown, and each state's true lift."""
+    rng, log, truth = random.Random(1), [], Counter()
+    for _ in range(trails):
+        trail = shape([state for state, (share, _) in SHOWN.items() if rng.random() < share], rng)
+        chance = 0.08 * math.prod(effect for state, (_, effect) in SHOWN.items() if state in trail)
+        truth.update({state: chance - chance / effect for state, (_, effect) in SHOWN.items() if state in trail})
+        log.append(trail + [GOAL] * (rng.random() < chance))
+    return log, truth
+
+
+SHOWN = {"display": (0.7, 1), "email": (0.15, 3), "error": (0.3, 0.5)}
+SHAPES = {
+    "in any order": lambda shown, rng: ["home", *rng.sample(shown, len(shown))],
+    "in a fixed order": lambda shown, _: ["home", *shown],
+    "two states": lambda shown, _: ["home", *(state for state in shown if state != "error")],
+    "a lone detour": lambda shown, _: sorted([*shown, "home", "product"], key=lambda s: (s == "error", s)),
+    "a detour after browsing": lambda shown, rng: [
+        *rng.choices(["news", "search", "social"], k=rng.randint(1, 5)),
+        *sorted([*shown, "product"], key=lambda s: (s == "error", s)),
+    ],
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_state_that_makes_a_trail_one_step_longer_has_its_own_effect(shape):
+    log, truth = one_chance(SHAPES[shape])
+    result = tc.attribute(log, GOAL, order=1)
+    rows = {row["state"]: row for row in result.states.records()}
+    assert [state for state in truth if not holds(rows[state], truth[state])] == []
+    assert all(rows[state]["lift_low"] * rows[state]["lift_high"] > 0 for state in truth if state != "display")
+    if shape == "in any order":
+        assert abs(rows["display"]["lift"]) < 15
+        assert "against the typical state" in result.ranking_notes()
+
+
+def test_a_few_trails_that_convert_without_end_decide_no_lift():
+    log = WORLDS["a checkout"].trails(5000, 5)
+    bots = [["display", *CHECKOUT, GOAL] * 300, ["search", *CHECKOUT, GOAL] * 300]
+    result, without = tc.attribute(log + bots, GOAL, order=1), rows_of(log)
+    rows = {row["state"]: row for row in result.states.records()}
+    assert rows["email"]["lift_low"] > 0 > rows["error"]["lift_high"]
+    assert [state for state in STATES if not holds(without[state], rows[state]["lift"])] == []
+    assert result.lift_leaves_out == pytest.approx(580 / result.conversions)
+    assert "first 10 conversions" in result.ranking_notes()

@@ -62,7 +62,7 @@ def attribute(
     cut = finished.db.view("journeys/attribution/cut_at_goal", trails=finished.relation, goals=goals)
     members = Members.of(replace(finished, relation=cut), by_user=whole.fold_by == "user")
     observed = Observed.of(members, goals, min(max(chain.order, SHORTEST_HISTORIES), LONGEST_HISTORIES))
-    columns = {"seen_in": credited["seen_in"]} | observed.by_state
+    columns = {name: credited[name] for name in ("seen_in", "seen_in_low", "seen_in_high")} | observed.by_state
     mandatory = _mandatory(columns, journeys, observed.rates.tries[TRAILS])
 
     stage("measuring lift")
@@ -91,6 +91,7 @@ def attribute(
         open_trails=open_trails,
         lift_trails=lifts.sampled,
         lift_is_relative=lifts.relative,
+        lift_leaves_out=lifts.beyond,
         states=state_table({"state": [whole.labels[s] for s in shown]} | {k: c[shown] for k, c in columns.items()}),
         histories=observed.telling_histories(whole.labels),
         outlooks=Outlooks(whole.labels, whole.plan, Outcomes.of(finished, goals), observed),

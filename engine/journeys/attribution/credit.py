@@ -47,9 +47,12 @@ def credit(journeys: Journeys, chain: GoalChain, pooled: bool) -> dict[str, Any]
         return column
 
     seen = given("seen", "conversions") / journeys.conversions
+    low, high = _interval(journeys, seen)
     each = (journeys.conversions - (0 if pooled else journeys.direct)) / effects.sum()
-    columns: dict[str, Floats] = {"seen_in": seen}
-    for suffix, effect in zip(("", "_low", "_high"), (effects, *_range(journeys, seen, effects)), strict=True):
+    columns: dict[str, Floats] = {"seen_in": seen, "seen_in_low": low, "seen_in_high": high}
+    # The chain may be wrong by more than luck, so its range is one that also holds all that the log allows.
+    ranges = {"": effects, "_low": np.minimum(low, effects), "_high": np.maximum(high, effects)}
+    for suffix, effect in ranges.items():
         columns[f"removal_effect{suffix}"], columns[f"conversions{suffix}"] = effect, effect * each
         effect[DIRECT], columns[f"conversions{suffix}"][DIRECT] = 0, journeys.direct
     if journeys.value is not None:
@@ -61,12 +64,11 @@ def credit(journeys: Journeys, chain: GoalChain, pooled: bool) -> dict[str, Any]
     return columns
 
 
-def _range(journeys: Journeys, seen: Floats, effects: Floats) -> tuple[Floats, Floats]:
-    """The interval of the share of conversions that passed through each state, widened to hold the chain's figure."""
+def _interval(journeys: Journeys, seen: Floats) -> tuple[Floats, Floats]:
+    """The interval of the share of conversions that passed through each state."""
     trails, alike = journeys.trails, 1
     if trails.fold_by == "user":
         [(alike,)] = trails.db.rows("journeys/attribution/buyers", journeys=trails.relation)
     tries = np.full(len(seen), journeys.conversions / alike)
     squares = np.stack([tries, *[tries * seen] * 3], axis=-1).reshape(-1, 2, 2)
-    low, high = Rates(squares[:, 0], squares).interval
-    return np.minimum(low, effects), np.maximum(high, effects)
+    return Rates(squares[:, 0], squares).interval

@@ -12,12 +12,18 @@ from trailchain.engine.base.results import Result, Table
 from trailchain.engine.base.text import listing, plural
 from trailchain.engine.journeys.attribution.credit import RULES
 from trailchain.engine.journeys.attribution.goals import GoalTotal, Lookback
-from trailchain.engine.journeys.attribution.lift.estimate import FEWEST_CONVERSIONS, FEWEST_TRAILS, MOST_STATES
+from trailchain.engine.journeys.attribution.lift.estimate import (
+    FEWEST_CONVERSIONS,
+    FEWEST_TRAILS,
+    MOST_CONVERSIONS,
+    MOST_STATES,
+)
 from trailchain.engine.journeys.attribution.outlook import Outlook, Outlooks
 from trailchain.engine.trails.account import Account
 from trailchain.engine.trails.open_trails import OpenTrails
 
 FEW_CONVERSIONS = 30
+FEW = 0.01  # a share of the conversions that is not worth a word
 NO_STEP = "(no earlier step)"
 OBSERVED = {"state": "", "trails": ",d", "seen_in": ".1%", "rate_with": ".1%", "rate_without": ".1%"}
 LIFT = dict.fromkeys(("lift", "lift_low", "lift_high"), "+,.0f")
@@ -39,7 +45,8 @@ class Attribution(Result):
     `conversions` are those of all trails, of which `converting_trails` have one. `doubled` ones directly follow
     another, and `uncredited` ones came after a trail's first, if only that counts. Rates, chances and lift rest on
     the trails that had time to finish. In a large log, lift rests on a sample of `lift_trails` of those.
-    If `lift_is_relative`, it is measured against the typical state.
+    If `lift_is_relative`, it is measured against the typical state. It `lift_leaves_out` this share of the
+    conversions, which came after a trail's first few.
     """
 
     input: Account
@@ -60,6 +67,7 @@ class Attribution(Result):
     open_trails: OpenTrails
     lift_trails: int | None
     lift_is_relative: bool
+    lift_leaves_out: float
     states: Table
     histories: Table
     outlooks: Outlooks = field(repr=False)
@@ -120,12 +128,14 @@ class Attribution(Result):
         columns, sentences = self.states.columns, []
         named = np.array([state is not None for state in columns["state"]])
         way, measured = np.asarray(columns["on_the_way"]), np.isfinite(columns["lift"])
-        for marked, kind in (
-            (columns["mandatory"], "Nearly every conversion passes {}"),
-            (way & ~columns["mandatory"], "Few trails get further except through {}"),
-        ):
-            if names := [columns["state"][row] for row in np.flatnonzero(marked)]:
-                sentences.append(f"{kind.format(listing(names))}: the way to the goal, not a reason, so not ranked.")
+        which = " with an earlier step" * (sum(goal.direct for goal in self.goals) > FEW * self.conversions)
+        kinds = {
+            f"nearly every conversion{which} passes": columns["mandatory"],
+            "few trails get further except through": way & ~columns["mandatory"],
+        }
+        names = {kind: _taken(columns["state"], np.flatnonzero(marked)) for kind, marked in kinds.items()}
+        if text := ", and ".join(f"{kind} {listing(states)}" for kind, states in names.items() if states):
+            sentences.append(f"{text[0].upper()}{text[1:]}: the way to the goal, not a reason, so not ranked.")
         if measured.any():
             if not ((columns["lift_low"] > 0) | (columns["lift_high"] < 0)).any():
                 sentences.append("Every interval holds 0, so this log does not show which states help or harm.")
@@ -133,6 +143,11 @@ class Attribution(Result):
                 sentences.append(
                     "Trails hardly ever return to a state, so an effect that all states share cannot be told from one "
                     "of length. Each lift is against the typical state, which is taken to have none."
+                )
+            if self.lift_leaves_out > FEW:
+                sentences.append(
+                    f"Lift counts each trail's first {MOST_CONVERSIONS} conversions, "
+                    f"which leaves out {self.lift_leaves_out:.0%} of them all."
                 )
             if self.lift_trails:
                 sentences.append(f"Lift rests on a sample of {plural(self.lift_trails, 'trail')}.")

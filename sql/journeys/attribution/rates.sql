@@ -1,5 +1,6 @@
 {# What followed each history of `depth` states, or at depth 0 each trail's start, in trails cut at their first goal:
-   the sums and squares over members of its visits and of those that went on to a goal, and the steps that these took. #}
+   the sums and squares over members of its visits and of those that went on to a goal, and the steps that these took.
+   Doubles hold such whole numbers exactly, and are twice as fast as wide integers. #}
 {% set columns %}{% for back in range(depth) %}state{{ back + 1 }}, {% endfor %}{% endset %}
 with trails as (
     select member, weight, (states[-1] in ({{ goals | join(", ") }}))::integer as reached, states[:-1 - reached] as before
@@ -17,7 +18,9 @@ visits as (
 ),
 
 by_member as (
-    select {{ columns }}member, weight::hugeint as copies, count(*) as tries, sum(reached) as won, sum(reached * to_go) as steps
+    select
+        {{ columns }}member, weight::double as copies, count(*)::double as tries,
+        sum(reached::double) as won, sum((reached * to_go)::double) as steps
     from visits
 {% if depth > 2 %}
     where state{{ depth - 1 }} > 0
@@ -28,7 +31,7 @@ by_member as (
 select
     {{ columns }}
 {% for name, amount in {"tries": "tries", "won": "won", "tries_tries": "tries * tries", "tries_won": "tries * won", "won_won": "won * won", "steps": "steps"}.items() %}
-    sum(copies * {{ amount }})::double as {{ name }},
+    sum(copies * {{ amount }}) as {{ name }},
 {% endfor %}
 from by_member
 group by all

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 MOST_STATES, FEWEST_TRAILS, FEWEST_CONVERSIONS = 500, 20, 10
 LONGEST_TRAIL = 500
+MOST_CONVERSIONS = 10  # of one trail, or a few that convert without end would decide every lift
 CELLS = 2_000_000  # about the entries of the design; a far larger log gets up to three times as many
 REPLICATES = 256
 # Derivatives do not see that the log also chose the optional weights, and the level of floating ones.
@@ -44,6 +45,7 @@ class Lifts:
     units: int
     sampled: int | None  # the trails that were drawn, if not all were
     relative: bool = False  # to the typical state, which is taken to have no effect
+    beyond: float = 0.0  # the share of the conversions that came after a trail's MOST_CONVERSIONS
 
     def columns(self, conversions: int) -> dict[str, Floats]:
         """The margin is that of a score interval for a count, as few conversions understate their own error."""
@@ -55,7 +57,7 @@ class Lifts:
 
 def estimate_lifts(members: Members, goals: Sequence[int], mandatory: Bools, repeats: bool) -> Lifts:
     """Without `repeats`, the members' trails have been cut at their first goal."""
-    db, values = members.db, {"goals": goals, "longest": LONGEST_TRAIL, "cells": CELLS}
+    db, values = members.db, {"goals": goals, "longest": LONGEST_TRAIL, "most": MOST_CONVERSIONS, "cells": CELLS}
     sample = db.table("journeys/attribution/lift_sample", members=members.table, **values)
     rows = db.arrays("journeys/attribution/lift_trails", sample=sample)
     trails = Histories(db.arrays("models/outcome_states", outcomes=sample)["state"], rows["events"])
@@ -77,7 +79,8 @@ def estimate_lifts(members: Members, goals: Sequence[int], mandatory: Bools, rep
         grain = float(np.average(scale[converting], weights=copies[converting]) / rows["conversions"][0])
         relative = model.design.has_typical_state
     independent = len(units) if members.by_user else drawn
-    return Lifts(share, error, grain, steps.way, independent, drawn if scale.max() > 1 else None, relative)
+    beyond = float(rows["beyond"][0] / max(rows["conversions"][0], 1))
+    return Lifts(share, error, grain, steps.way, independent, drawn if scale.max() > 1 else None, relative, beyond)
 
 
 def _modelled(steps: Steps, copies: Floats) -> Ints:
@@ -104,7 +107,7 @@ class _Model:
 
     def ready(self) -> "_Model":
         """Fits what the states share, so that threads do not each set about it."""
-        _ = self._scores, self._log_chance
+        _ = self._scores, self._log_chance, self.steps.at_risk
         return self
 
     @cached_property
@@ -192,6 +195,10 @@ class _Model:
             # The chance of browsing on stays as it was. It tells which states are left to see, which is no effect.
             log_odds[1] = real[1] + np.logaddexp(0, log_odds[0]) - np.logaddexp(0, real[0])
         chance, change = chances(log_odds), log_chance(log_odds, happened) - self._log_chance[rows]
+        off = steps.at_risk[rows]
+        # Once a trail weighs too much, the state acts on it again. Merely to cap its weight would leave a drift.
+        off &= after.running(1.0 * (after.running(change * off) - change * off > HEAVIEST)) < 0.5
+        change, worth = change * off, worth * off
         log_ratio = after.running(change)
         before = np.exp(np.minimum(log_ratio - change, HEAVIEST))
         prospect = (worth * chance).sum(axis=0)
@@ -201,7 +208,7 @@ class _Model:
         gained = sums_by(after.trail, converts - expected - followed)
 
         # The derivatives of the conversions without the state, by the log-odds without it and with it.
-        pull = (after.remaining(expected + followed) - expected) * steps.weight[rows]
+        pull = (after.remaining(expected + followed) - expected) * steps.weight[rows] * off
         without = pull * (happened - chance) + before * steps.weight[rows] * chance * (worth - prospect)
         with_it = -pull * self._surprise[:, rows]
         if floating:

@@ -15,6 +15,7 @@ EVIDENCE = 7.0  # the chi-square that earns an optional weight its place
 TYPICAL = 0.15  # how far from the median a weight may be, and still count for half in setting the level
 MOST_ROUNDS, MOST_STEPS, SETTLED = 6, 40, 1e-2
 MOST_PRODUCTS = 20_000_000  # for one block of the curvature; beyond that, it is taken from a sample of the steps
+ROUGH = 0.15  # the share of those that is enough to steer Newton's method
 
 
 def chances(log_odds: Floats) -> Floats:
@@ -68,7 +69,7 @@ class Regression:
                 weights[:, columns] = whole._of(columns)._maximise(weights[:, columns], free[:, columns])
             part, chosen = whole._of(np.flatnonzero(used)), free[:, used].ravel()
             chance = chances(part._log_odds(weights[:, used]))
-            curvature, slope = part._curvature(chance), part._slope(weights[:, used], chance).ravel()
+            curvature, slope = part._curvature(chance, MOST_PRODUCTS), part._slope(weights[:, used], chance).ravel()
             covariance = np.linalg.inv(curvature[np.ix_(chosen, chosen)])
             if not (rounds_left and (more := _worth_adding(curvature, slope, chosen, covariance, EVIDENCE * noise))):
                 break
@@ -86,13 +87,13 @@ class Regression:
         surprise = (self.happened - chance) * self.weight
         return np.asarray([row @ self.matrix for row in surprise] - self.penalty * weights)
 
-    def _curvature(self, chance: Floats) -> Floats:
+    def _curvature(self, chance: Floats, products: float) -> Floats:
         matrix, weight, spread = self.matrix, self.weight, chance * (1 - chance)
         cost = np.diff(matrix.indptr) ** 2.0
-        if cost.sum() > MOST_PRODUCTS:
+        if cost.sum() > products:
             # A step is the likelier to be drawn, the more of some column's curvature is its own.
             pull = sum(row * (matrix @ (1 / (row @ matrix + 1))) for row in spread * weight)
-            share = np.clip(pull * MOST_PRODUCTS / (pull @ cost), 1e-4, 1)
+            share = np.clip(pull * products / (pull @ cost), 1e-4, 1)
             drawn = np.flatnonzero(np.random.default_rng(0).random(len(share)) < share)
             matrix, weight, chance, spread = matrix[drawn], (weight / share)[drawn], chance[:, drawn], spread[:, drawn]
         across = matrix.T.tocsr()
@@ -121,7 +122,9 @@ class Regression:
         reached = merit(weights, log_odds)
         for _ in range(MOST_STEPS):
             chance, step, before = chances(log_odds), np.zeros(weights.shape), promised
-            factor = factor or cho_factor(self._curvature(chance)[np.ix_(free.ravel(), free.ravel())])
+            factor = factor or cho_factor(
+                self._curvature(chance, MOST_PRODUCTS * ROUGH)[np.ix_(free.ravel(), free.ravel())]
+            )
             slope = self._slope(weights, chance)[free]
             step[free] = cho_solve(factor, slope)
             if (promised := float(slope @ step[free])) < SETTLED:

@@ -12,6 +12,7 @@ from trailchain.engine.models.goal.histories import Histories
 ADVANCES, BROWSES, LEAVES = range(3)
 AT_GOAL = -1  # the stage of a goal event that its trail may go on from
 MOST_STAGES = 12
+STRAYS = 0.001
 # States are a way to the next stage if this many advances come from them, this often, and hardly any from elsewhere.
 WAY_SHARE, WAY_RATE, WAY_RATIO, FEWEST_ADVANCES = 0.5, 0.25, 20, 10
 
@@ -78,6 +79,13 @@ class Steps:
         stage, later = self.stage - AT_GOAL, self.trails.remaining(self.converts.astype(np.float64))
         weights = (self.weight * (self.outcome == outcome) for outcome in (ADVANCES, BROWSES))
         return np.array([(sums_by(stage, own * later) / np.maximum(sums_by(stage, own), 1))[stage] for own in weights])
+
+    @cached_property
+    def at_risk(self) -> Bools:
+        """The steps of stages that some trails leave in. Through any other, a state can only make the way longer."""
+        stage = self.stage - AT_GOAL
+        left, advanced = (sums_by(stage, self.weight * (self.outcome == outcome)) for outcome in (LEAVES, ADVANCES))
+        return np.asarray((left > STRAYS * advanced)[stage])
 
     def _other_ways(self) -> Ints:
         """States that between them are the only way on from some stage, such as two kinds of checkout."""
