@@ -116,7 +116,7 @@ class Design:
             spread[ADVANCES, self.of_time_in_stage] = NO_SPREAD
         if self.floating.any() and not self.has_typical_state:
             spread[ADVANCES, self.of_length] = NO_SPREAD
-        return spread**-2
+        return np.asarray(spread**-2)
 
 
 def _strongest(steps: Steps, seen_at: Ints, seen: Ints) -> list[int]:
