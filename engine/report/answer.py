@@ -7,10 +7,11 @@ from typing import Any
 
 from trailchain.engine.base.results import Table
 from trailchain.engine.base.text import percent
+from trailchain.engine.charts import specs
+from trailchain.engine.charts.chart import Chart
+from trailchain.engine.charts.specs import BESIDE, MAIN, line, lines
 from trailchain.engine.order.sweep import Sweep
 from trailchain.engine.order.verdict import SIZES, Verdict
-from trailchain.engine.report import charts
-from trailchain.engine.report.charts import BESIDE, MAIN, Chart, line, lines
 
 HELD_OUT, IN_SAMPLE = "Held out (new trails)", "In sample (trails it learned from)"
 SHORT_CAUSES = {
@@ -133,7 +134,7 @@ def _table(sweep: Sweep, **formats: str) -> Table:
     return Table("", {name: column(sweep, name) for name in formats}, formats)
 
 
-def _both_ways(sweep: Sweep, held_out: str, in_sample: str) -> list[charts.Spec]:
+def _both_ways(sweep: Sweep, held_out: str, in_sample: str) -> list[specs.Spec]:
     orders = column(sweep, "order")
     return [
         line(HELD_OUT, orders, column(sweep, held_out), MAIN),
@@ -154,13 +155,13 @@ def gain_chart(sweep: Sweep) -> Chart:
             title = f"Prediction is still improving at {verdict.order} steps"
         elif verdict.limited_by:
             title = f"Prediction improves up to {verdict.order} steps, in a log of this size"
-    y = charts.gain_axis(column(sweep, "gain"), column(sweep, "held_out_gain"))
+    y = specs.gain_axis(column(sweep, "gain"), column(sweep, "held_out_gain"))
     return Chart(
         title,
         "The solid line is the fair test. The dotted one rises on any log, because a model with more memory can "
         "learn its own trails by heart.",
         _table(sweep, held_out_gain="+.2%", gain="+.2%", held_out_bits=".4f", log_likelihood=",.0f"),
-        lines(_both_ways(sweep, "held_out_gain", "gain"), charts.order_axis(), y),
+        lines(_both_ways(sweep, "held_out_gain", "gain"), specs.order_axis(), y),
     )
 
 
@@ -176,8 +177,8 @@ def accuracy_chart(sweep: Sweep) -> Chart:
         _table(sweep, held_out_accuracy=".2%", prefetch_accuracy=".2%"),
         lines(
             _both_ways(sweep, "held_out_accuracy", "prefetch_accuracy"),
-            charts.order_axis(),
-            charts.share_axis("Next step guessed right"),
+            specs.order_axis(),
+            specs.share_axis("Next step guessed right"),
         ),
     )
 
@@ -193,8 +194,8 @@ def support_chart(sweep: Sweep) -> Chart:
         _table(sweep, contexts=",d", transitions=",d", support_ratio=".3g"),
         lines(
             [line("Seen", orders, column(sweep, "transitions"), MAIN), line("Possible", orders, possible, BESIDE)],
-            charts.order_axis(),
-            charts.axis(
+            specs.order_axis(),
+            specs.axis(
                 "Transitions (log scale)", type="log", exponentformat="power", dtick=decades, hoverformat=".4~g"
             ),
         ),

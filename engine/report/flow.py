@@ -6,8 +6,10 @@ from itertools import cycle
 
 from trailchain.engine.base.results import Table
 from trailchain.engine.base.text import percent
-from trailchain.engine.report import charts
-from trailchain.engine.report.charts import Chart, Spec, clipped, literal
+from trailchain.engine.charts import specs
+from trailchain.engine.charts.chart import Chart
+from trailchain.engine.charts.names import clipped, literal
+from trailchain.engine.charts.specs import Spec
 from trailchain.engine.trails.trails import Trails
 
 DEPTH = 4
@@ -15,8 +17,8 @@ SHOWN_OPENINGS = 16
 MOST_BRANCHES = 5
 CANDIDATES = 2000
 START, END, OTHER = "all trails", "trail ends", "all others"
-COLOURS = (charts.BLUE, charts.ORANGE, charts.GREEN, charts.PINK, charts.SKY, charts.RED)
-REMAINDER_COLOURS = {START: charts.INK, END: "#52606d", OTHER: "#b8c1cb"}
+COLOURS = (specs.BLUE, specs.ORANGE, specs.GREEN, specs.PINK, specs.SKY, specs.RED)
+REMAINDER_COLOURS = {START: specs.INK, END: "#52606d", OTHER: "#b8c1cb"}
 BANDS_HEIGHT, GAP = 240, 15  # pixels for all the trails, and between neighbours
 
 
@@ -108,11 +110,11 @@ def _sankey(root: Branch) -> Spec:
     trace = {
         "type": "sankey",
         "arrangement": "fixed",
-        "textfont": charts.FONT | {"size": 12},
+        "textfont": specs.FONT | {"size": 12},
         "node": {name: [*values, unseen[name], unseen[name]] for name, values in boxes.items()} | look | hover,
         "link": {name: [*values, unseen[name]] for name, values in links.items()} | hover,
     }
-    return {"data": [trace], "layout": charts.layout(round(height) + 16)}
+    return {"data": [trace], "layout": specs.layout(round(height) + 16)}
 
 
 def _stack(node: Branch, top: float, scale: float, middles: list[float]) -> float:

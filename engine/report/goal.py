@@ -7,8 +7,10 @@ import numpy as np
 
 from trailchain.engine.base.results import Table
 from trailchain.engine.base.text import percent, plural
+from trailchain.engine.charts.chart import Chart
+from trailchain.engine.charts.names import clipped
+from trailchain.engine.charts.specs import BLUE, GREY, ORANGE, share_bars
 from trailchain.engine.journeys.attribution.result import ASSUMPTION, LIFT, OBSERVED, Attribution
-from trailchain.engine.report.charts import BLUE, GREY, ORANGE, Chart, clipped, share_bars
 
 SHOWN_STATES = 10
 CREDITED_STATES = 6

@@ -10,9 +10,11 @@ import numpy as np
 
 from trailchain.engine.base.results import Table
 from trailchain.engine.base.text import percent
+from trailchain.engine.charts.chart import Chart
+from trailchain.engine.charts.names import clipped
+from trailchain.engine.charts.specs import share_bars
 from trailchain.engine.counts.rows import RESET
 from trailchain.engine.order.evaluation import Evaluation
-from trailchain.engine.report.charts import Chart, clipped, share_bars
 from trailchain.engine.report.explorer import History
 
 Labels = Sequence[str | None]

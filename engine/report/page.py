@@ -1,60 +1,28 @@
-"""The report as one HTML file that can reach nothing outside itself."""
+"""The report's page, and what it tells of the command that made it."""
 
-import base64
-import hashlib
 import re
 import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
-
 from trailchain.engine.base.errors import flag
 from trailchain.engine.base.options import OPTIONS
-from trailchain.engine.base.results import plain
-from trailchain.engine.base.text import percent, plural
+from trailchain.engine.charts.chart import Chart
+from trailchain.engine.charts.document import render_document
 from trailchain.engine.order.sweep import Sweep
 from trailchain.engine.report.answer import answer
-from trailchain.engine.report.charts import Chart, clipped
 from trailchain.engine.trails.trails import Trails
 
 ASSETS = Path(__file__).with_name("assets")
-# Plotly styles its elements inline. Scripts run only if they are listed by hash.
-POLICY = (
-    "default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:; style-src 'unsafe-inline'; script-src "
-)
 WITHHELD = "…"
 # Words alone: with no quote and no number of its own, it cannot hold a user's id.
 _COLUMN_NAMES = re.compile(r"[^\W\d][\w.:]*+(,? ?[^\W\d][\w.:]*+)*+")
 
 
-def render_page(sweep: Sweep, charts: Mapping[str, Chart], explorer: Mapping[str, Any], **values: Any) -> str:
-    from plotly.offline import get_plotlyjs
-
-    scripts = [get_plotlyjs(), *((ASSETS / name).read_text(encoding="utf-8") for name in ("charts.js", "explorer.js"))]
-    jinja = Environment(
-        loader=FileSystemLoader(ASSETS),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    jinja.filters.update(percent=percent, plural=plural, clipped=clipped)
-    return jinja.get_template("page.html").render(
-        values,
-        sweep=sweep,
-        answer=answer(sweep),
-        charts=charts,
-        specs=plain({name: chart.spec for name, chart in charts.items()}),
-        explorer=explorer,
-        scripts=scripts,
-        policy=POLICY + " ".join(map(_hash, scripts)),
-    )
-
-
-def _hash(script: str) -> str:
-    return f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"
+def render_page(sweep: Sweep, charts: Mapping[str, Chart], **values: Any) -> str:
+    scripts = [ASSETS / "explorer.js"]
+    return render_document(ASSETS / "page.html", charts, scripts, sweep=sweep, answer=answer(sweep), **values)
 
 
 def command(trails: Trails, options: Mapping[str, Any]) -> str:

@@ -12,14 +12,15 @@ from trailchain.engine.base.options import ReadOptions
 from trailchain.engine.base.results import Table
 from trailchain.engine.base.text import percent
 from trailchain.engine.base.times import Time, duration
+from trailchain.engine.charts import specs
+from trailchain.engine.charts.chart import Chart
+from trailchain.engine.charts.specs import BESIDE, CONTROL, MAIN, line, lines
 from trailchain.engine.counts.count import count_trails
 from trailchain.engine.counts.counts import Counts
 from trailchain.engine.fitters.fit import fit
 from trailchain.engine.logs.relations import Events, Paths
 from trailchain.engine.order.sweep import Sweep, sweep
-from trailchain.engine.report import charts
 from trailchain.engine.report.answer import column, verdict_of
-from trailchain.engine.report.charts import BESIDE, CONTROL, MAIN, Chart, line, lines
 from trailchain.engine.trails.plan import Plan
 from trailchain.engine.trails.trails import Trails, cut
 
@@ -130,7 +131,7 @@ class Robustness:
         self.skipped: list[str] = []
         runs = [(check, self._sweep(check.real), self._sweep(check.twin)) for check in self._checks()]
         sweeps = [as_read, *(result for _, *results in runs for result in results)]
-        y = charts.gain_axis(*(column(result, "held_out_gain") for result in sweeps))
+        y = specs.gain_axis(*(column(result, "held_out_gain") for result in sweeps))
         self.charts = {check.name: _chart(check, real, as_read, twin, y) for check, real, twin in runs}
 
     def _sweep(self, trails: Trails) -> Sweep:
@@ -204,7 +205,7 @@ class Robustness:
         return Check("cut_at_30_minutes", "Cut at 30-minute pauses", caption, real, twin)
 
 
-def _chart(check: Check, real: Sweep, as_read: Sweep, twin: Sweep, y: charts.Spec) -> Chart:
+def _chart(check: Check, real: Sweep, as_read: Sweep, twin: Sweep, y: specs.Spec) -> Chart:
     after, before, made = map(verdict_of, (real, as_read, twin))
     finding = "no memory is found in what is left" if before.order > 1 else "there is still no memory"
     if after.order > 1:
@@ -220,6 +221,6 @@ def _chart(check: Check, real: Sweep, as_read: Sweep, twin: Sweep, y: charts.Spe
         f"{check.caption} {control}",
         Table("", {"order": orders} | gains, {"order": "d"} | dict.fromkeys(gains, "+.2%")),
         lines(
-            [line(label, orders, gains[name], look) for name, (label, look) in CURVES.items()], charts.order_axis(), y
+            [line(label, orders, gains[name], look) for name, (label, look) in CURVES.items()], specs.order_axis(), y
         ),
     )

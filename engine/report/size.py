@@ -2,6 +2,9 @@
 
 from trailchain.engine.base.results import Table
 from trailchain.engine.base.text import percent
+from trailchain.engine.charts import specs
+from trailchain.engine.charts.chart import Chart
+from trailchain.engine.charts.specs import BESIDE, MAIN, line, lines
 from trailchain.engine.counts.counts import Counts
 from trailchain.engine.fitters.budget import BudgetPoint, budget_curve
 from trailchain.engine.fitters.fitter import Training
@@ -9,8 +12,6 @@ from trailchain.engine.fitters.fixed import pruned_map
 from trailchain.engine.order.evaluation import Evaluation
 from trailchain.engine.order.sweep import OrderRow
 from trailchain.engine.order.verdict import Verdict
-from trailchain.engine.report import charts
-from trailchain.engine.report.charts import BESIDE, MAIN, Chart, line, lines
 from trailchain.engine.report.robustness import Sample
 from trailchain.engine.trails.tally import FOLDS
 
@@ -54,13 +55,13 @@ def budget_chart(counts: Counts, evaluation: Evaluation, verdict: Verdict) -> Ch
         ),
         line("One order for all", [point.fractional_order for point in fixed], fixed_gains, BESIDE),
     ]
-    x = charts.order_axis("Average order of the states") | {"hoverformat": ".2f", "rangemode": "tozero"}
+    x = specs.order_axis("Average order of the states") | {"hoverformat": ".2f", "rangemode": "tozero"}
     return Chart(
         title,
         "Each state gets its own order, and the aim is nine tenths of the best gain. The orders are chosen in sample "
         "and judged held out, so the curve can dip.",
         Table("", columns, {"budget": ",d", "fractional_order": ".2f", "held_out_gain": "+.2%", "gain": "+.2%"}),
-        lines(traces, x, charts.gain_axis([g for g in columns["held_out_gain"] if g > 0], [best, -best / 4])),
+        lines(traces, x, specs.gain_axis([g for g in columns["held_out_gain"] if g > 0], [best, -best / 4])),
     )
 
 
@@ -97,7 +98,7 @@ def pruning_chart(counts: Counts, sample: Sample, row: OrderRow) -> Chart | None
         Table("", columns, {"min_count": "d", "transitions": ",d", "kept": ".1%", "held_out_gain": "+.2%"}),
         lines(
             [line("Gain kept", names, kept_gains, MAIN), line("Transitions kept", names, shares, BESIDE)],
-            charts.axis("Least times seen", type="category", showgrid=False),
-            charts.share_axis("Share kept", range=[-0.04, 1.06 * max(kept_gains)]),
+            specs.axis("Least times seen", type="category", showgrid=False),
+            specs.share_axis("Share kept", range=[-0.04, 1.06 * max(kept_gains)]),
         ),
     )

@@ -13,6 +13,7 @@ from trailchain.engine.base.labels import labels_named
 from trailchain.engine.base.options import ReadOptions, Valued
 from trailchain.engine.base.progress import stage
 from trailchain.engine.base.results import Result, Table, plain
+from trailchain.engine.charts.chart import Chart
 from trailchain.engine.fitters.fit import fit
 from trailchain.engine.journeys.attribution.attribute import attribute
 from trailchain.engine.journeys.attribution.result import Attribution
@@ -22,7 +23,6 @@ from trailchain.engine.models.model import Model
 from trailchain.engine.order.count import count
 from trailchain.engine.order.sweep import Sweep, sweep
 from trailchain.engine.report import answer, memory, size
-from trailchain.engine.report.charts import Chart
 from trailchain.engine.report.explorer import common_histories, explorer
 from trailchain.engine.report.flow import flow_chart
 from trailchain.engine.report.goal import goal_charts
@@ -139,7 +139,7 @@ def _study(trails: Trails, goal: Goal, max_order: int | None, made_by: str) -> R
     page = render_page(
         found,
         charts,
-        explorer(model, histories, cases[0].more.history if cases else []),
+        explorer=explorer(model, histories, cases[0].more.history if cases else []),
         cases=cases,
         goal=attribution,
         sample=sample.sentence(),

@@ -9,6 +9,7 @@ __version__ = "0.3.0"
 _MODULES = {
     "base.errors": "TrailchainError",
     "base.results": "Result Table",
+    "charts.chart": "Chart",
     "counts.counts": "Counts",
     "counts.merge": "merge",
     "fitters.fit": "fit",
@@ -30,7 +31,6 @@ _MODULES = {
     "order.sweep": "Sweep OrderRow sweep",
     "order.verdict": "Verdict",
     "query": "Answer load sql",
-    "report.charts": "Chart",
     "report.study": "Report report",
     "trails.account": "Account",
     "trails.trails": "Trails trails",
@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from trailchain.engine.base.errors import TrailchainError as TrailchainError
     from trailchain.engine.base.results import Result as Result
     from trailchain.engine.base.results import Table as Table
+    from trailchain.engine.charts.chart import Chart as Chart
     from trailchain.engine.counts.counts import Counts as Counts
     from trailchain.engine.counts.merge import merge as merge
     from trailchain.engine.fitters.fit import fit as fit
@@ -75,7 +76,6 @@ if TYPE_CHECKING:
     from trailchain.engine.query import Answer as Answer
     from trailchain.engine.query import load as load
     from trailchain.engine.query import sql as sql
-    from trailchain.engine.report.charts import Chart as Chart
     from trailchain.engine.report.study import Report as Report
     from trailchain.engine.report.study import report as report
     from trailchain.engine.trails.account import Account as Account

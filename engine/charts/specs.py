@@ -1,15 +1,10 @@
-"""A chart is defined once: its finding, its Plotly description and its numbers."""
+"""Plotly's descriptions of the shapes that charts are made of, in one look."""
 
-import html
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from trailchain.engine.base.results import Result, Table, plain
-from trailchain.engine.base.text import percent, printable
-
-if TYPE_CHECKING:
-    from plotly.graph_objects import Figure
+from trailchain.engine.base.text import percent
+from trailchain.engine.charts.names import literal
 
 Spec = dict[str, Any]
 
@@ -20,50 +15,6 @@ FONT = {"family": "-apple-system, 'Segoe UI', Roboto, Helvetica, Arial, sans-ser
 MAIN: Spec = {"line": {"color": BLUE, "width": 3}, "marker": {"symbol": "circle", "size": 8}}
 BESIDE: Spec = {"line": {"color": GREY, "width": 2, "dash": "dot"}, "marker": {"symbol": "square", "size": 7}}
 CONTROL: Spec = {"line": {"color": ORANGE, "width": 2, "dash": "dash"}, "marker": {"symbol": "diamond", "size": 8}}
-LONGEST_LABEL = 42
-
-
-@dataclass(frozen=True, repr=False)
-class Chart(Result):
-    """One figure: `title` states the finding, `caption` how to read it, and `spec` is Plotly's data and layout."""
-
-    title: str
-    caption: str
-    table: Table
-    spec: Spec
-
-    def figure(self) -> "Figure":
-        """A Plotly figure, to show, restyle or export."""
-        from plotly.graph_objects import Figure
-
-        return Figure(self._titled()).update_layout(template="none")
-
-    def parts(self) -> list[str | Table]:
-        return [self.title, self.caption, self.table]
-
-    def to_dict(self) -> dict[str, Any]:
-        return {"title": self.title, "caption": self.caption, "table": self.table.records()}
-
-    def _titled(self) -> Spec:
-        layout = self.spec["layout"]
-        title = {"text": literal(self.title, 200), "x": 0.01, "y": 0.99, "yanchor": "top", "font": {"size": 16}}
-        room = {"margin": layout["margin"] | {"t": 72}, "height": layout["height"] + 60}
-        return dict(plain(self.spec | {"layout": layout | room | {"title": title}}))
-
-    def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
-        """The figure, and its table for a notebook that cannot draw Plotly."""
-        return {"application/vnd.plotly.v1+json": self._titled(), "text/html": self._repr_html_()}
-
-
-def clipped(name: str, most: int = LONGEST_LABEL) -> str:
-    """A name cut to length. It loses its middle, as addresses tend to differ at the end."""
-    name = printable(name)
-    return name if len(name) <= most else f"{name[: most // 3]}…{name[most // 3 + 1 - most :]}"
-
-
-def literal(text: str, most: int = LONGEST_LABEL) -> str:
-    """Text that Plotly shows as it is. It would otherwise act on tags, entities, %{fields} and $maths$."""
-    return html.escape(clipped(text, most), quote=False).replace("%", "&#37;").replace("$", "&#36;")
 
 
 def layout(height: int, **settings: Any) -> Spec:
