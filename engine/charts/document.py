@@ -11,9 +11,11 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from trailchain.engine.base.results import plain
 from trailchain.engine.base.text import percent, plural
 from trailchain.engine.charts.chart import Chart
-from trailchain.engine.charts.names import clipped
+from trailchain.engine.charts.markup import StateMarkup
+from trailchain.engine.charts.names import Names, clipped, unmarked
 
 ASSETS = Path(__file__).with_name("assets")
+SCRIPTS = (ASSETS / "names.js", ASSETS / "charts.js")
 # Plotly styles its elements inline. Scripts run only if they are listed by hash.
 POLICY = (
     "default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:; style-src 'unsafe-inline'; script-src "
@@ -21,10 +23,13 @@ POLICY = (
 
 
 def render_document(template: Path, charts: Mapping[str, Chart], scripts: Sequence[Path] = (), **values: Any) -> str:
-    """Fills a template that extends `document.html`. Its `scripts` run after the charts are drawn."""
+    """Fills a template that extends `document.html`. Its `scripts` run after the charts are drawn.
+
+    Call it inside the `one_naming` in which the charts were made, so that it knows their states' whole names.
+    """
     from plotly.offline import get_plotlyjs
 
-    sources = [get_plotlyjs(), *(file.read_text(encoding="utf-8") for file in (ASSETS / "charts.js", *scripts))]
+    sources = [get_plotlyjs(), *(file.read_text(encoding="utf-8") for file in (*SCRIPTS, *scripts))]
     jinja = Environment(
         loader=FileSystemLoader([template.parent, ASSETS]),
         autoescape=True,
@@ -32,11 +37,15 @@ def render_document(template: Path, charts: Mapping[str, Chart], scripts: Sequen
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    jinja.filters.update(percent=percent, plural=plural, clipped=clipped)
+    names = Names()
+    markup = StateMarkup(names)
+    jinja.filters.update(percent=percent, plural=plural, clipped=clipped, unmarked=unmarked)
+    jinja.filters.update(name=markup.name, prose=markup.prose, rows=markup.rows)
     return jinja.get_template(template.name).render(
         values,
         charts=charts,
         specs=plain({name: chart.spec for name, chart in charts.items()}),
+        whole_names=names.plotted,
         scripts=sources,
         policy=POLICY + " ".join(map(_hash, sources)),
     )

@@ -10,6 +10,7 @@ Spec = dict[str, Any]
 
 # Okabe and Ito's palette for colour-blind readers. Lines also differ in dash and marker.
 BLUE, ORANGE, GREEN, SKY, RED, PINK = "#0072B2", "#E69F00", "#009E73", "#56B4E9", "#D55E00", "#CC79A7"
+# A page swaps these colours for its theme's: see THEMED in assets/charts.js.
 INK, GREY, FAINT = "#1c2733", "#7b8794", "#e6eaee"
 FONT = {"family": "-apple-system, 'Segoe UI', Roboto, Helvetica, Arial, sans-serif", "size": 13, "color": INK}
 MAIN: Spec = {"line": {"color": BLUE, "width": 3}, "marker": {"symbol": "circle", "size": 8}}

@@ -14,6 +14,7 @@ from trailchain.engine.base.options import ReadOptions, Valued
 from trailchain.engine.base.progress import stage
 from trailchain.engine.base.results import Result, Table, plain
 from trailchain.engine.charts.chart import Chart
+from trailchain.engine.charts.names import one_naming
 from trailchain.engine.fitters.fit import fit
 from trailchain.engine.journeys.attribution.attribute import attribute
 from trailchain.engine.journeys.attribution.result import Attribution
@@ -91,9 +92,9 @@ def report(
     trails = trails_of(log, reading)
     # What reading fills in, such as a format's own columns, would not always run as a command.
     given = (trails.plan.options if isinstance(log, Trails) else reading).given()
-    result = _study(
-        trails, goal, max_order, command(trails, given | {"max_order": max_order, "goal": labels_named(goal)})
-    )
+    made_by = command(trails, given | {"max_order": max_order, "goal": labels_named(goal)})
+    with one_naming(trails.labels):
+        result = _study(trails, goal, max_order, made_by)
     if output is None:
         return result
     result.save(output)

@@ -152,7 +152,7 @@ def test_names_that_look_like_markup_are_plain_text(show, shop_trails):
     assert NAMES["search"] in page.locator("#lift .annotation-text").first.text_content()
     assert NAMES["purchase"] in page.inner_text("#goal h2")
     assert NAMES["purchase"] in page.inner_text("#command")
-    assert page.locator("main :is(a, img, script, br)").count() == 0
+    assert page.locator("main :is(a, img, script:not([type]), br)").count() == 0
     assert page.events == []
 
 

@@ -1,0 +1,62 @@
+"""The labels of states, in charts and in HTML."""
+
+import random
+import re
+
+import pytest
+
+from trailchain.engine.base.results import Table
+from trailchain.engine.charts.markup import StateMarkup
+from trailchain.engine.charts.names import LONGEST_LABEL, Names, literal, one_naming, unmarked
+
+HOST = "https://shop.example-merchandise-store.com"
+HEBREW = "עגלת קניות"
+
+
+def test_long_names_lose_what_they_share():
+    names = Names([f"{HOST}/basket.html", f"{HOST}/apparel/mens", "home"])
+    assert [names.short(name) for name in (f"{HOST}/basket.html", f"{HOST}/apparel/mens", "home")] == [
+        "…/basket.html",
+        "…/apparel/mens",
+        "home",
+    ]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_labels_are_distinct_even_for_states_that_come_later(seed):
+    rng = random.Random(seed)
+    parts = ["/a", "/b" * 12, "\n", "\\n", "x" * 30, "…", " #2", HEBREW]
+    states = {"".join(rng.choices(parts, k=rng.randint(1, 6))) for _ in range(400)}
+    names = Names(sorted(states)[::2])
+    labels = {names.short(state): state for state in states}
+    assert len(labels) == len(states)
+    assert all(names.state_of(label) == state and len(label) <= LONGEST_LABEL + 4 for label, state in labels.items())
+
+
+def test_a_page_gives_a_state_one_label():
+    basket = f"{HOST}/basket.html"
+    with one_naming([basket, f"{HOST}/store.html"]):
+        assert Names([basket]).short(basket) == "…/basket.html"
+    assert Names([basket]).short(basket) != "…/basket.html"
+
+
+def test_only_right_to_left_names_are_isolated():
+    names = Names([HEBREW, "cart"])
+    assert (names.quoted("cart"), names.quoted(HEBREW)) == ("“cart”", f"“\u2068{HEBREW}\u2069”")
+    assert literal(f"{names.quoted(HEBREW)}: 5%") == f"“\u2068{HEBREW}\u2069”: 5&#37;"
+    assert unmarked(names.quoted(HEBREW)) == f"“{HEBREW}”"
+    assert Names().label("a\u202eb\u2069") == "a\\u202eb\\u2069"
+
+
+def test_sentences_and_tables_mark_their_states_up():
+    basket = f"{HOST}/<basket>"
+    names = Names([basket, f"{HOST}/store", HEBREW, "it's"])
+    markup = StateMarkup(names)
+    whole = f'<bdi tabindex="0" data-whole="{HOST}/&lt;basket&gt;">…/&lt;basket&gt;</bdi>'
+    assert (
+        markup.prose(f"<At> {names.quoted(basket)}, users' {basket!r}") == f"&lt;At&gt; “{whole}”, users&#39; “{whole}”"
+    )
+    sentence = f"{HEBREW!r} or {names.quoted(HEBREW)}, 'none' or " + repr("it's")
+    assert re.findall("<bdi>(.*?)</bdi>", markup.prose(sentence)) == [HEBREW, HEBREW, "it&#39;s"]
+    table = Table("", {"path": [[None, basket]], "state": [basket], "n": [1200]}, {"path": "", "state": "", "n": ",d"})
+    assert list(markup.rows(table, 5)) == [[f"(start) › {whole}", whole, "1,200"]]
