@@ -110,3 +110,13 @@ def test_scores_match_their_definitions():
     assert score.bits == pytest.approx(np.mean([-math.log2(p if hit else 1 - p) for p, hit in steps]))
     assert (score.auc, score.calibration_error) == pytest.approx((np.mean(pairs), np.abs(gaps).sum() / len(steps)))
     assert GoalScore.of(chance, reached | True, weight).auc is None
+
+
+def test_a_well_seen_state_keeps_its_rate_beside_many_that_never_convert():
+    rng = random.Random(5)
+    log = [[f"dead end {rng.randrange(20)}"] for _ in range(6000)]
+    log += [["pay"] + ["buy"] * (number % 4 > 0) for number in range(300)]
+    log += [["home"] + ["buy"] * (number % 10 == 0) for number in range(3000)]
+    chance, number = learnt(log)
+    assert chance.after([number("pay")], mid_trail=True) == pytest.approx(0.75, abs=0.03)
+    assert chance.after([number("pay")]) == pytest.approx(0.75, abs=0.03)

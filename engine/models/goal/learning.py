@@ -59,7 +59,7 @@ def chance_from(outcomes: Outcomes) -> GoalChance:
     for facts in TERMS if 0 < reached.sum() < copies.sum() else ():
         if term := _Term.of(facts, paired, outcomes):
             entered += _enter(term, outcomes, odds)
-            mid_trail += _enter(term, outcomes, mid_trail_odds) if set(facts) <= set(LATEST) else []
+            mid_trail += _enter(term, outcomes, mid_trail_odds, final=True) if set(facts) <= set(LATEST) else []
     terms = [term for term, _ in entered]
     shift, *weights = _refine(terms, [weights for _, weights in entered], outcomes, odds) if terms else [np.zeros(1)]
     unknown = {"length": np.array(UNKNOWN)}
@@ -122,8 +122,11 @@ class _Term:
         return sums_by(self.row, values, len(self.penalty) + 1)[:-1]
 
 
-def _enter(term: _Term, outcomes: Outcomes, odds: Floats) -> list[tuple[_Term, Floats]]:
-    """The term with its penalty, and rough weights, which are added to `odds`. Nothing if they are best left at 0."""
+def _enter(term: _Term, outcomes: Outcomes, odds: Floats, *, final: bool = False) -> list[tuple[_Term, Floats]]:
+    """The term with its penalty, and weights, which are added to `odds`. Nothing if they are best left at 0.
+
+    They are a cautious start for `_refine`, unless they are `final`.
+    """
     copies, reached = outcomes.by_event
     chance = logistic(odds)
     total, seen, expected = (
@@ -136,7 +139,7 @@ def _enter(term: _Term, outcomes: Outcomes, odds: Floats) -> list[tuple[_Term, F
     added = term.spread(weights)
     # Weights that apply together each try to explain the same thing.
     slope, curve = (reached - copies * chance) @ added, (copies * chance * (1 - chance)) @ added**2
-    step = float(np.clip(slope / (curve + term.penalty @ weights**2 + 1e-12), 0, 1))
+    step = 1.0 if final else float(np.clip(slope / (curve + term.penalty @ weights**2 + 1e-12), 0, 1))
     odds += step * added
     return [(term, step * weights)]
 

@@ -33,7 +33,8 @@ class Inflation:
     @property
     def suspect(self) -> Suspect:
         about = "about " * (self.factor != self.single)
-        what = f"weights that count each trail {about}{float(f'{self.factor:.3g}'):,g} times"
+        times = float(f"{self.factor:.3g}") if about else self.factor
+        what = f"weights that count each trail {about}{times:,.15g} times"
         return Suspect("weights", what, "--weight with the number of times that each was really seen mends that")
 
     def undone(self, trails: Trails) -> Trails:
