@@ -2,17 +2,31 @@
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from markupsafe import Markup, escape
 
 from trailchain.engine.base.results import Table, plain
-from trailchain.engine.base.text import END, START, printable, state_name
-from trailchain.engine.charts.names import END_ISOLATE, ISOLATE, Names, clipped, is_right_to_left, unmarked
+from trailchain.engine.base.text import ARROW, END, START, printable, state_name
+from trailchain.engine.charts.names import (
+    END_ISOLATE,
+    ISOLATE,
+    LONGEST_WHOLE,
+    Names,
+    clipped,
+    is_right_to_left,
+    unmarked,
+)
 
-LONGEST_WHOLE = 1000
-# A name as `Names.quoted` writes it, or as Python's repr does in the sentences of results.
-_QUOTED = re.compile(rf"""“({ISOLATE}.*?{END_ISOLATE}|[^“”]*)”|(?<!\w)('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")""")
+LONGEST_TEXT = 2000
+_MARKED = re.compile(
+    rf"“(?P<label>{ISOLATE}.*?{END_ISOLATE}|[^“”]*)”"  # by `Names.quoted`
+    r"""|(?<!\w)(?P<repr>'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""  # in the sentences of results
+    r"|`(?P<command>[^`]+)`"
+    r"|(?<!\S)(?P<flag>--[a-z][a-z-]+(?: '[^']*')?)"
+)
+_LETTERS = "\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc"
+_RIGHT_TO_LEFT = re.compile(f"([{_LETTERS}](?:[^A-Za-z]*[{_LETTERS}])?)")
 
 
 class StateMarkup:
@@ -27,8 +41,12 @@ class StateMarkup:
             return Markup("<bdi>{}</bdi>").format(short)
         return Markup('<bdi tabindex="0" data-whole="{}">{}</bdi>').format(clipped(state, LONGEST_WHOLE), short)
 
-    def prose(self, text: str) -> Markup:
-        """A title or some sentences, with the states that they quote."""
+    def prose(self, text: str, unquoted: Iterable[str] = ()) -> Markup:
+        """A title or some sentences, with the states that they quote, those that they name `unquoted`, and commands."""
+        unsafe = [name for name in unquoted if self._names.short(name) != name or is_right_to_left(name)]
+        if unsafe:
+            pattern = "|".join(map(re.escape, sorted(unsafe, key=len, reverse=True)))
+            text = re.sub(pattern, lambda match: self._names.quoted(match[0]), text)
         return Markup().join(self._pieces(text))
 
     def rows(self, table: Table, most: int) -> Iterator[list[Markup]]:
@@ -40,23 +58,37 @@ class StateMarkup:
 
     def _cell(self, value: object, text: str) -> Markup:
         if isinstance(value, list):
-            return self._path(value)
-        if isinstance(value, str) and printable(value) == text and (value in self._names or is_right_to_left(text)):
+            return self._path(state_name(state, END if any(value[:at]) else START) for at, state in enumerate(value))
+        if not isinstance(value, str) or printable(value) != text:
+            return escape(text)
+        if value in self._names:
             return self.name(value)
-        return escape(clipped(text, LONGEST_WHOLE))
+        if any(part in self._names for part in value.split(ARROW)):
+            return self._path(value.split(ARROW))
+        return self.prose(value)
 
-    def _path(self, states: Sequence[str | None]) -> Markup:
-        shown = (state_name(state, END if any(states[:place]) else START) for place, state in enumerate(states))
-        return Markup(" › ").join(self.name(t) if t == s else t for s, t in zip(states, shown, strict=True))
+    def _path(self, states: Iterable[str]) -> Markup:
+        return Markup(" › ").join(map(self.name, states))
 
-    def _pieces(self, text: str) -> Iterator[str]:
+    def _pieces(self, text: str) -> Iterator[Markup]:
         done = 0
-        for match in _QUOTED.finditer(text):
-            state = self._names.state_of(unmarked(match[1])) if match[2] is None else _unquoted(match[2])
-            if state is not None and (state in self._names or is_right_to_left(state)):
-                yield from (printable(unmarked(text[done : match.start()])), "“", self.name(state), "”")
+        for match in _MARKED.finditer(text):
+            if marked := self._marked(match):
+                yield from (_words(text[done : match.start()]), marked)
                 done = match.end()
-        yield printable(unmarked(text[done:]))
+        yield _words(text[done:])
+
+    def _marked(self, match: re.Match[str]) -> Markup | None:
+        if code := match["command"] or match["flag"]:
+            return Markup("<code>{}</code>").format(_words(code))
+        state = _unquoted(match["repr"]) if match["repr"] else self._names.state_of(unmarked(match["label"]))
+        return Markup("“{}”").format(self.name(state)) if state is not None and state in self._names else None
+
+
+def _words(text: str) -> Markup:
+    """Any other text. Right-to-left runs in it can only be names, so they are isolated too."""
+    pieces = _RIGHT_TO_LEFT.split(clipped(unmarked(text), LONGEST_TEXT))
+    return Markup().join(Markup("<bdi>{}</bdi>").format(one) if place % 2 else one for place, one in enumerate(pieces))
 
 
 def _unquoted(quoted: str) -> str | None:

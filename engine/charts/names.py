@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from trailchain.engine.base.layout import CUT, shortened
 from trailchain.engine.base.text import printable
 
-LONGEST_LABEL = 36
+LONGEST_LABEL, LONGEST_WHOLE = 36, 400
 # Between these marks, a right-to-left name cannot reorder the words and numbers round it.
 ISOLATE, END_ISOLATE = "\u2068", "\u2069"
 _ISOLATED = re.compile(f"{ISOLATE}([^{ISOLATE}{END_ISOLATE}]*){END_ISOLATE}")
@@ -39,7 +39,7 @@ class Names:
     def label(self, name: str) -> str:
         """For Plotly's text. A page shows the whole name when the label is hovered or focused."""
         if (short := self.short(name)) != name:
-            self._plotted[short] = printable(name)
+            self._plotted[short] = clipped(name, LONGEST_WHOLE)
         return literal(isolated(short))
 
     def whole(self, name: str) -> str:
@@ -102,7 +102,7 @@ def clipped(text: str, most: int = LONGEST_LABEL) -> str:
     return text if len(text) <= most else f"{text[: most // 3]}{CUT}{text[most // 3 + 1 - most :]}"
 
 
-def literal(text: str, most: int = 400) -> str:
+def literal(text: str, most: int = LONGEST_WHOLE) -> str:
     """Text that Plotly shows as it is. It would otherwise act on tags, entities, %{fields} and $maths$."""
     pieces = (clipped(piece, most) for piece in _ISOLATED.split(text))
     text = "".join(f"{ISOLATE}{piece}{END_ISOLATE}" if place % 2 else piece for place, piece in enumerate(pieces))

@@ -59,4 +59,19 @@ def test_sentences_and_tables_mark_their_states_up():
     sentence = f"{HEBREW!r} or {names.quoted(HEBREW)}, 'none' or " + repr("it's")
     assert re.findall("<bdi>(.*?)</bdi>", markup.prose(sentence)) == [HEBREW, HEBREW, "it&#39;s"]
     table = Table("", {"path": [[None, basket]], "state": [basket], "n": [1200]}, {"path": "", "state": "", "n": ",d"})
-    assert list(markup.rows(table, 5)) == [[f"(start) › {whole}", whole, "1,200"]]
+    assert list(markup.rows(table, 5)) == [[f"<bdi>(start)</bdi> › {whole}", whole, "1,200"]]
+
+
+def test_names_that_a_sentence_does_not_quote_are_found_too():
+    basket = f"{HOST}/basket.html"
+    markup = StateMarkup(Names([basket, f"{HOST}/store", "of"]))
+    assert (
+        markup.prose(f"5 of 9 reach {basket}: 56%", [basket, "of"]).striptags() == "5 of 9 reach “…/basket.html”: 56%"
+    )
+    assert markup.prose(f"5 reach {HEBREW}: 56%") == f"5 reach <bdi>{HEBREW}</bdi>: 56%"
+
+
+def test_a_remedy_stays_whole_so_that_it_can_be_copied():
+    name = f"{HOST}/my basket"
+    shown = StateMarkup(Names([name])).prose(f"--drop-doubles '{name}' or `segment` helps")
+    assert shown == f"<code>--drop-doubles &#39;{name}&#39;</code> or <code>segment</code> helps"
