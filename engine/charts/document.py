@@ -15,7 +15,7 @@ from trailchain.engine.charts.markup import StateMarkup
 from trailchain.engine.charts.names import Names, clipped, unmarked
 
 ASSETS = Path(__file__).with_name("assets")
-SCRIPTS = (ASSETS / "names.js", ASSETS / "charts.js")
+SCRIPTS = [ASSETS / name for name in ("names.js", "tables.js", "charts.js")]
 # Plotly styles its elements inline. Scripts run only if they are listed by hash.
 POLICY = (
     "default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:; style-src 'unsafe-inline'; script-src "
