@@ -1,14 +1,19 @@
 """A chart is defined once: its finding, its Plotly description and its numbers."""
 
-from dataclasses import dataclass
+import textwrap
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from trailchain.engine.base.results import Result, Table, plain
 from trailchain.engine.charts.names import literal
-from trailchain.engine.charts.specs import Spec
+from trailchain.engine.charts.specs import FONT, Spec
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
+
+# Plotly does not wrap text. These many characters fit its default width of 700 pixels.
+TITLE_LINE, CAPTION_LINE = 76, 108
 
 
 @dataclass(frozen=True, repr=False)
@@ -19,6 +24,7 @@ class Chart(Result):
     caption: str
     table: Table
     spec: Spec
+    headings: Mapping[str, str] = field(default_factory=dict, repr=False)  # the chart's own words for `table`'s columns
 
     def figure(self) -> "Figure":
         """A Plotly figure, to show, restyle or export."""
@@ -26,18 +32,54 @@ class Chart(Result):
 
         return Figure(self._titled()).update_layout(template="none")
 
+    def numbers(self) -> Table:
+        """The table as people see it, under the words of the legend."""
+        shown = {name: self.headings.get(name, name) for name in self.table.formats or self.table.columns}
+        columns = {heading: self.table.columns[name] for name, heading in shown.items()}
+        formats = {heading: self.table.formats.get(name, "") for name, heading in shown.items()}
+        return replace(self.table, title="", columns=columns, formats=formats)
+
     def parts(self) -> list[str | Table]:
-        return [self.title, self.caption, self.table]
+        return [self.title, self.caption, self.numbers()]
+
+    def tables(self) -> dict[str, Table]:
+        return {self.table.name: self.table}
 
     def to_dict(self) -> dict[str, Any]:
         return {"title": self.title, "caption": self.caption, "table": self.table.records()}
 
     def _titled(self) -> Spec:
+        """The spec with its title above and its caption below, for a figure that stands alone."""
         layout = self.spec["layout"]
-        title = {"text": literal(self.title, 200), "x": 0.01, "y": 0.99, "yanchor": "top", "font": {"size": 16}}
-        room = {"margin": layout["margin"] | {"t": 72}, "height": layout["height"] + 60}
-        return dict(plain(self.spec | {"layout": layout | room | {"title": title}}))
+        title, caption = _lines(self.title, TITLE_LINE), _lines(self.caption, CAPTION_LINE)
+        above, below = 22 * len(title) + 16 + 26 * layout.get("showlegend", True), 16 * len(caption) + 8
+        axis = 48 * layout.get("xaxis", {}).get("visible", True)
+        note = {"xref": "paper", "yref": "paper", "x": 0, "y": 0, "xanchor": "left", "yanchor": "top", "align": "left"}
+        note |= {"text": "<br>".join(caption), "yshift": -axis - 4, "showarrow": False, "font": FONT | {"size": 12}}
+        heading = {"text": "<br>".join(title), "xref": "paper", "x": 0, "y": 1, "yanchor": "top", "font": {"size": 16}}
+        settings = {
+            "title": heading | {"pad": {"t": 10 if len(title) == 1 else 24}},
+            "annotations": [*layout.get("annotations", ()), note],
+            "margin": layout["margin"] | {"t": above, "b": axis + below},
+            "height": layout["height"] + above + below,
+        }
+        return dict(plain(self.spec | {"layout": layout | settings}))
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
-        """The figure, and its table for a notebook that cannot draw Plotly."""
-        return {"application/vnd.plotly.v1+json": self._titled(), "text/html": self._repr_html_()}
+        """The figure, also in the form that Plotly chooses for this notebook, and else its table."""
+        own = {"application/vnd.plotly.v1+json": self._titled(), "text/html": self._repr_html_()}
+        return own | dict(self.figure()._repr_mimebundle_())
+
+
+def present(**charts: Chart | None) -> dict[str, Chart]:
+    """The charts that have something to show."""
+    return {name: chart for name, chart in charts.items() if chart is not None}
+
+
+def cut_note(shown: int, total: int, which: str) -> str:
+    """The sentence that a caption ends with if its chart leaves rows out."""
+    return f" It shows {shown:,} of {total:,}: {which}." if shown < total else ""
+
+
+def _lines(text: str, width: int) -> list[str]:
+    return [literal(line, width) for line in textwrap.wrap(text, width, break_on_hyphens=False)]

@@ -1,10 +1,7 @@
 """Plotly's descriptions of the shapes that charts are made of, in one look."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
-
-from trailchain.engine.base.text import percent
-from trailchain.engine.charts.names import literal
 
 Spec = dict[str, Any]
 
@@ -58,39 +55,3 @@ def line(name: str, x: Sequence[Any], y: Sequence[Any], look: Spec) -> Spec:
 
 def lines(traces: Sequence[Spec], x: Spec, y: Spec, **settings: Any) -> Spec:
     return {"data": traces, "layout": layout(340, xaxis=x, yaxis=y, hovermode="x unified") | settings}
-
-
-def share_bars(names: Sequence[str], series: Mapping[str, Sequence[float]], title: str) -> Spec:
-    """A bar chart of shares. Each name stands above its bars, so that long names fit on a phone."""
-    places = list(range(len(names)))
-    band = 22 + 16 * len(series)
-    thickness = 15 / band
-    traces = [
-        {
-            "type": "bar",
-            "orientation": "h",
-            "name": label,
-            "x": shares,
-            "y": places,
-            "width": thickness,
-            "offset": number * 16 / band,
-            "marker": {"color": colour},
-            "text": list(map(percent, shares)),
-            "textposition": "outside",
-            "constraintext": "none",
-            "textfont": {"size": 12},
-            "cliponaxis": False,
-            "hovertext": [literal(name, 120) for name in names],
-            "hovertemplate": "%{hovertext}<br>" + label + ": %{x:.2%}<extra></extra>",
-        }
-        for number, ((label, shares), colour) in enumerate(zip(series.items(), (BLUE, ORANGE, GREY), strict=False))
-    ]
-    above = {"x": 0, "xanchor": "left", "yanchor": "bottom", "showarrow": False, "borderpad": 1}
-    widest = max(max(shares) for shares in series.values())
-    settings = {
-        "xaxis": share_axis(title, range=[0, 1.18 * widest or 1], zeroline=False, showgrid=False, showticklabels=False),
-        "yaxis": {"visible": False, "fixedrange": True, "range": [len(names) - 20 / band, -22 / band]},
-        "annotations": [above | {"y": place, "text": literal(name)} for place, name in enumerate(names)],
-        "showlegend": len(series) > 1,
-    }
-    return {"data": traces, "layout": layout(band * len(names) + 20 + 30 * min(len(series), 2), **settings)}

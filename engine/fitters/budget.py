@@ -9,13 +9,16 @@ import numpy as np
 
 from trailchain.engine.base.arrays import Floats, Ints, join_columns
 from trailchain.engine.base.errors import check_whole
-from trailchain.engine.base.results import Result, Table
+from trailchain.engine.base.results import Table
 from trailchain.engine.base.text import plural
+from trailchain.engine.charts.chart import Chart, present
+from trailchain.engine.charts.drawing import Drawing
 from trailchain.engine.counts.counts import Counts
 from trailchain.engine.counts.rows import RESET
 from trailchain.engine.counts.tree import ContextTree, grow_tree
 from trailchain.engine.fitters.fitter import Fitted, Training
 from trailchain.engine.models.assembly import ContextMap
+from trailchain.engine.models.budget_chart import budget_chart
 from trailchain.engine.order.evaluation import Evaluation
 
 TIE = 1e-11  # totals this close, relative to the values that differ, are equal
@@ -131,7 +134,7 @@ class Upgrade:
 
 
 @dataclass(frozen=True, repr=False)
-class BudgetCurve(Result):
+class BudgetCurve(Drawing):
     """What each budget buys: exact optima, the chain of each fixed order from 0, and the first upgrades."""
 
     curve: Sequence[BudgetPoint]
@@ -144,6 +147,10 @@ class BudgetCurve(Result):
             Table.of("Fixed orders", self.fixed_orders, POINT_FORMATS, "fixed_orders"),
             Table.of("Which states get memory first", self.upgrades, UPGRADE_FORMATS, "upgrades"),
         ]
+
+    @property
+    def charts(self) -> dict[str, Chart]:
+        return present(budget=budget_chart(self.to_dict()))
 
     def comparison(self) -> Table:
         """Each fixed order beside the best per-state orders that add up to as much."""
@@ -200,10 +207,11 @@ class StateFits:
         bits = None if self.held_out is None else float(self.held_out[chosen].sum())
         return BudgetPoint(budget, budget / (len(orders) - 1), self.order_zero + float(self.gains[chosen].sum()), bits)
 
-    def curve(self) -> BudgetCurve:
+    def curve(self, *wanted: int) -> BudgetCurve:
+        """The curve, which passes through the `wanted` budgets."""
         states = len(self.labels) - 1
         fixed = [self.point(order * states, np.full(states + 1, order)) for order in range(len(self.gains))]
-        budgets = sorted({*self._telling_budgets(), *(point.budget for point in fixed)})
+        budgets = sorted({*wanted, *self._telling_budgets(), *(point.budget for point in fixed)})
         return BudgetCurve([self.point(budget, self.orders(budget)) for budget in budgets], fixed, self._upgrades())
 
     def _telling_budgets(self) -> list[int]:
@@ -227,7 +235,7 @@ class StateFits:
 def fit_budget(training: Training, *, budget: int) -> Fitted:
     check_whole("budget", budget, 0)
     fits = StateFits.of(training.counts, training.evaluation, training.tree)
-    orders, curve = fits.orders(budget), fits.curve()
+    orders, curve = fits.orders(budget), fits.curve(min(budget, fits.knapsack.useful))
     total, states = int(orders[1:].sum()), training.counts.states
     point = fits.point(budget, orders)
     fields = {

@@ -9,8 +9,10 @@ from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.labels import labels_named
 from trailchain.engine.base.options import Reading, ReadOptions, Several
 from trailchain.engine.base.progress import stage
-from trailchain.engine.base.results import Result, Table, plain
+from trailchain.engine.base.results import Table, plain
 from trailchain.engine.base.text import plural
+from trailchain.engine.charts.chart import Chart
+from trailchain.engine.charts.drawing import Drawing
 from trailchain.engine.counts.count import checked_order, counts_of
 from trailchain.engine.counts.counts import Counts
 from trailchain.engine.logs.kinds import Log
@@ -81,7 +83,7 @@ class Holdout:
 
 
 @dataclass(frozen=True, repr=False)
-class Sweep(Result):
+class Sweep(Drawing):
     """Every order's figures, and the verdict on them.
 
     `evaluation` has the held-out losses by fold and by state. Without `holdout`, it and the verdict are None.
@@ -117,6 +119,21 @@ class Sweep(Result):
             self.verdict.text,
             *(part for column in self.given for part in column.parts()),
         ]
+
+    _subject = "How much history matters"
+
+    @property
+    def charts(self) -> dict[str, Chart]:
+        from trailchain.engine.order.sweep_charts import sweep_charts  # a sweep that draws nothing starts sooner
+
+        orders = Table.of("", self.orders[1:], {})
+        return sweep_charts(orders, self.verdict, self.input.states, self.given) if len(orders) else {}
+
+    def _setting_of_charts(self) -> list[str]:
+        return [self.input.sentences(), self.verdict.text if self.verdict else ""]
+
+    def _nothing_drawn(self) -> str:
+        return "Order 0 alone gives nothing to draw. Use a --max-order of at least 1."
 
 
 @public

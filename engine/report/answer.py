@@ -5,27 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from trailchain.engine.base.results import Table
 from trailchain.engine.base.text import percent
-from trailchain.engine.charts import specs
-from trailchain.engine.charts.chart import Chart
-from trailchain.engine.charts.specs import BESIDE, MAIN, line, lines
+from trailchain.engine.order.causes.shares import SHORT_CAUSES
 from trailchain.engine.order.sweep import Sweep
 from trailchain.engine.order.verdict import SIZES, Verdict
-
-HELD_OUT, IN_SAMPLE = "Held out (new trails)", "In sample (trails it learned from)"
-SHORT_CAUSES = {
-    "weights": "the table's weights",
-    "heavy_users": "a few heavy users",
-    "filter": "a filter",
-    "assets": "images and other assets",
-    "doubled_events": "events that fire twice",
-    "tied_times": "events with tied times",
-    "change_over_time": "a change over time",
-    "kinds_of_user": "users who differ",
-    "going_back": "going back to earlier states",
-    "sequence": "the sequence of the last steps",
-}
 
 
 @dataclass(frozen=True)
@@ -127,86 +110,3 @@ def _no_memory_found(sweep: Sweep, verdict: Verdict) -> PlainVerdict:
 def column(sweep: Sweep, name: str) -> list[Any]:
     """One figure of the sweep, from order 1 up."""
     return [getattr(row, name) for row in sweep.orders[1:]]
-
-
-def _table(sweep: Sweep, **formats: str) -> Table:
-    formats = {"order": "d"} | formats
-    return Table("", {name: column(sweep, name) for name in formats}, formats)
-
-
-def _both_ways(sweep: Sweep, held_out: str, in_sample: str) -> list[specs.Spec]:
-    orders = column(sweep, "order")
-    return [
-        line(HELD_OUT, orders, column(sweep, held_out), MAIN),
-        line(IN_SAMPLE, orders, column(sweep, in_sample), BESIDE),
-    ]
-
-
-def gain_chart(sweep: Sweep) -> Chart:
-    verdict = verdict_of(sweep)
-    title = "Remembering more steps brings no clear gain on new trails"
-    if verdict.tested_through < 2:
-        title = "The log is too small to tell these gains from chance"
-    elif verdict.causes and verdict.order < 2:
-        title = f"History gains {percent(verdict.gain)}, which is not memory"
-    elif verdict.order > 1:
-        title = f"Prediction improves up to {verdict.order} steps, and no further"
-        if verdict.limited_by == "max_order":
-            title = f"Prediction is still improving at {verdict.order} steps"
-        elif verdict.limited_by:
-            title = f"Prediction improves up to {verdict.order} steps, in a log of this size"
-    y = specs.gain_axis(column(sweep, "gain"), column(sweep, "held_out_gain"))
-    return Chart(
-        title,
-        "The solid line is the fair test. The dotted one rises on any log, because a model with more memory can "
-        "learn its own trails by heart.",
-        _table(sweep, held_out_gain="+.2%", gain="+.2%", held_out_bits=".4f", log_likelihood=",.0f"),
-        lines(_both_ways(sweep, "held_out_gain", "gain"), specs.order_axis(), y),
-    )
-
-
-def accuracy_chart(sweep: Sweep) -> Chart:
-    verdict = verdict_of(sweep)
-    first, best = (f"{sweep.orders[order].held_out_accuracy:.1%}" for order in (1, max(verdict.order, 1)))
-    title = f"The best guess is right {first} of the time"
-    if best != first:
-        title += f" without memory, and {best} with it"
-    return Chart(
-        title,
-        "How often the likeliest next step is the one that was taken. Ending the trail counts as a step.",
-        _table(sweep, held_out_accuracy=".2%", prefetch_accuracy=".2%"),
-        lines(
-            _both_ways(sweep, "held_out_accuracy", "prefetch_accuracy"),
-            specs.order_axis(),
-            specs.share_axis("Next step guessed right"),
-        ),
-    )
-
-
-def support_chart(sweep: Sweep) -> Chart:
-    top, orders, states = sweep.orders[-1], column(sweep, "order"), sweep.input.states + 1
-    possible = [float(states) ** (order + 1) for order in orders]
-    decades = math.ceil(math.log10(possible[-1]) / 7)
-    return Chart(
-        f"At order {top.order}, about 1 in {_roughly(1 / top.support_ratio)} possible transitions occurs",
-        f"A transition is a history and the step after it. The log has {sweep.orders[1].transitions:,} at order 1 and "
-        f"{top.transitions:,} at order {top.order}, and only those need storing.",
-        _table(sweep, contexts=",d", transitions=",d", support_ratio=".3g"),
-        lines(
-            [line("Seen", orders, column(sweep, "transitions"), MAIN), line("Possible", orders, possible, BESIDE)],
-            specs.order_axis(),
-            specs.axis(
-                "Transitions (log scale)", type="log", exponentformat="power", dtick=decades, hoverformat=".4~g"
-            ),
-        ),
-    )
-
-
-def _roughly(number: float) -> str:
-    for size, name in ((1e6, "million"), (1e9, "billion"), (1e12, "trillion")):
-        if size <= number < 1000 * size:
-            return f"{number / size:,.0f} {name}"
-    if number < 1e6:
-        return f"{float(f'{number:.2g}'):,g}"
-    digits, power = f"{number:.0e}".split("e+")
-    return f"{digits} × 10{power.translate(str.maketrans('0123456789', '⁰¹²³⁴⁵⁶⁷⁸⁹'))}".removeprefix("1 × ")

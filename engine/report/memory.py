@@ -10,9 +10,9 @@ import numpy as np
 
 from trailchain.engine.base.results import Table
 from trailchain.engine.base.text import percent
-from trailchain.engine.charts.chart import Chart
-from trailchain.engine.charts.names import clipped
-from trailchain.engine.charts.specs import share_bars
+from trailchain.engine.charts.bars import Labels as ChartLabels
+from trailchain.engine.charts.bars import Series, bars
+from trailchain.engine.charts.chart import Chart, cut_note
 from trailchain.engine.counts.rows import RESET
 from trailchain.engine.order.evaluation import Evaluation
 from trailchain.engine.report.explorer import History
@@ -67,15 +67,18 @@ class StateGains:
         names = [str(self._labels[state]) for state in shown]
         gains, visits = saved[shown] / saved[ranked].sum(), steps[shown] / steps[RESET + 1 :].sum()
         own = saved[shown] / self._evaluation.state_bits[1, shown]
-        title = f"Memory matters most at “{clipped(names[0])}”: {percent(gains[0])} of the gain"
+        labels = ChartLabels([self._labels[1:]])
+        series = [Series("Share of the gain", gains.tolist()), Series("Share of all visits", visits.tolist())]
+        title = f"Memory matters most at {labels.quoted(names[:1])}: {percent(gains[0])} of the gain"
         if gains.sum() < 0.5:
             title = f"The gain is spread widely: the top {len(shown)} states hold {percent(gains.sum())} of it"
         return Chart(
             title,
             "Each state's part of the held-out gain. Where that exceeds its part of the visits, the way there matters "
-            "more than usual.",
+            "more than usual." + cut_note(len(shown), len(ranked), "the states that gain most"),
             Table("", dict(zip(STATE_FORMATS, (names, gains, visits, own), strict=True)), STATE_FORMATS),
-            share_bars(names, {"Share of the gain": gains.tolist(), "Share of all visits": visits.tolist()}, ""),
+            bars([labels.path([name]) for name in names], series),
+            {"share_of_gain": series[0].name, "share_of_visits": series[1].name, "own_gain": "Less surprise there"},
         )
 
 

@@ -13,7 +13,7 @@ from trailchain.engine.base.labels import labels_named
 from trailchain.engine.base.options import ReadOptions, Valued
 from trailchain.engine.base.progress import stage
 from trailchain.engine.base.results import Result, Table, plain
-from trailchain.engine.charts.chart import Chart
+from trailchain.engine.charts.chart import Chart, present
 from trailchain.engine.charts.names import one_naming
 from trailchain.engine.fitters.fit import fit
 from trailchain.engine.journeys.attribution.attribute import attribute
@@ -26,7 +26,6 @@ from trailchain.engine.order.sweep import Sweep, sweep
 from trailchain.engine.report import answer, memory, size
 from trailchain.engine.report.explorer import common_histories, explorer
 from trailchain.engine.report.flow import flow_chart
-from trailchain.engine.report.goal import goal_charts
 from trailchain.engine.report.page import command, log_name, render_page
 from trailchain.engine.report.robustness import Robustness, Sample
 from trailchain.engine.trails.trails import Trails, trails_of
@@ -117,14 +116,13 @@ def _study(trails: Trails, goal: Goal, max_order: int | None, made_by: str) -> R
     histories = common_histories(model)
     sample = Sample.of(trails, counts)
 
-    charts = {"gain": answer.gain_chart(found), "accuracy": answer.accuracy_chart(found)} if verdict.folds > 1 else {}
-    charts |= {"flow": flow_chart(trails), "support": answer.support_chart(found)}
+    charts = found.charts | {"flow": flow_chart(trails)}
     cases: list[memory.Case] = []
     if verdict.order > 1:
         stage("finding where memory matters")
         gains = memory.StateGains(evaluation, verdict.order, counts.labels)
         cases = memory.cases(histories, gains.ranked, counts.labels)
-        charts |= {"states": gains.chart(), "budget": size.budget_chart(counts, evaluation, verdict)}
+        charts |= present(states=gains.chart(), budget=size.budget_chart(counts, evaluation, verdict))
         if pruning := size.pruning_chart(counts, sample, found.orders[verdict.practical_order]):
             charts["pruning"] = pruning
     skipped = ["The log is too small for these checks."]
@@ -134,7 +132,7 @@ def _study(trails: Trails, goal: Goal, max_order: int | None, made_by: str) -> R
         robustness = Robustness(sample, found if sample.share == 1 else sweep(sample.counts))
         charts, skipped = charts | robustness.charts, robustness.skipped
     if attribution:
-        charts |= goal_charts(attribution)
+        charts |= attribution.charts
 
     stage("writing the page")
     page = render_page(

@@ -8,8 +8,11 @@ import numpy as np
 
 from trailchain.engine.base.arrays import Ints
 from trailchain.engine.base.labels import State
-from trailchain.engine.base.results import Result, Table
+from trailchain.engine.base.results import Table
 from trailchain.engine.base.text import listing, plural
+from trailchain.engine.charts.chart import Chart, present
+from trailchain.engine.charts.drawing import Drawing
+from trailchain.engine.journeys.attribution.charts import chance_chart, credit_chart, lift_chart, passing_chart
 from trailchain.engine.journeys.attribution.credit import RULES
 from trailchain.engine.journeys.attribution.goals import GoalTotal, Lookback
 from trailchain.engine.journeys.attribution.lift.estimate import (
@@ -39,7 +42,7 @@ def state_table(columns: Mapping[str, Any]) -> Table:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Attribution(Result):
+class Attribution(Drawing):
     """What leads to a goal. Intervals have 95% confidence and treat each `unit` as one piece of evidence.
 
     `conversions` are those of all trails, of which `converting_trails` have one. `doubled` ones directly follow
@@ -97,6 +100,23 @@ class Attribution(Result):
         """Its tables by name: states, chances, histories if there are any, and credit."""
         tables = super().tables()
         return dict(sorted(tables.items(), key=lambda named: named[0] == "credit"))
+
+    _subject = "What leads to the goal"
+
+    @property
+    def charts(self) -> dict[str, Chart]:
+        return present(
+            lift=lift_chart(replace(self.states, formats={"state": ""} | LIFT), ASSUMPTION),
+            removal=passing_chart(self.sorted_by("seen_in", "", OBSERVED | {"removal_effect": ".1%"}, "states")),
+            credit=credit_chart(self._credit(), self.conversions),
+            chance=chance_chart(self._chances()),
+        )
+
+    def _setting_of_charts(self) -> list[str]:
+        return [self.input.sentences(), self.summary(), self.open_trails.sentences(), self.ranking_notes()]
+
+    def _nothing_drawn(self) -> str:
+        return "No conversion has an earlier step, so there is nothing to draw."
 
     def summary(self) -> str:
         """How many trails convert, and how often."""

@@ -9,12 +9,14 @@ from trailchain.engine.base.errors import TrailchainError, check_whole
 from trailchain.engine.base.labels import State, label_of
 from trailchain.engine.base.options import Duration, Reading, parsed
 from trailchain.engine.base.progress import stage
-from trailchain.engine.base.results import Result, Table
+from trailchain.engine.base.results import Table
 from trailchain.engine.base.text import percent, plural, precise_percent
 from trailchain.engine.base.times import duration_text, seconds_text
-from trailchain.engine.journeys.funnels.histories import History, NextStep, next_steps, telling_histories
+from trailchain.engine.charts.chart import Chart
+from trailchain.engine.charts.drawing import Drawing
+from trailchain.engine.journeys.funnels.histories import History, next_steps, telling_histories
 from trailchain.engine.journeys.funnels.progress import LARGE_LOG, Progress, Rows
-from trailchain.engine.journeys.funnels.reach import FunnelGroup, GroupReach, Reach, Reaches, compared
+from trailchain.engine.journeys.funnels.reach import FunnelGroup, FunnelStep, GroupReach, Reach, Reaches, compared
 from trailchain.engine.journeys.funnels.steps import Steps, steps_of
 from trailchain.engine.journeys.sides import Sides, inflation_note, pooling_note, tagged_by
 from trailchain.engine.logs.kinds import Log
@@ -26,21 +28,8 @@ FEW_GROUPS = 6
 SHOWN_HISTORIES, SHOWN_NEXT = 3, 3  # at each step; histories in each direction
 
 
-@dataclass(frozen=True)
-class FunnelStep(Reach):
-    """A step of the whole funnel. `stopped` trails had time to finish and got no further.
-
-    `next` and `histories` come from the share `examined` of the users who reach it.
-    """
-
-    stopped: int
-    examined: float
-    next: tuple[NextStep, ...]
-    histories: tuple[History, ...]
-
-
 @dataclass(frozen=True, repr=False)
-class Funnel(Result):
+class Funnel(Drawing):
     """How far trails get. With `by`, `groups` are set beside the `baseline`, and `different` says if any differs.
 
     Weights that were scaled up count each trail `inflation` times, which tests and intervals allow for.
@@ -78,6 +67,17 @@ class Funnel(Result):
             each = [(group.group, step) for group in self.groups for step in group.steps]
             return {"groups": _long("groups", "group", each), **tables}
         return tables
+
+    _subject = "Who gets how far"
+
+    @property
+    def charts(self) -> dict[str, Chart]:
+        from trailchain.engine.journeys.funnels.charts import funnel_charts  # one that draws nothing starts sooner
+
+        return funnel_charts(self.steps, sorted(self.groups, key=self._prominence), self._differs)
+
+    def _setting_of_charts(self) -> list[str]:
+        return [self.input.sentences(), self._summary()]
 
     def _summary(self) -> str:
         first, last = self.steps[0], self.steps[-1]

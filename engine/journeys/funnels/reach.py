@@ -8,6 +8,7 @@ import numpy as np
 
 from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.text import START, listing, state_name
+from trailchain.engine.journeys.funnels.histories import History, NextStep
 from trailchain.engine.journeys.funnels.progress import Progress
 from trailchain.engine.journeys.funnels.rates import Contrast, Rates, p_values, products
 from trailchain.engine.journeys.sides import Sides
@@ -39,6 +40,19 @@ class Reach:
     @property
     def name(self) -> str:
         return state_name(self.state, START)
+
+
+@dataclass(frozen=True)
+class FunnelStep(Reach):
+    """A step of the whole funnel. `stopped` trails had time to finish and got no further.
+
+    `next` and `histories` come from the share `examined` of the users who reach it.
+    """
+
+    stopped: int
+    examined: float
+    next: tuple[NextStep, ...]
+    histories: tuple[History, ...]
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,18 @@ from trailchain.engine.order.causes.steps import Suspect
 OF_LOGGING = ("weights", "heavy_users", "filter", "assets", "doubled_events", "tied_times")
 OF_BEHAVIOUR = ("going_back", "sequence")
 CAUSES = (*OF_LOGGING, "change_over_time", "kinds_of_user", *OF_BEHAVIOUR)
+SHORT_CAUSES = {
+    "weights": "the table's weights",
+    "heavy_users": "a few heavy users",
+    "filter": "a filter",
+    "assets": "images and other assets",
+    "doubled_events": "events that fire twice",
+    "tied_times": "events with tied times",
+    "change_over_time": "a change over time",
+    "kinds_of_user": "users who differ",
+    "going_back": "going back to earlier states",
+    "sequence": "the sequence of the last steps",
+}
 SEEN_IN_SAMPLE = 2 / 3  # a sample that shows this much of the log's gain speaks for all of it
 EXPLAINS = {
     True: 0.5,

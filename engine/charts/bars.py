@@ -1,0 +1,159 @@
+"""Bar charts whose names stand above their bars, so that long names and whole paths fit on a phone."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, groupby
+
+from trailchain.engine.base.text import END, START, percent, state_name, width_of
+from trailchain.engine.charts.names import Names, literal
+from trailchain.engine.charts.specs import BLUE, GREEN, GREY, INK, ORANGE, PINK, RED, SKY, Spec, layout
+
+COLOURS = (BLUE, ORANGE, GREEN, SKY, RED, PINK)
+LINE = 48  # the characters that fit across a phone
+MOST_LINES = 4
+LONGEST_HOVER = 400
+LINE_HEIGHT, BAR_HEIGHT, GAP, CHARACTER = 17, 16, 10, 7  # in pixels
+ARROW = "›"
+
+Path = Sequence[str | None]
+Figures = Sequence[float | None]
+
+
+@dataclass(frozen=True)
+class Label:
+    """What a row is called: `lines` on the chart, and `whole` on hover. Both are in Plotly's markup."""
+
+    lines: Sequence[str]
+    whole: str
+
+
+@dataclass(frozen=True)
+class Series:
+    """A bar for each row, with an interval from `low` to `high`. `texts` stand beside them, in place of the values."""
+
+    name: str
+    values: Figures
+    low: Figures | None = None
+    high: Figures | None = None
+    texts: Sequence[str] | None = None
+    colour: str | Sequence[str] | None = None
+
+
+class Labels:
+    """Labels for one chart's states and paths. The names are shortened by what they share."""
+
+    def __init__(self, paths: Iterable[Path]) -> None:
+        self.names = Names({name for path in paths for name in named(path)} | {START, END})
+
+    def path(self, path: Path, before: str = "", after: str = "", *, reset: str = START) -> Label:
+        """A path between two pieces of plain text. A leading None is called `reset`."""
+        pieces = [(width_of(word), literal(word)) for word in before.split()]
+        for place, (name, times) in enumerate(_runs(named(path, reset))):
+            start, end = f"{ARROW} " * bool(place), f" ×{times}" * (times > 1)
+            pieces.append((width_of(start + self.names.short(name) + end), start + self.names.label(name) + end))
+        pieces += [(width_of(word), literal(word)) for word in after.split()]
+        whole = [literal(name, LONGEST_HOVER) + f" ×{times}" * (times > 1) for name, times in _runs(named(path, reset))]
+        hover = [literal(before, LONGEST_HOVER), f"<br>{ARROW} ".join(whole), literal(after, LONGEST_HOVER)]
+        return Label(_wrapped(pieces), " ".join(filter(None, hover)))
+
+    def quoted(self, path: Path, reset: str = START) -> str:
+        """A path in a sentence. A long one loses its middle."""
+        runs = [self.names.quoted(name) + f" ×{times}" * (times > 1) for name, times in _runs(named(path, reset))]
+        return f" {ARROW} ".join(runs if len(runs) <= 5 else [*runs[:2], "…", *runs[-2:]])
+
+
+def named(path: Path, reset: str = START) -> list[str]:
+    """A path's states as people see them."""
+    return [state_name(state, END if place else reset) for place, state in enumerate(path)]
+
+
+def state_labels(states: Sequence[str]) -> list[Label]:
+    labels = Labels([states])
+    return [labels.path([state]) for state in states]
+
+
+def text_label(text: str) -> Label:
+    """A label in the chart's own words."""
+    return Labels([]).path([], text)
+
+
+def _runs(names: Sequence[str]) -> list[tuple[str, int]]:
+    """States with their repeats. Two in a row are shorter written out."""
+    runs = [(name, len(list(run))) for name, run in groupby(names)]
+    return [one for name, times in runs for one in ([(name, 1)] * times if times < 3 else [(name, times)])]
+
+
+def _wrapped(pieces: Sequence[tuple[int, str]]) -> list[str]:
+    lines: list[str] = []
+    used = LINE
+    for width, text in pieces:
+        if used + 1 + width > LINE:
+            lines.append(text)
+            used = width
+        else:
+            lines[-1] += f" {text}"
+            used += 1 + width
+    return lines if len(lines) <= MOST_LINES else [*lines[: MOST_LINES - 2], f"{ARROW} …", lines[-1]]
+
+
+def bars(labels: Sequence[Label], series: Sequence[Series], shown: Callable[[float], str] = percent) -> Spec:
+    """A row for each label, with a bar for each series. Every bar has its figure beside it, as `shown`, so no axis.
+
+    The first traces are the series, in order. Down the chart, a unit is a pixel.
+    """
+    heights = [LINE_HEIGHT * len(label.lines) + BAR_HEIGHT * len(series) + GAP for label in labels]
+    tops = [end - GAP - BAR_HEIGHT * len(series) for end in accumulate(heights)]
+    traces, ends, places, texts = [], [], [], []
+    for number, one in enumerate(series):
+        y = [top + BAR_HEIGHT * (number + 0.5) for top in tops]
+        own = one.texts or ["" if value is None else shown(value) for value in one.values]
+        traces.append(_trace(one, number, labels, y, own, shown))
+        ends += [max(0, value or 0, high or 0) for value, high in zip(one.values, one.high or one.values, strict=True)]
+        places, texts = [*places, *y], [*texts, *own]
+    figures = {"x": ends, "y": places, "text": [f" {literal(text)}" for text in texts], "textposition": "middle right"}
+    quiet = {"hoverinfo": "skip", "showlegend": False, "cliponaxis": False, "textfont": {"size": 12}}
+    low = min([0, *(value for one in series for value in (*one.values, *(one.low or ())) if value is not None)])
+    above = {"xref": "paper", "x": 0, "xanchor": "left", "yanchor": "bottom", "align": "left", "showarrow": False}
+    zero = {"type": "line", "x0": 0, "x1": 0, "line": {"color": GREY, "width": 1}}
+    # On a phone, the legend may take a line for each series.
+    legend = 20 * len(series) if len(series) > 1 else 0
+    settings = layout(
+        sum(heights) + legend + 20,
+        xaxis={"visible": False, "fixedrange": True, "range": [low, max(ends) if max(ends) > low else 1]},
+        yaxis={"visible": False, "fixedrange": True, "range": [sum(heights), -4]},
+        annotations=[
+            above | {"y": top, "borderpad": 0, "text": "<br>".join(label.lines), "hovertext": label.whole}
+            for top, label in zip(tops, labels, strict=True)
+        ],
+        shapes=[zero | {"y0": top, "y1": top + BAR_HEIGHT * len(series)} for top in tops if low < 0],
+        barmode="overlay",
+        showlegend=bool(legend),
+    )
+    settings["margin"] |= {"r": 12 + CHARACTER * max(map(len, texts))}
+    settings["legend"] |= {"itemclick": False, "y": 1}
+    return {"data": [*traces, {"type": "scatter", "mode": "text"} | figures | quiet], "layout": settings}
+
+
+def _trace(
+    series: Series,
+    number: int,
+    labels: Sequence[Label],
+    y: Sequence[float],
+    texts: Sequence[str],
+    shown: Callable[[float], str],
+) -> Spec:
+    hovers = [
+        f"{label.whole}<br>{literal(series.name, LONGEST_HOVER)}: {literal(text)}"
+        for label, text in zip(labels, texts, strict=True)
+    ]
+    trace: Spec = {"type": "bar", "orientation": "h", "name": literal(series.name), "x": series.values, "y": y}
+    trace |= {"width": BAR_HEIGHT - 2, "marker": {"color": series.colour or COLOURS[number]}, "hoverinfo": "text"}
+    if series.low and series.high:
+        below, above = [], []
+        for row, (value, low, high) in enumerate(zip(series.values, series.low, series.high, strict=True)):
+            known = value is not None and low is not None and high is not None and low < high
+            below.append((value or 0) - (low or 0) if known else None)
+            above.append((high or 0) - (value or 0) if known else None)
+            hovers[row] += f"<br>95% interval {shown(low or 0)} to {shown(high or 0)}" * known
+        trace["error_x"] = {"array": above, "arrayminus": below, "color": INK, "thickness": 1, "width": 3}
+    return trace | {"hovertext": hovers}

@@ -1,0 +1,76 @@
+"""Results that draw themselves: as a Plotly figure, in a notebook, and as a page."""
+
+from abc import abstractmethod
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from trailchain.engine.base.api import public
+from trailchain.engine.base.errors import TrailchainError
+from trailchain.engine.base.files import Inputs, PathLike, check_document, head, writing
+from trailchain.engine.base.results import Result
+from trailchain.engine.base.text import listing
+from trailchain.engine.charts.chart import Chart
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+TEMPLATE = Path(__file__).with_name("assets") / "picture.html"
+MARK = b'<p class="note">Drawn with trailchain.'
+
+
+class Drawing(Result):
+    """A result that has pictures. A notebook shows the main one above its sentences and tables."""
+
+    @property
+    @abstractmethod
+    def charts(self) -> dict[str, Chart]:
+        """Its charts by name, the main one first. Those with nothing to show are left out."""
+
+    def plot(self, name: str | None = None) -> "Figure":
+        """The main chart, or another of its `charts`, as a Plotly figure."""
+        if not (charts := self.charts):
+            raise TrailchainError(self._nothing_drawn())
+        if name is not None and name not in list(charts):
+            raise TrailchainError(f"There is no chart {name!r}. This result has {listing(charts)}.")
+        return charts[name or next(iter(charts))].figure()
+
+    @public
+    def save_plot(self, file: PathLike, *, force: bool = False) -> None:
+        """Writes all its charts as one page, which needs no network. Only `force` replaces any file but such a page."""
+        from trailchain.engine.charts.document import render_document
+
+        check_picture(file, getattr(self, "files", ()))
+        charts = self.charts
+        sentences = [*self._setting_of_charts(), *[self._nothing_drawn()] * (not charts)]
+        page = render_document(TEMPLATE, charts, subject=self._subject, sentences=list(filter(None, sentences)))
+        with writing({Path(file): _is_picture}) as [draft]:
+            draft.write_text(page, encoding="utf-8")
+
+    _subject = ""  # the page's heading
+
+    def _setting_of_charts(self) -> list[str]:
+        """The sentences above the page's charts. They name no user."""
+        return []
+
+    def _nothing_drawn(self) -> str:
+        """Why there are no charts."""
+        return "There is nothing to draw."
+
+    def _ipython_display_(self) -> None:
+        """Two outputs, as a notebook shows just one form of each."""
+        from IPython.display import display
+
+        if main := next(iter(self.charts.values()), None):
+            display(main._repr_mimebundle_() | {"text/plain": main.title}, raw=True)
+        display({"text/html": self._repr_html_(), "text/plain": repr(self)}, raw=True)
+
+
+def check_picture(file: PathLike, inputs: Inputs = ()) -> None:
+    """Refuses, before the work, a name that `save_plot` would."""
+    if (suffix := Path(file).suffix.lower()) in (".png", ".svg", ".pdf", ".jpg", ".jpeg"):
+        raise TrailchainError(f"A picture is written as a page, not as a {suffix} file. End its name with .html.")
+    check_document(file, ".html", _is_picture, inputs)
+
+
+def _is_picture(file: Path) -> bool:
+    return head(file, 100).startswith(b"<!doctype html>") and MARK in file.read_bytes()
