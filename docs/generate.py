@@ -25,15 +25,15 @@ the input or the options exits with 2, and Ctrl-C with 130. `trailchain --versio
 
 Every command takes `--verbose`, which shows the SQL that runs, and `--threads N`. A command with a result takes
 `--json`, which prints one JSON document, and `--table FILE`, which writes its main table as CSV or Parquet; `-o` is
-short for `--table` where the command has no other output. [Outputs](outputs.md) says which files are replaced, and when
-that takes `--force`."""
+short for `--table` where the command has no other output. One that [draws](pictures.md) also takes `--plot FILE.html`, and
+writes its picture to `-o FILE.html`. [Outputs](outputs.md) says which files are replaced, and when that takes `--force`."""
 API = """\
 # Python reference
 
 This page is written by `python docs/generate.py`. Every name is in `import trailchain as tc`; anything under
 `trailchain.engine` may change. [The tutorial](tutorial.md) and [Python](python.md) show them in use."""
 READING = declared(Reading)
-SHARED = {"as_json", "table_file", "verbose", "help", "threads", "force"}
+SHARED = {"as_json", "table_file", "plot_file", "verbose", "help", "threads", "force"}
 KINDS = {
     Text: "text",
     Keys: "text, or a list",
@@ -52,6 +52,7 @@ MEMBERS = {
     "Model": "method details input labels order log_likelihood contexts distributions transitions predict predict_many "
     "transition_matrix score simulate states save",
     "Result": "to_dict tables to_pandas",
+    "Drawing": "charts plot save_plot",
     "Table": "title columns records to_pandas",
     "TrailchainError": "",
 }
@@ -112,15 +113,15 @@ def function_entry(name: str, function, level: str) -> list[str]:
 
 def class_entry(name: str, kind: type) -> list[str]:
     data = [item.name for item in fields(kind) if item.repr] if is_dataclass(kind) else []
-    own = [member for member in vars(kind) if member[0] != "_" and not hasattr(tc.Result, member)]
+    own = [member for member in vars(kind) if member[0] != "_" and not hasattr(tc.Drawing, member)]
     methods = [member for member in own if inspect.isfunction(vars(kind)[member]) and vars(kind)[member].__doc__]
     data += [member for member in own if isinstance(vars(kind)[member], property | cached_property)]
     if name in MEMBERS:
         methods = [member for member in MEMBERS[name].split() if inspect.isfunction(getattr(kind, member, None))]
         data = [member for member in MEMBERS[name].split() if member not in methods]
     about = inspect.getdoc(kind).split("\n\n")[0] if name in MEMBERS else inspect.getdoc(kind)
-    is_result = issubclass(kind, tc.Result) and kind is not tc.Result
-    sections = [f"### {name}", about + " It is a [Result](#result)." * is_result]
+    base = next((one.__name__ for one in kind.__mro__[1:] if one in (tc.Drawing, tc.Result)), None)
+    sections = [f"### {name}", about + (f" It is a [{base}](#{base.lower()})." if base else "")]
     sections += ["Attributes: " + ", ".join(f"`{member}`" for member in data) + "."] if data else []
     return sections + [part for m in methods for part in function_entry(f"{name}.{m}", getattr(kind, m), "####")]
 

@@ -130,13 +130,19 @@ def head(path: Path, size: int) -> bytes:
         return file.read(size)
 
 
+def is_page(path: PathLike) -> bool:
+    return Path(path).suffix.lower() in (".html", ".htm")
+
+
 def check_document(output: PathLike, suffix: str, is_own: IsOwn, inputs: Inputs = ()) -> None:
-    """`check_output` for what is not a table. Elsewhere `-o x.csv` writes one, so here that name would mislead."""
-    misnamed = Path(output).suffix.lower() in (".csv", ".parquet")
+    """`check_output` for what is not a table. Elsewhere `-o x.csv` writes one, and `-o x.html` a page."""
+    table = Path(output).suffix.lower() in (".csv", ".parquet")
+    misnamed = table or (is_page(output) and suffix != ".html")
     check_output(output, lambda file: misnamed or is_own(file), inputs)
     if misnamed:
         raise TrailchainError(
-            f"{output} is named like a table, but this writes a {suffix} file. End its name with {suffix}."
+            f"{output} is named like a {'table' if table else 'page'}, but this writes a {suffix} file. "
+            f"End its name with {suffix}."
         )
 
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from itertools import accumulate, groupby
 
 from trailchain.engine.base.text import END, START, percent, state_name, width_of
-from trailchain.engine.charts.names import Names, literal
+from trailchain.engine.charts.names import Names, clipped, isolated, literal
 from trailchain.engine.charts.specs import BLUE, GREEN, GREY, INK, ORANGE, PINK, RED, SKY, Spec, layout
 
 COLOURS = (BLUE, ORANGE, GREEN, SKY, RED, PINK)
 LINE = 48  # the characters that fit across a phone
 MOST_LINES = 4
-LONGEST_HOVER = 400
+LONGEST_HOVER, HOVERED = 200, 20  # characters of a name, and states of a path
 LINE_HEIGHT, BAR_HEIGHT, GAP, CHARACTER = 17, 16, 10, 7  # in pixels
 ARROW = "›"
 
@@ -45,31 +45,36 @@ class Labels:
     def __init__(self, paths: Iterable[Path]) -> None:
         self.names = Names({name for path in paths for name in named(path)} | {START, END})
 
-    def path(self, path: Path, before: str = "", after: str = "", *, reset: str = START) -> Label:
-        """A path between two pieces of plain text. A leading None is called `reset`."""
-        pieces = [(width_of(word), literal(word)) for word in before.split()]
-        for place, (name, times) in enumerate(_runs(named(path, reset))):
-            start, end = f"{ARROW} " * bool(place), f" ×{times}" * (times > 1)
-            pieces.append((width_of(start + self.names.short(name) + end), start + self.names.label(name) + end))
-        pieces += [(width_of(word), literal(word)) for word in after.split()]
-        whole = [literal(name, LONGEST_HOVER) + f" ×{times}" * (times > 1) for name, times in _runs(named(path, reset))]
-        hover = [literal(before, LONGEST_HOVER), f"<br>{ARROW} ".join(whole), literal(after, LONGEST_HOVER)]
-        return Label(_wrapped(pieces), " ".join(filter(None, hover)))
+    def path(self, path: Path, before: str = "", after: str = "") -> Label:
+        """A path between two pieces of plain text."""
+        runs = [(f"{ARROW} " * bool(place), name, times) for place, (name, times) in enumerate(_runs(path))]
+        return self._label(before, runs, after)
 
-    def quoted(self, path: Path, reset: str = START) -> str:
+    def listed(self, before: str, states: Path) -> Label:
+        """Some text, and states that are no path."""
+        commas = ["," * (place < len(states)) for place in range(1, len(states) + 1)]
+        return self._label(before, [("", state_name(s, END), comma) for s, comma in zip(states, commas, strict=True)])
+
+    def _label(self, before: str, states: Sequence[tuple[str, str, str]], after: str = "") -> Label:
+        """Each state comes between two marks."""
+        own = [(width_of(a + self.names.short(name) + b), a + self.names.label(name) + b) for a, name, b in states]
+        whole = "<br>".join(a + literal(isolated(clipped(name, LONGEST_HOVER))) + b for a, name, b in states[:HOVERED])
+        hover = [literal(before), whole + f"<br>{ARROW} …" * (len(states) > HOVERED), literal(after)]
+        return Label(_wrapped([*_words(before), *own, *_words(after)]), " ".join(filter(None, hover)))
+
+    def quoted(self, path: Path) -> str:
         """A path in a sentence. A long one loses its middle."""
-        runs = [self.names.quoted(name) + f" ×{times}" * (times > 1) for name, times in _runs(named(path, reset))]
+        runs = [self.names.quoted(name) + times for name, times in _runs(path)]
         return f" {ARROW} ".join(runs if len(runs) <= 5 else [*runs[:2], "…", *runs[-2:]])
 
+    def going(self, state: str | None) -> str:
+        """What those who take a step to this state do."""
+        return "end the trail" if state is None else f"go to {self.quoted([state])}"
 
-def named(path: Path, reset: str = START) -> list[str]:
+
+def named(path: Path) -> list[str]:
     """A path's states as people see them."""
-    return [state_name(state, END if place else reset) for place, state in enumerate(path)]
-
-
-def state_labels(states: Sequence[str]) -> list[Label]:
-    labels = Labels([states])
-    return [labels.path([state]) for state in states]
+    return [state_name(state, END if place else START) for place, state in enumerate(path)]
 
 
 def text_label(text: str) -> Label:
@@ -77,10 +82,14 @@ def text_label(text: str) -> Label:
     return Labels([]).path([], text)
 
 
-def _runs(names: Sequence[str]) -> list[tuple[str, int]]:
-    """States with their repeats. Two in a row are shorter written out."""
-    runs = [(name, len(list(run))) for name, run in groupby(names)]
-    return [one for name, times in runs for one in ([(name, 1)] * times if times < 3 else [(name, times)])]
+def _runs(path: Path) -> list[tuple[str, str]]:
+    """A path's states, with a mark for three or more in a row."""
+    runs = [(name, len(list(run))) for name, run in groupby(named(path))]
+    return [one for name, times in runs for one in ([(name, "")] * times if times < 3 else [(name, f" ×{times}")])]
+
+
+def _words(text: str) -> list[tuple[int, str]]:
+    return [(width_of(word), literal(isolated(word))) for word in (clipped(word, LINE) for word in text.split())]
 
 
 def _wrapped(pieces: Sequence[tuple[int, str]]) -> list[str]:
@@ -110,7 +119,12 @@ def bars(labels: Sequence[Label], series: Sequence[Series], shown: Callable[[flo
         traces.append(_trace(one, number, labels, y, own, shown))
         ends += [max(0, value or 0, high or 0) for value, high in zip(one.values, one.high or one.values, strict=True)]
         places, texts = [*places, *y], [*texts, *own]
-    figures = {"x": ends, "y": places, "text": [f" {literal(text)}" for text in texts], "textposition": "middle right"}
+    figures = {
+        "x": ends,
+        "y": places,
+        "text": [f"\u00a0{literal(text)}" for text in texts],
+        "textposition": "middle right",
+    }
     quiet = {"hoverinfo": "skip", "showlegend": False, "cliponaxis": False, "textfont": {"size": 12}}
     low = min([0, *(value for one in series for value in (*one.values, *(one.low or ())) if value is not None)])
     above = {"xref": "paper", "x": 0, "xanchor": "left", "yanchor": "bottom", "align": "left", "showarrow": False}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from trailchain.engine.base.results import Result, Table, plain
-from trailchain.engine.charts.names import literal
+from trailchain.engine.charts.names import literal, unmarked
 from trailchain.engine.charts.specs import FONT, Spec
 
 if TYPE_CHECKING:
@@ -40,13 +40,13 @@ class Chart(Result):
         return replace(self.table, title="", columns=columns, formats=formats)
 
     def parts(self) -> list[str | Table]:
-        return [self.title, self.caption, self.numbers()]
+        return [unmarked(self.title), unmarked(self.caption), self.numbers()]
 
     def tables(self) -> dict[str, Table]:
         return {self.table.name: self.table}
 
     def to_dict(self) -> dict[str, Any]:
-        return {"title": self.title, "caption": self.caption, "table": self.table.records()}
+        return {"title": unmarked(self.title), "caption": unmarked(self.caption), "table": self.table.records()}
 
     def _titled(self) -> Spec:
         """The spec with its title above and its caption below, for a figure that stands alone."""

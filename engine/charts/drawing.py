@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 
 from trailchain.engine.base.api import public
 from trailchain.engine.base.errors import TrailchainError
-from trailchain.engine.base.files import Inputs, PathLike, check_document, head, writing
+from trailchain.engine.base.files import Inputs, PathLike, check_output, head, is_page, is_stream, writing
 from trailchain.engine.base.results import Result
 from trailchain.engine.base.text import listing
 from trailchain.engine.charts.chart import Chart
+from trailchain.engine.charts.names import one_naming, unmarked
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -40,9 +41,10 @@ class Drawing(Result):
         from trailchain.engine.charts.document import render_document
 
         check_picture(file, getattr(self, "files", ()))
-        charts = self.charts
-        sentences = [*self._setting_of_charts(), *[self._nothing_drawn()] * (not charts)]
-        page = render_document(TEMPLATE, charts, subject=self._subject, sentences=list(filter(None, sentences)))
+        with one_naming():
+            charts = self.charts
+            sentences = [*self._setting_of_charts(), *[self._nothing_drawn()] * (not charts)]
+            page = render_document(TEMPLATE, charts, subject=self._subject, sentences=list(filter(None, sentences)))
         with writing({Path(file): _is_picture}) as [draft]:
             draft.write_text(page, encoding="utf-8")
 
@@ -61,15 +63,15 @@ class Drawing(Result):
         from IPython.display import display
 
         if main := next(iter(self.charts.values()), None):
-            display(main._repr_mimebundle_() | {"text/plain": main.title}, raw=True)
+            display(main._repr_mimebundle_() | {"text/plain": unmarked(main.title)}, raw=True)
         display({"text/html": self._repr_html_(), "text/plain": repr(self)}, raw=True)
 
 
 def check_picture(file: PathLike, inputs: Inputs = ()) -> None:
     """Refuses, before the work, a name that `save_plot` would."""
-    if (suffix := Path(file).suffix.lower()) in (".png", ".svg", ".pdf", ".jpg", ".jpeg"):
-        raise TrailchainError(f"A picture is written as a page, not as a {suffix} file. End its name with .html.")
-    check_document(file, ".html", _is_picture, inputs)
+    if not (is_page(file) or is_stream(Path(file))):
+        raise TrailchainError(f"A picture is written as a web page, so end the name {file} with .html.")
+    check_output(file, _is_picture, inputs)
 
 
 def _is_picture(file: Path) -> bool:

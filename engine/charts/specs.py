@@ -45,6 +45,13 @@ def gain_axis(*curves: Sequence[float | None]) -> Spec:
     return share_axis("Less surprise than order 1", range=[low - room, high + room])
 
 
+def bits_axis(*curves: Sequence[float]) -> Spec:
+    """An axis for these losses. Like `gain_axis`, it spans a few percent at least."""
+    low, high = min(map(min, curves)), max(map(max, curves))
+    room = max((high - low) * 0.07, (0.02 * high - (high - low)) / 2) or 0.01
+    return axis("Held-out bits a step", range=[low - room, high + room], hoverformat=".4f", zeroline=False)
+
+
 def order_axis(title: str = "Steps remembered (order)") -> Spec:
     return axis(title, dtick=1, showgrid=False, zeroline=False)
 

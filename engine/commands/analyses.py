@@ -8,6 +8,7 @@ import typer
 import trailchain as tc
 from trailchain.engine.base.options import Reading, Valued
 from trailchain.engine.base.results import Result
+from trailchain.engine.charts.drawing import Drawing
 from trailchain.engine.commands.frame import Logs, MaxOrder, option
 
 
@@ -30,6 +31,6 @@ def sweep(
         list[str] | None, option("COLUMN", "Test whether this column, or dwell, adds to history. May be repeated.")
     ] = None,
     **options: Unpack[Reading],
-) -> Result:
+) -> Drawing:
     """Fit every order and say how much history decides the next step, and why."""
     return tc.sweep(log, max_order=max_order, holdout=holdout, given=given, **options)

@@ -7,7 +7,7 @@ import typer
 
 import trailchain as tc
 from trailchain.engine.base.options import Reading, Tagged
-from trailchain.engine.base.results import Result
+from trailchain.engine.charts.drawing import Drawing
 from trailchain.engine.commands.frame import Horizon, Logs, MaxOrder, option
 
 
@@ -21,7 +21,7 @@ def compare(
     allow: Annotated[list[str] | None, option("NAME", "A column option that may differ between the two.")] = None,
     horizon: Horizon = None,
     **options: Unpack[Tagged],
-) -> Result:
+) -> Drawing:
     """Say where behaviour differs between two logs, two periods or the groups of a column."""
     rate = false_discovery_rate
     return tc.compare(
@@ -40,14 +40,15 @@ def compare(
 def segment(
     log: Logs,
     output: Annotated[
-        Path | None, option("FILE", "Write each user's segment: .csv or .parquet.", "--output", "-o")
+        Path | None,
+        option("FILE", "Write each user's segment: .csv or .parquet. With .html, the picture.", "--output", "-o"),
     ] = None,
     segments: Annotated[int | None, option("N", "Use exactly this many segments.")] = None,
     max_segments: Annotated[int | None, option("N", "The most segments to try.  [default: 8]")] = None,
     max_order: MaxOrder = None,
     seed: Annotated[int, typer.Option(metavar="S", help="Seeds the search and the choice of held-out users.")] = 0,
     **options: Unpack[Reading],
-) -> Result:
+) -> Drawing:
     """Find kinds of user, and say how much of the memory is only users differing."""
     from trailchain.engine.backends.table_files import check_table
 

@@ -7,7 +7,7 @@ import typer
 
 import trailchain as tc
 from trailchain.engine.base.options import Valued
-from trailchain.engine.base.results import Result
+from trailchain.engine.charts.drawing import Drawing
 from trailchain.engine.commands.frame import Horizon, Logs, option
 
 
@@ -32,7 +32,7 @@ def attribute(
     ] = False,
     horizon: Horizon = None,
     **options: Unpack[Valued],
-) -> Result:
+) -> Drawing:
     """Say what leads to a goal: observed rates, lift, credit and chances."""
     result = tc.attribute(
         log,

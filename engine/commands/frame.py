@@ -8,6 +8,7 @@ import sys
 import textwrap
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from itertools import combinations
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,12 +17,13 @@ from typer.core import TyperCommand
 
 from trailchain.engine.base.api import options_of
 from trailchain.engine.base.errors import TrailchainError, flag
-from trailchain.engine.base.files import check_output, forcing, is_stdout
+from trailchain.engine.base.files import check_output, forcing, is_page, is_stdout
 from trailchain.engine.base.options import Several, Threads, Whole, declared
-from trailchain.engine.base.progress import quietly
+from trailchain.engine.base.progress import note, quietly
 from trailchain.engine.base.results import Result, Table
 from trailchain.engine.base.text import printable
 from trailchain.engine.base.threads import limited
+from trailchain.engine.charts.drawing import Drawing, check_picture
 from trailchain.engine.commands.stderr import reporting
 from trailchain.engine.logs.locations import find_files
 
@@ -83,12 +85,13 @@ def framed(command: Command) -> Callable[..., None]:
     """Adds the shared options to a command.
 
     It gets those of its `**options`, and always --threads and --force. One that is annotated to return a Result
-    gets --json and --table; -o is short for --table unless the command has an `output` of its own.
+    gets --json and --table; -o is short for --table unless the command has an `output` of its own. One that returns
+    a Drawing also gets --plot, and draws to any output that is named like a page.
     """
     signature = inspect.signature(command)
     own = [item for item in signature.parameters.values() if item.kind != item.VAR_KEYWORD]
     added = list(_output_options("output" in signature.parameters, signature.return_annotation))
-    shared = options_of(command)
+    shared, draws = options_of(command), signature.return_annotation is Drawing
     for name, item in (shared | declared(Threads)).items():
         added.append(
             _parameter(name, _TYPES.get(item.kind, str | None), item.metavar, item.help, item.heading, flag(name))
@@ -98,10 +101,18 @@ def framed(command: Command) -> Callable[..., None]:
         *, verbose: bool, force: bool, as_json: bool = False, table_file: Path | None = None, **values: Any
     ) -> None:
         unset = [name for name in shared if values[name] is None or values[name] is False]
-        outputs = [Path(output) for output in (values.get("output"), table_file) if output]
+        files = {"--output": values.get("output"), "--table": table_file, "--plot": values.pop("plot_file", None)}
+        outputs = {name: Path(file) for name, file in files.items() if file}
+        pictures = {name: file for name, file in outputs.items() if draws and (name == "--plot" or is_page(file))}
+        if "--output" in pictures:
+            values["output"] = None
+        if "--table" in pictures:
+            table_file = None
         try:
             with reporting(verbose), limited(values["threads"] if shared else values.pop("threads")), forcing(force):
                 _check_outputs(outputs, values)
+                for file in pictures.values():
+                    check_picture(file)
                 if table_file:
                     from trailchain.engine.backends.table_files import check_table, write_table
 
@@ -109,6 +120,10 @@ def framed(command: Command) -> Callable[..., None]:
                 result = command(**{name: value for name, value in values.items() if name not in unset})
                 if isinstance(result, Result) and table_file:
                     write_table(result.main_table(), table_file, getattr(result, "files", ()))
+                for file in pictures.values():
+                    assert isinstance(result, Drawing)
+                    result.save_plot(file)
+                    note(f"Drew the picture in {file}")
         except (TrailchainError, OSError) as error:
             message = error.message if isinstance(error, TrailchainError) else str(error)
             print("Error:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
@@ -116,7 +131,9 @@ def framed(command: Command) -> Callable[..., None]:
         except KeyboardInterrupt:
             raise typer.Exit(INTERRUPTED) from None
         if result is not None:
-            print(_shown(result, as_json), file=sys.stderr if any(map(is_stdout, outputs)) else None, flush=True)
+            print(
+                _shown(result, as_json), file=sys.stderr if any(map(is_stdout, outputs.values())) else None, flush=True
+            )
 
     run.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
     run.__annotations__ = {item.name: item.annotation for item in [*own, *added]}
@@ -134,15 +151,22 @@ def _output_options(has_output: bool, returns: Any) -> Iterator[inspect.Paramete
     if returns not in (None, str):
         yield _parameter("as_json", bool, None, "Print one JSON document.", OUTPUT, "--json")
         flags = ["--table"] if has_output else ["--table", "--output", "-o"]
-        yield _parameter("table_file", Path | None, "FILE", "Write the table: .csv or .parquet.", OUTPUT, *flags)
+        writes = "Write the table: .csv or .parquet." + " With .html, the picture." * (
+            returns is Drawing and not has_output
+        )
+        yield _parameter("table_file", Path | None, "FILE", writes, OUTPUT, *flags)
+    if returns is Drawing:
+        yield _parameter("plot_file", Path | None, "FILE", "Write the picture: .html.", OUTPUT, "--plot")
     yield _parameter("force", bool, None, "Replace a file that trailchain did not write.", OUTPUT, "--force")
     yield _parameter("verbose", bool, None, "Show the SQL that runs.", OUTPUT, "--verbose")
 
 
-def _check_outputs(outputs: list[Path], values: Mapping[str, Any]) -> None:
+def _check_outputs(named: Mapping[str, Path], values: Mapping[str, Any]) -> None:
     """Refuses, before any work, an output that cannot be written or that the other arguments name."""
-    if len(outputs) != len(set(map(os.path.realpath, outputs))):
-        raise TrailchainError("--output and --table name the same file. Give them different names.")
+    outputs = list(named.values())
+    for first, second in combinations(named, 2):
+        if os.path.realpath(named[first]) == os.path.realpath(named[second]):
+            raise TrailchainError(f"{first} and {second} name the same file. Give them different names.")
     inputs: list[Path] = []
     if any(output.expanduser().exists() for output in outputs):
         from trailchain.engine.query import files_named

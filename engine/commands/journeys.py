@@ -6,7 +6,7 @@ import typer
 
 import trailchain as tc
 from trailchain.engine.base.options import Reading
-from trailchain.engine.base.results import Result
+from trailchain.engine.charts.drawing import Drawing
 from trailchain.engine.commands.frame import Horizon, Logs, option
 
 
@@ -23,7 +23,7 @@ def paths(
     top: Annotated[int, typer.Option(metavar="M", help="How many paths to list.")] = 10,
     by: Annotated[str | None, option("COLUMN", "Set the groups of this column or expression side by side.")] = None,
     **options: Unpack[Reading],
-) -> Result:
+) -> Drawing:
     """List the paths that were really taken. --drop-self-loops collapses repeats."""
     return tc.paths(log, start=start, end=end, exits=exits, length=length, top=top, by=by, **options)
 
@@ -43,7 +43,7 @@ def funnel(
     ] = None,
     false_discovery_rate: Annotated[float, typer.Option(metavar="Q", help="The share of false alarms allowed.")] = 0.05,
     **options: Unpack[Reading],
-) -> Result:
+) -> Drawing:
     """Say who gets how far through a series of steps, how fast, and what those who stop did."""
     return tc.funnel(
         log,

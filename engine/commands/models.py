@@ -14,6 +14,7 @@ from trailchain.engine.base.options import Reading
 from trailchain.engine.base.progress import note
 from trailchain.engine.base.results import Result
 from trailchain.engine.base.text import listing
+from trailchain.engine.charts.drawing import Drawing
 from trailchain.engine.commands.frame import Horizon, Logs, MaxOrder, ModelFile, option
 from trailchain.engine.fitters.methods import METHODS, MethodOptions
 
@@ -26,7 +27,9 @@ def _open(file: Path) -> "tc.Model":
 
 def fit(
     log: Logs,
-    output: Annotated[Path | None, option("MODEL", "Save the model.", "--output", "-o")] = None,
+    output: Annotated[
+        Path | None, option("MODEL", "Save the model. With .html, only its picture.", "--output", "-o")
+    ] = None,
     method: Annotated[str, typer.Option(metavar="NAME", help=f"One of {', '.join(METHODS)}.")] = "best",
     max_order: MaxOrder = None,
     smoothing: Annotated[str, typer.Option(metavar="NAME", help="tuned, or none for raw frequencies.")] = "tuned",
@@ -38,7 +41,7 @@ def fit(
     ] = None,
     horizon: Horizon = None,
     **options: Unpack[MethodOptions],
-) -> Result:
+) -> Drawing:
     """Fit a model: by default, the best predictor of the next step."""
     from trailchain.engine.backends.container import check_saving
 
@@ -140,7 +143,7 @@ def simulate(
         return log.read_bytes().decode().removesuffix("\n")
 
 
-def states(model: ModelFile) -> Result:
+def states(model: ModelFile) -> Drawing:
     """Describe each state: visits, exits, gain from memory and PageRank."""
     return _open(model).states()
 
@@ -159,7 +162,7 @@ def mine(
     whole: Annotated[bool, typer.Option("--whole", help="Whole trails, from arrival to leaving.")] = False,
     log: Annotated[list[str] | None, option("LOG", "Compare with this log's commonest n-grams.", "--log")] = None,
     **options: Unpack[Reading],
-) -> Result:
+) -> Drawing:
     """List a model's likeliest trails, or give one trail's probability."""
     from trailchain.engine.journeys.likeliest_trails.mine import model_to_mine
 

@@ -33,6 +33,12 @@ class Sides:
         names = [NO_TAG if tag is None else tag for tag in tags] + [f"({pooled:,} others)"] * bool(pooled)
         return cls(tuple(names), render("journeys/side", tags=tags) if tags else "0", pooled)
 
+    def of_one_user(self, db: Database, trails: str) -> tuple[str, ...]:
+        """The names of the sides that hold a single user. Such a name may be that user's id."""
+        return tuple(
+            sorted(self.names[side] for (side,) in db.rows("journeys/lone_sides", trails=trails, side=self.sql))
+        )
+
 
 def pooling_note(pooled: int) -> str:
     return f"--by gives more than {MOST_SIDES} groups, so the {pooled:,} smallest are pooled as one." if pooled else ""

@@ -34,12 +34,10 @@ def budget_chart(found: Mapping[str, Any]) -> Chart | None:
         line(COMMON, [point["fractional_order"] for point in fixed], common, BESIDE),
     ]
     in_view = [gain for gain in own if gain > 0] + [*common, -max(common) / 4]
-    if spent := [
-        place
-        for place, budget in enumerate(columns["budget"])
-        if budget in (found.get("total_order"), found.get("budget"))
+    if places := [
+        columns["budget"].index(n) for n in (found.get("budget"), found.get("total_order")) if n in columns["budget"]
     ]:
-        place = spent[0]
+        place = places[0]
         traces.append(line("This model", [orders[place]], [own[place]], CONTROL | {"mode": "markers"}))
         in_view.append(own[place])
     caption = "Each state gets its own order, and the aim is nine tenths of the best gain. " + (

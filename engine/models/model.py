@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
@@ -13,9 +14,11 @@ from trailchain.engine.base.files import PathLike
 from trailchain.engine.base.labels import State
 from trailchain.engine.base.matrices import labelled, square_for
 from trailchain.engine.base.options import Reading
-from trailchain.engine.base.results import Result, Table, plain
+from trailchain.engine.base.results import Table, plain
 from trailchain.engine.base.text import listing, plural
 from trailchain.engine.base.threads import thread_limit
+from trailchain.engine.charts.chart import Chart
+from trailchain.engine.charts.drawing import Drawing
 from trailchain.engine.logs.kinds import Log
 from trailchain.engine.models.additions import Additions
 from trailchain.engine.models.chain import Chain, chain_of
@@ -32,7 +35,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Model(Result):
+class Model(Drawing):
     """Contexts, matched by longest suffix, that each point to a next-state distribution.
 
     `details` are the method's own JSON fields, and `remarks` its sentences and tables.
@@ -213,6 +216,18 @@ class Model(Result):
             f"Its unsmoothed log-likelihood is {self.log_likelihood:,.1f}."
         )
         return [self.input.sentences(), summary, *self.remarks]
+
+    _subject = "The fitted model"
+
+    @property
+    def charts(self) -> dict[str, Chart]:
+        from trailchain.engine.models.model_charts import model_charts  # `predict` starts sooner without it
+
+        starts = self.arrays.contexts.level_starts
+        return model_charts(plain(self.details), [end - start for start, end in pairwise(starts)])
+
+    def _setting_of_charts(self) -> list[str]:
+        return [part for part in self.parts() if isinstance(part, str)]
 
 
 def _frame_of(histories: Any, column: str | None) -> tuple["pd.DataFrame", str]:

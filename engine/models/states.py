@@ -6,10 +6,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from trailchain.engine.base.arrays import Floats, Ints, sums_by, totals
-from trailchain.engine.base.results import Result, Table
+from trailchain.engine.base.results import Table
+from trailchain.engine.charts.chart import Chart
+from trailchain.engine.charts.drawing import Drawing
 from trailchain.engine.counts.rows import RESET
 from trailchain.engine.models.chain import START, Chain
 from trailchain.engine.models.model_arrays import ModelTables
+from trailchain.engine.models.states_charts import states_charts
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -30,7 +33,7 @@ FORMATS = {
 
 
 @dataclass(frozen=True, repr=False)
-class States(Result):
+class States(Drawing):
     """A row for each state of a model, the most visited first."""
 
     states: Table
@@ -41,6 +44,12 @@ class States(Result):
             "in-sample gain is unsmoothed, and flatters states with few visits."
         )
         return [self.states, gain]
+
+    _subject = "The model's states"
+
+    @property
+    def charts(self) -> dict[str, Chart]:
+        return states_charts(self.states)
 
 
 def describe_states(arrays: ModelTables, chain: Chain, *, whole_order: bool) -> States:

@@ -10,6 +10,7 @@ _MODULES = {
     "base.errors": "TrailchainError",
     "base.results": "Result Table",
     "charts.chart": "Chart",
+    "charts.drawing": "Drawing",
     "counts.counts": "Counts",
     "counts.merge": "merge",
     "fitters.fit": "fit",
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
     from trailchain.engine.base.results import Result as Result
     from trailchain.engine.base.results import Table as Table
     from trailchain.engine.charts.chart import Chart as Chart
+    from trailchain.engine.charts.drawing import Drawing as Drawing
     from trailchain.engine.counts.counts import Counts as Counts
     from trailchain.engine.counts.merge import merge as merge
     from trailchain.engine.fitters.fit import fit as fit

@@ -16,9 +16,9 @@ Rows = list[dict[str, Any]]
 
 
 def _named(table: Table, column: str) -> tuple[Rows, Labels]:
-    """The states that have this figure. All the table's states decide how names are shortened, so its charts agree."""
+    """The states that have this figure. Some that are not drawn help to tell what the names share."""
     rows = [row for row in table.records() if row["state"] is not None]
-    return [row for row in rows if row[column] is not None], Labels([[row["state"] for row in rows]])
+    return [row for row in rows if row[column] is not None], Labels([[row["state"] for row in rows[:200]]])
 
 
 def _column(rows: Rows, name: str) -> list[Any]:

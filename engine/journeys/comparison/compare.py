@@ -13,11 +13,14 @@ from trailchain.engine.base.arrays import Floats, group
 from trailchain.engine.base.errors import TrailchainError, check_whole
 from trailchain.engine.base.options import Duration, Moment, ReadOptions, Tagged, parsed
 from trailchain.engine.base.progress import stage
-from trailchain.engine.base.results import Result, Table
+from trailchain.engine.base.results import Table
 from trailchain.engine.base.text import path_text, plural
+from trailchain.engine.charts.chart import Chart
+from trailchain.engine.charts.drawing import Drawing
 from trailchain.engine.counts.merge import allowances
 from trailchain.engine.counts.rows import HIGHEST_ORDER, RESET
 from trailchain.engine.counts.tree import ContextTree, grow_tree
+from trailchain.engine.journeys.comparison.charts import comparison_charts
 from trailchain.engine.journeys.comparison.cohorts import DEFAULT_ORDER, Cohort, Cohorts, Unit, between, within
 from trailchain.engine.journeys.comparison.differences import Differences, LevelSteps
 from trailchain.engine.journeys.sides import inflation_note, pooling_note, tagged_by
@@ -105,7 +108,7 @@ class ContextChange:
 
 
 @dataclass(frozen=True, repr=False)
-class Comparison(Result):
+class Comparison(Drawing):
     """Where behaviour differs. `transitions` and `echoes` together are the discoveries, each clearest first."""
 
     inputs: tuple[Account, ...]
@@ -139,6 +142,15 @@ class Comparison(Result):
                 named | CONTEXTS,
             ),
         }
+
+    _subject = "Where behaviour differs"
+
+    @property
+    def charts(self) -> dict[str, Chart]:
+        return comparison_charts(self.tables()["transitions"], self.groups, self.tested)
+
+    def _setting_of_charts(self) -> list[str]:
+        return [*(account.sentences() for account in self.inputs), self.open_trails.sentences(), self._finding()]
 
     def _setting(self) -> str:
         text = (

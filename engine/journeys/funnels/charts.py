@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from trailchain.engine.base.results import Table
-from trailchain.engine.base.text import END, percent, plural
+from trailchain.engine.base.text import percent, plural
 from trailchain.engine.base.times import seconds_text
 from trailchain.engine.charts.bars import COLOURS, Label, Labels, Series, bars
 from trailchain.engine.charts.chart import Chart, cut_note, present
@@ -109,7 +109,6 @@ def _next_chart(steps: Sequence[FunnelStep], labels: Labels) -> Chart | None:
     if not shown:
         return None
     step, top = max(shown, key=lambda pair: (pair[0].stopped, pair[1].share))
-    does = "leave" if top.state is None else f"go to {labels.quoted([top.state], END)}"
     shares = Series(
         "Of those who stop there",
         [one.share for _, one in shown],
@@ -118,9 +117,9 @@ def _next_chart(steps: Sequence[FunnelStep], labels: Labels) -> Chart | None:
     columns = {"stop_at": [step.name for step, _ in shown], "next": [one.state for _, one in shown]}
     return Chart(
         f"Of the {plural(step.stopped, 'trail')} that stop at {labels.quoted([step.state])}, {percent(top.share)} "
-        f"{does} next",
+        f"then {labels.going(top.state)}",
         "The commonest next steps of the trails that get no further than a step, as observed shares of those trails"
-        f"{', in a sample' * any(step.examined < 1 for step, _ in shown)}. Orange ones leave.",
+        f"{', in a sample' * any(step.examined < 1 for step, _ in shown)}. Orange ones end the trail.",
         Table("", columns | {"share": shares.values}, {"stop_at": "", "next": "", "share": ".1%"}),
         bars([labels.path([step.state, one.state], f"{steps.index(step) + 1}.") for step, one in shown], [shares]),
         {"share": shares.name},

@@ -16,9 +16,12 @@ from trailchain.engine.base.files import is_database
 from trailchain.engine.base.labels import State
 from trailchain.engine.base.options import Reading, ReadOptions
 from trailchain.engine.base.progress import stage
-from trailchain.engine.base.results import Result, Table
+from trailchain.engine.base.results import Table
 from trailchain.engine.base.text import listing, plural
+from trailchain.engine.charts.chart import Chart, present
+from trailchain.engine.charts.drawing import Drawing
 from trailchain.engine.counts.rows import RESET
+from trailchain.engine.journeys.likeliest_trails.charts import n_grams_chart, trails_chart
 from trailchain.engine.journeys.likeliest_trails.search import TrailSearch
 from trailchain.engine.logs.kinds import Log
 from trailchain.engine.models.chain import START, Chain
@@ -134,7 +137,7 @@ class MinedTrail:
 
 
 @dataclass(frozen=True, repr=False)
-class Mined(Result):
+class Mined(Drawing):
     """A model's likeliest trails and, given a log, how they agree with its commonest."""
 
     trails: list[MinedTrail]
@@ -157,6 +160,19 @@ class Mined(Result):
                 f"{found.footrule:.3f}, where 1 means the same ranks. `paths` has more on the paths that were taken.",
             ]
         return parts
+
+    _subject = "The model's likeliest trails"
+
+    @property
+    def charts(self) -> dict[str, Chart]:
+        tables, found = self.tables(), self.summarisation
+        return present(
+            trails=trails_chart(tables["trails"], self.title) if self.trails else None,
+            n_grams=n_grams_chart(tables["n_grams"], found.top) if found and found.n_grams else None,
+        )
+
+    def _nothing_drawn(self) -> str:
+        return "The model has no such trail, so there is nothing to draw."
 
 
 @public

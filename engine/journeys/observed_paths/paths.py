@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Unpack
 
 from trailchain.engine.base.api import public
@@ -10,13 +10,24 @@ from trailchain.engine.base.errors import TrailchainError, check_whole
 from trailchain.engine.base.labels import labels_named
 from trailchain.engine.base.options import Reading, ReadOptions, Several
 from trailchain.engine.base.progress import stage
-from trailchain.engine.base.results import Result, Table
+from trailchain.engine.base.results import Table
 from trailchain.engine.base.text import END, START, percent, plural, printable
 from trailchain.engine.base.times import seconds_text
+from trailchain.engine.charts.bars import Labels
+from trailchain.engine.charts.chart import Chart, present
+from trailchain.engine.charts.drawing import Drawing
 from trailchain.engine.counts.count import counts_of
 from trailchain.engine.counts.counts import Counts
 from trailchain.engine.counts.rows import RESET
 from trailchain.engine.journeys.named_states import meant, numbers_of, readings_of
+from trailchain.engine.journeys.observed_paths.charts import (
+    SHOWN_GROUPS,
+    SHOWN_PATHS,
+    flow_chart,
+    groups_chart,
+    paths_chart,
+)
+from trailchain.engine.journeys.observed_paths.lists import ObservedPath, PathList
 from trailchain.engine.journeys.observed_paths.tally import Anchor, PathTally, Ranking
 from trailchain.engine.journeys.sides import Sides, pooling_note, tagged_by
 from trailchain.engine.logs.kinds import Log, SavedFiles, SparkLog, kind_of
@@ -24,33 +35,11 @@ from trailchain.engine.trails.account import Account
 from trailchain.engine.trails.trails import Trails, trails_of
 
 DEFAULT_LENGTH, DEFAULT_LENGTH_BETWEEN, LONGEST = 3, 8, 50
-SHOWN_GROUPS = 4
 REST = "(all other paths)"
 
 
-@dataclass(frozen=True)
-class ObservedPath:
-    """`n` visits took this path. None is the trail's start or end. The time runs from its first state to its last."""
-
-    path: list[str | None]
-    n: int
-    share: float
-    median_seconds: float | None
-
-
-@dataclass(frozen=True)
-class PathList:
-    """Paths that, with the `remainder`, add up to the `total`: those of one group, or of one length."""
-
-    group: str | None
-    length: int
-    total: int
-    remainder: int
-    paths: tuple[ObservedPath, ...]
-
-
 @dataclass(frozen=True, repr=False)
-class ObservedPaths(Result):
+class ObservedPaths(Drawing):
     """The commonest paths. Their `n` and the `remainder` add up to `total`, the visits to the anchor.
 
     With no anchor they are those of all `lengths`, each of which has a total of its own. `groups` count the same paths.
@@ -69,10 +58,10 @@ class ObservedPaths(Result):
     lengths: tuple[PathList, ...]
     groups: tuple[PathList, ...]
     pooled_groups: int
+    lone_groups: tuple[str, ...] = field(default=(), repr=False)  # of one user each, which no chart names
 
     def parts(self) -> list[str | Table]:
-        whole = self.lengths or [PathList(None, self.length, self.total, self.remainder, self.paths)]
-        return [self.input.sentences(), self._summary(), *map(self._shown, whole)]
+        return [self.input.sentences(), self._summary(), *map(self._shown, self._whole_lists())]
 
     def tables(self) -> dict[str, Table]:
         formats = {"path": "", "n": ",d", "share": ".1%", "median_seconds": ".1f"}
@@ -82,6 +71,40 @@ class ObservedPaths(Result):
         each = Table.of("", [path for group in self.groups for path in group.paths], formats)
         columns = {"group": [group.group for group in self.groups for _ in group.paths], **each.columns}
         return {"groups": Table("The same in each group", columns, {"group": "", **formats}, name="groups"), **tables}
+
+    _subject = "The commonest paths"
+
+    @property
+    def charts(self) -> dict[str, Chart]:
+        lists = [whole for whole in self._whole_lists() if whole.paths]
+        labels = Labels(path.path for whole in lists for path in whole.paths[:SHOWN_PATHS])
+        charts: dict[str, Chart | None] = {}
+        for whole in reversed(lists):
+            ending, total = f"_{whole.length}" * (whole is not lists[-1]), self._total(whole, labels)
+            groups = [group for group in self.groups if group.length == whole.length]
+            charts[f"groups{ending}"] = groups_chart(whole, groups, labels, self.lone_groups)
+            charts[f"paths{ending}"] = paths_chart(whole, labels, total)
+            if not self.lengths:
+                charts["flow"] = flow_chart(whole, labels, total, forward=bool(self.start))
+        return present(**charts)
+
+    def _setting_of_charts(self) -> list[str]:
+        return [self.input.sentences(), self._summary()]
+
+    def _nothing_drawn(self) -> str:
+        return f"No path of up to {plural(self.length, 'state')} was taken, so there is nothing to draw."
+
+    def _whole_lists(self) -> Sequence[PathList]:
+        return self.lengths or [PathList(None, self.length, self.total, self.remainder, self.paths)]
+
+    def _total(self, whole: PathList, labels: Labels) -> str:
+        """What a list's shares are of."""
+        if self.lengths:
+            return f"the {whole.total:,} histories of {plural(whole.length, 'state')}"
+        if self.exits or (self.start and whole.paths[0].path[0] is None):
+            return f"the {'ends' if self.exits else 'starts'} of {plural(whole.total, 'trail')}"
+        anchor = [labels.quoted([state]) for state in self.start or self.end]
+        return f"the {plural(whole.total, 'visit')} to {plural(len(anchor), 'state') if anchor[2:] else ' or '.join(anchor)}"
 
     def _summary(self) -> str:
         start, end, visits = " or ".join(self.start), " or ".join(self.end), plural(self.total, "visit")
@@ -187,6 +210,7 @@ def paths(
             for one in _lists(rankings, data.labels, name, side)
         ),
         pooled_groups=sides.pooled if sides else 0,
+        lone_groups=sides.of_one_user(data.db, data.relation) if sides else (),
     )
 
 

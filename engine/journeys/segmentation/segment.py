@@ -18,12 +18,15 @@ from trailchain.engine.base.errors import TrailchainError, check_whole
 from trailchain.engine.base.files import PathLike
 from trailchain.engine.base.options import Reading, ReadOptions
 from trailchain.engine.base.progress import stage
-from trailchain.engine.base.results import Result, Table
+from trailchain.engine.base.results import Table
 from trailchain.engine.base.text import plural
+from trailchain.engine.charts.chart import Chart, present
+from trailchain.engine.charts.drawing import Drawing
 from trailchain.engine.counts.count import DEFAULT_MAX_ORDER
 from trailchain.engine.counts.rows import HIGHEST_ORDER, CountRows
 from trailchain.engine.counts.tree import ContextTree, grow_tree
 from trailchain.engine.journeys.members import Members, winsorised_weights
+from trailchain.engine.journeys.segmentation.charts import candidates_chart, contrasts_chart, segments_chart
 from trailchain.engine.journeys.segmentation.portraits import Portraits, Segment
 from trailchain.engine.journeys.segmentation.validation import UserLosses, Validation
 from trailchain.engine.logs.kinds import Log
@@ -87,7 +90,7 @@ class Memory:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Segmentation(Result):
+class Segmentation(Drawing):
     """Kinds of user. Only `users` and `save_users` give users' ids."""
 
     input: Account
@@ -122,6 +125,20 @@ class Segmentation(Result):
             Table.of(judged, self.candidates, CANDIDATES, "candidates"),
             self.memory.sentence(self.unit, len(self.segments)) + self._caution(),
         ]
+
+    _subject = "Kinds of user"
+
+    @property
+    def charts(self) -> dict[str, Chart]:
+        tables = self.tables()
+        return present(
+            segments=segments_chart(self.segments, tables["segments"], self.unit),
+            contrasts=contrasts_chart(self.segments, tables.get("contrasts")),
+            candidates=candidates_chart(tables["candidates"], len(self.segments), self.unit),
+        )
+
+    def _setting_of_charts(self) -> list[str]:
+        return [part for part in self.parts() if isinstance(part, str)]
 
     def _finding(self) -> str:
         number = len(self.segments)
