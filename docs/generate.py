@@ -25,8 +25,9 @@ the input or the options exits with 2, and Ctrl-C with 130. `trailchain --versio
 
 Every command takes `--verbose`, which shows the SQL that runs, and `--threads N`. A command with a result takes
 `--json`, which prints one JSON document, and `--table FILE`, which writes its main table as CSV or Parquet; `-o` is
-short for `--table` where the command has no other output. One that [draws](pictures.md) also takes `--plot FILE.html`, and
-writes its picture to `-o FILE.html`. [Outputs](outputs.md) says which files are replaced, and when that takes `--force`."""
+short for `--table` where the command has no other output. One that [draws](pictures.md) writes its picture to
+`-o FILE.html`, or beside another output to `--plot FILE.html`. [Outputs](outputs.md) says which files are replaced, and
+when that takes `--force`."""
 API = """\
 # Python reference
 

@@ -37,8 +37,9 @@ def _changes_charts(changes: Table, groups: Sequence[Cohort], names: Labels) -> 
     headings = {"share": f"Share: {sides[0]}", "baseline": f"Share: {sides[1]}"}
     headings |= {"difference_low": "95% interval from", "difference_high": "to"}
     shares = Chart(
-        f"After {labels.quoted(shown['history'][0])}, {percent(shown['share'][0])} of steps {labels.going(steps[0][-1])}"
-        f" in {names.quoted(shown['group'][:1])}, against {percent(shown['baseline'][0])} in {others}",
+        f"After {labels.quoted(shown['history'][0])}, {percent(shown['share'][0])} of steps "
+        f"{labels.going(steps[0][-1])} in {names.quoted(shown['group'][:1])}, "
+        f"against {percent(shown['baseline'][0])} in {others}",
         f"Each row is a history and the step after it. Bars are that step's observed share after the history.{cut}",
         changes,
         bars(rows, [Series(sides[0], shown["share"]), Series(sides[1], shown["baseline"], colour=GREY)]),

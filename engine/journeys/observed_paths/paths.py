@@ -104,7 +104,8 @@ class ObservedPaths(Drawing):
         if self.exits or (self.start and whole.paths[0].path[0] is None):
             return f"the {'ends' if self.exits else 'starts'} of {plural(whole.total, 'trail')}"
         anchor = [labels.quoted([state]) for state in self.start or self.end]
-        return f"the {plural(whole.total, 'visit')} to {plural(len(anchor), 'state') if anchor[2:] else ' or '.join(anchor)}"
+        where = plural(len(anchor), "state") if anchor[2:] else " or ".join(anchor)
+        return f"the {plural(whole.total, 'visit')} to {where}"
 
     def _summary(self) -> str:
         start, end, visits = " or ".join(self.start), " or ".join(self.end), plural(self.total, "visit")

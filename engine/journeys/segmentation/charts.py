@@ -45,8 +45,8 @@ def contrasts_chart(segments: Sequence[Segment], table: Table | None) -> Chart |
         Series("Everyone else", [one.others_rate for _, one in shown], colour=GREY),
     ]
     return Chart(
-        f"After {labels.quoted([top.state])}, {percent(top.rate)} of segment {number}'s steps {labels.going(top.next)}, "
-        f"against {percent(top.others_rate)} of everyone else's",
+        f"After {labels.quoted([top.state])}, {percent(top.rate)} of segment {number}'s steps "
+        f"{labels.going(top.next)}, against {percent(top.others_rate)} of everyone else's",
         "What sets each segment apart: observed shares of the steps out of a state. The segments were chosen to "
         "differ, so this is a description and no test." + cut_note(len(shown), len(ranked), "each segment's clearest"),
         table,
