@@ -64,7 +64,7 @@ class Labels:
 
     def quoted(self, path: Path) -> str:
         """A path in a sentence. A long one loses its middle."""
-        runs = [self.names.quoted(name) + times for name, times in _runs(path)]
+        runs = [(name if name in (START, END) else self.names.quoted(name)) + times for name, times in _runs(path)]
         return f" {ARROW} ".join(runs if len(runs) <= 5 else [*runs[:2], "…", *runs[-2:]])
 
     def going(self, state: str | None) -> str:
@@ -105,9 +105,12 @@ def _wrapped(pieces: Sequence[tuple[int, str]]) -> list[str]:
     return lines if len(lines) <= MOST_LINES else [*lines[: MOST_LINES - 2], f"{ARROW} …", lines[-1]]
 
 
-def bars(labels: Sequence[Label], series: Sequence[Series], shown: Callable[[float], str] = percent) -> Spec:
+def bars(
+    labels: Sequence[Label], series: Sequence[Series], shown: Callable[[float], str] = percent, least: float = 0
+) -> Spec:
     """A row for each label, with a bar for each series. Every bar has its figure beside it, as `shown`, so no axis.
 
+    The chart spans up to `least` or more, so that noise looks as small as it is.
     The first traces are the series, in order. Down the chart, a unit is a pixel.
     """
     heights = [LINE_HEIGHT * len(label.lines) + BAR_HEIGHT * len(series) + GAP for label in labels]
@@ -133,7 +136,7 @@ def bars(labels: Sequence[Label], series: Sequence[Series], shown: Callable[[flo
     legend = 20 * len(series) if len(series) > 1 else 0
     settings = layout(
         sum(heights) + legend + 20,
-        xaxis={"visible": False, "fixedrange": True, "range": [low, max(ends) if max(ends) > low else 1]},
+        xaxis={"visible": False, "fixedrange": True, "range": [low, max(*ends, least) or -low / 20 or 1]},
         yaxis={"visible": False, "fixedrange": True, "range": [sum(heights), -4]},
         annotations=[
             above | {"y": top, "borderpad": 0, "text": "<br>".join(label.lines), "hovertext": label.whole}

@@ -13,6 +13,7 @@ FONT = {"family": "-apple-system, 'Segoe UI', Roboto, Helvetica, Arial, sans-ser
 MAIN: Spec = {"line": {"color": BLUE, "width": 3}, "marker": {"symbol": "circle", "size": 8}}
 BESIDE: Spec = {"line": {"color": GREY, "width": 2, "dash": "dot"}, "marker": {"symbol": "square", "size": 7}}
 CONTROL: Spec = {"line": {"color": ORANGE, "width": 2, "dash": "dash"}, "marker": {"symbol": "diamond", "size": 8}}
+CHOSEN: Spec = {"mode": "markers", "marker": {"symbol": "diamond", "size": 14, "color": ORANGE}}
 
 
 def layout(height: int, **settings: Any) -> Spec:

@@ -7,7 +7,7 @@ from trailchain.engine.base.results import Table
 from trailchain.engine.base.text import percent
 from trailchain.engine.charts import specs
 from trailchain.engine.charts.chart import Chart
-from trailchain.engine.charts.specs import BESIDE, CONTROL, MAIN, line, lines
+from trailchain.engine.charts.specs import BESIDE, CHOSEN, MAIN, line, lines
 
 MOST_OF_THE_GAIN = 0.9
 FORMATS = {"budget": ",d", "fractional_order": ".2f", "held_out_gain": "+.2%", "gain": "+.2%"}
@@ -38,7 +38,7 @@ def budget_chart(found: Mapping[str, Any]) -> Chart | None:
         columns["budget"].index(n) for n in (found.get("budget"), found.get("total_order")) if n in columns["budget"]
     ]:
         place = places[0]
-        traces.append(line("This model", [orders[place]], [own[place]], CONTROL | {"mode": "markers"}))
+        traces.append(line("This model", [orders[place]], [own[place]], CHOSEN))
         in_view.append(own[place])
     caption = "Each state gets its own order, and the aim is nine tenths of the best gain. " + (
         "The orders are chosen in sample and judged held out, so the curve can dip."

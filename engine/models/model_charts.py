@@ -8,7 +8,7 @@ from trailchain.engine.base.text import percent, plural
 from trailchain.engine.charts import specs
 from trailchain.engine.charts.bars import Labels, Series, bars, text_label
 from trailchain.engine.charts.chart import Chart, cut_note, present
-from trailchain.engine.charts.specs import BLUE, CONTROL, GREY, MAIN, line, lines
+from trailchain.engine.charts.specs import BLUE, CHOSEN, GREY, MAIN, line, lines
 from trailchain.engine.models.budget_chart import budget_chart
 
 SHOWN_ROWS = 12
@@ -43,6 +43,8 @@ def _thresholds_chart(trials: Records, chosen: float | None) -> Chart | None:
     title = f"A tree of {plural(own['contexts'], 'context')} scores {own['held_out_bits']:.3f} bits a step"
     if largest["contexts"] > own["contexts"]:
         title += f"; one of {largest['contexts']:,} scores {largest['held_out_bits']:.3f}"
+    marks = (1, 2, 5) if largest["contexts"] < 100 * min(columns["contexts"]) else (1,)
+    ticks = [mark * 10**power for power in range(10) for mark in marks]
     return Chart(
         title,
         "The loss on held-out users, where lower is better, of the tree that each threshold leaves.",
@@ -50,9 +52,9 @@ def _thresholds_chart(trials: Records, chosen: float | None) -> Chart | None:
         lines(
             [
                 line("Trees tried", columns["contexts"], columns["held_out_bits"], MAIN),
-                line("This model", [own["contexts"]], [own["held_out_bits"]], CONTROL | {"mode": "markers"}),
+                line("This model", [own["contexts"]], [own["held_out_bits"]], CHOSEN),
             ],
-            specs.axis("Contexts (log scale)", type="log", showgrid=False, hoverformat=",d", minorloglabels="complete"),
+            specs.axis("Contexts (log scale)", type="log", showgrid=False, hoverformat=",d", tickvals=ticks),
             specs.bits_axis(columns["held_out_bits"]),
         ),
         {"min_gain": "Threshold", "held_out_bits": "Held-out bits a step"},
@@ -125,5 +127,9 @@ def _contexts_chart(contexts: Sequence[int]) -> Chart:
         f"The model has {plural(sum(contexts), 'context')}, of up to {plural(lengths[-1], 'state')}",
         "The histories of each length that it tells apart, with those that only serve to back off.",
         Table("", {"length": lengths, "contexts": contexts}, {"length": "d", "contexts": ",d"}),
-        bars([text_label(plural(n, "state")) for n in lengths], [Series("Contexts", contexts)], "{:,.0f}".format),
+        bars(
+            [text_label(f"The last {plural(n, 'state')}" if n else "No history") for n in lengths],
+            [Series("Contexts", contexts)],
+            "{:,.0f}".format,
+        ),
     )

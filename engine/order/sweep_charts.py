@@ -172,7 +172,7 @@ def _given_chart(given: Sequence["Given"]) -> Chart | None:
         f"The share of order {tested[0].order}'s held-out loss that each column saves. Lines are 95% intervals, and "
         f"grey bars could be luck.{f' Not tested: {untested}.' * bool(untested)}",
         Table("", columns, dict.fromkeys(columns, "+.2%") | {"column": ""}),
-        bars([labels.path([one.column]) for one in tested], [gains]),
+        bars([labels.path([one.column]) for one in tested], [gains], least=0.02),
     )
 
 

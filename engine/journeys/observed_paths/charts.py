@@ -28,7 +28,7 @@ def _rest(whole: PathList, which: str) -> str:
 def paths_chart(whole: PathList, labels: Labels, total: str) -> Chart:
     """`total` says what the shares are of, such as "the 120 visits to cart"."""
     shown = whole.paths[:SHOWN_PATHS]
-    times = [f"(median {seconds_text(path.median_seconds)})" if path.median_seconds else "" for path in shown]
+    times = [f"· median {seconds_text(path.median_seconds)}" if path.median_seconds else "" for path in shown]
     return Chart(
         f"The commonest is {labels.quoted(shown[0].path)}: {percent(shown[0].share)} of {total}",
         f"The paths that were really taken, as shares of {total}." + _rest(whole, "the commonest paths"),

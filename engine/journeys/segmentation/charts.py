@@ -7,7 +7,7 @@ from trailchain.engine.base.text import percent, plural
 from trailchain.engine.charts import specs
 from trailchain.engine.charts.bars import Labels, Series, bars
 from trailchain.engine.charts.chart import Chart, cut_note
-from trailchain.engine.charts.specs import BESIDE, CONTROL, GREY, MAIN, line, lines
+from trailchain.engine.charts.specs import BESIDE, CHOSEN, GREY, MAIN, line, lines
 from trailchain.engine.journeys.segmentation.portraits import Segment
 
 SHOWN_CONTRASTS = 12
@@ -74,7 +74,7 @@ def candidates_chart(table: Table, chosen: int, unit: str) -> Chart | None:
         "segments do not explain.",
         table,
         lines(
-            [*traces, line("Chosen", [chosen], [own], CONTROL | {"mode": "markers"})],
+            [*traces, line("Chosen", [chosen], [own], CHOSEN)],
             specs.order_axis("Segments") | {"dtick": 1 + tried[-1] // 15},
             specs.bits_axis(bits, table.columns["with_memory_bits"]),
         ),
