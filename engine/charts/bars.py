@@ -115,13 +115,17 @@ def bars(
     """
     heights = [LINE_HEIGHT * len(label.lines) + BAR_HEIGHT * len(series) + GAP for label in labels]
     tops = [end - GAP - BAR_HEIGHT * len(series) for end in accumulate(heights)]
-    traces, ends, places, texts = [], [], [], []
+    traces: list[Spec] = []
+    ends: list[float] = []
+    places: list[float] = []
+    texts: list[str] = []
     for number, one in enumerate(series):
         y = [top + BAR_HEIGHT * (number + 0.5) for top in tops]
         own = one.texts or ["" if value is None else shown(value) for value in one.values]
         traces.append(_trace(one, number, labels, y, own, shown))
         ends += [max(0, value or 0, high or 0) for value, high in zip(one.values, one.high or one.values, strict=True)]
-        places, texts = [*places, *y], [*texts, *own]
+        places += y
+        texts += own
     figures = {
         "x": ends,
         "y": places,

@@ -73,6 +73,7 @@ def branches(paths: Sequence[Path], n: Sequence[int], figures: Sequence[str], la
     names = [
         text
         | {"x": len(node.path) - 1, "y": node.top, "yanchor": "bottom", "hovertext": hover}
+        | {"yshift": max(0, 5 - node.size / 2) * bool(node.figure)}  # a thin tip's figure needs the room above it
         | {"text": literal(isolated(short[labels.names.short(node.path[-1])]))}
         for node, hover in zip(nodes, hovers, strict=True)
     ]
@@ -81,8 +82,6 @@ def branches(paths: Sequence[Path], n: Sequence[int], figures: Sequence[str], la
         for node in nodes
         if node.figure
     ]
-    for name, node in zip(names, nodes, strict=True):  # a thin tip's figure needs the room just above it
-        name["yshift"] = max(0, 5 - node.size / 2) * bool(node.figure)
     hidden = {"visible": False, "fixedrange": True}
     settings = layout(
         round(height) + 30,

@@ -35,8 +35,8 @@ def lift_chart(table: Table, assumption: str) -> Chart | None:
         top = next(row for row, sign in zip(rows, signs, strict=True) if sign)
         title = f"{labels.quoted([top['state']])} {'gains' if top['lift'] > 0 else 'loses'} an estimated "
         title += plural(round(abs(top["lift"])), "conversion")
-    figures = (_column(rows, name) for name in ("lift", "lift_low", "lift_high"))
-    lifts = Series("Lift", next(figures), *figures, colour=[(GREY, BLUE, ORANGE)[sign] for sign in signs])
+    lift, low, high = (_column(rows, name) for name in ("lift", "lift_low", "lift_high"))
+    lifts = Series("Lift", lift, low, high, colour=[(GREY, BLUE, ORANGE)[sign] for sign in signs])
     return Chart(
         title,
         f"{assumption} Lines are 95% intervals, and grey bars could be luck."
@@ -91,8 +91,8 @@ def chance_chart(table: Table) -> Chart | None:
     visited, labels = _named(table, "chance")
     if not (rows := sorted(visited[:SHOWN_STATES], key=lambda row: -row["chance"])) or not rows[0]["chance"]:
         return None
-    figures = (_column(rows, name) for name in ("chance", "chance_low", "chance_high"))
-    chances = Series("Went on to the goal", next(figures), *figures)
+    chance, low, high = (_column(rows, name) for name in ("chance", "chance_low", "chance_high"))
+    chances = Series("Went on to the goal", chance, low, high)
     return Chart(
         f"{percent(rows[0]['chance'])} of the visits to {labels.quoted([rows[0]['state']])} went on to the goal",
         "The observed share of each state's visits that were followed by the goal. Lines are 95% intervals."
