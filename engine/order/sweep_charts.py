@@ -11,7 +11,6 @@ from trailchain.engine.charts import specs
 from trailchain.engine.charts.bars import Labels, Series, bars, text_label
 from trailchain.engine.charts.chart import Chart, cut_note, present
 from trailchain.engine.charts.specs import BESIDE, BLUE, GREY, MAIN, ORANGE, line, lines
-from trailchain.engine.order.causes.shares import SHORT_CAUSES
 from trailchain.engine.order.verdict import Verdict
 
 if TYPE_CHECKING:
@@ -138,7 +137,7 @@ def _roughly(number: float) -> str:
 
 def _causes_chart(verdict: Verdict) -> Chart:
     causes, shown = verdict.causes, "{:.0%}".format
-    names = [SHORT_CAUSES[cause.cause] for cause in causes]
+    names = [cause.short for cause in causes]
     shares = Series(
         "Share of the gain",
         [cause.share for cause in causes],

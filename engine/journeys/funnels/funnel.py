@@ -49,7 +49,7 @@ class Funnel(Drawing):
     pooled_groups: int
 
     def parts(self) -> list[str | Table]:
-        parts: list[str | Table] = [self.input.sentences(), self._summary(), self._reach_table()]
+        parts: list[str | Table] = [self.input.sentences(), self.summary(), self._reach_table()]
         if self.groups:
             parts += [self._comparison(), *self._group_tables()]
         parts += [self._next_table(), self._history_finding(), self._history_table()]
@@ -77,9 +77,10 @@ class Funnel(Drawing):
         return funnel_charts(self.steps, sorted(self.groups, key=self._prominence), self._differs)
 
     def _setting_of_charts(self) -> list[str]:
-        return [self.input.sentences(), self._summary()]
+        return [self.input.sentences(), self.summary()]
 
-    def _summary(self) -> str:
+    def summary(self) -> str:
+        """How many trails get through."""
         first, last = self.steps[0], self.steps[-1]
         window = "" if self.within_seconds is None else f" within {duration_text(self.within_seconds)}"
         entering = plural(first.reached, "trail") + (f" at {first.name}" if first.states else "")

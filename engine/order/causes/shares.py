@@ -44,6 +44,11 @@ class Cause:
     def is_memory(self) -> bool:
         return self.cause in OF_BEHAVIOUR
 
+    @property
+    def short(self) -> str:
+        """A few words for it."""
+        return "not " * self.what.startswith("not going back") + SHORT_CAUSES[self.cause]
+
     @classmethod
     def of(cls, suspects: list[Suspect], share: float) -> "Cause":
         what = " and ".join(suspect.what for suspect in suspects)
