@@ -7,7 +7,7 @@ import pytest
 
 import trailchain as tc
 from benchmarks.journeys_over_time import STEPS, chance_of_finishing, journeys
-from trailchain.engine.journeys.funnels.rates import Contrast, Rates, p_values, products
+from trailchain.engine.journeys.rates import Contrast, Rates, p_values, products
 
 START = pd.Timestamp("2024-03-01")
 FUNNELS = [["a", "b", "c"], ["a", "a", "b", "a"], [["a", "b"], "c", ["b", "d"]], ["d", "c"]]

@@ -12,7 +12,7 @@ from trailchain.engine.fitters.fit import raw_chain
 from trailchain.engine.journeys.attribution.absorption import GoalChain
 from trailchain.engine.journeys.attribution.goals import Journeys
 from trailchain.engine.journeys.attribution.removal import removal_effects
-from trailchain.engine.journeys.funnels.rates import Rates
+from trailchain.engine.journeys.rates import Rates
 from trailchain.engine.order.sweep import sweep
 from trailchain.engine.trails.heavy_users import heavy_users
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from trailchain.engine.base.arrays import Floats, Ints, join_columns
 from trailchain.engine.base.results import Table
-from trailchain.engine.journeys.funnels.rates import Rates, z_score
 from trailchain.engine.journeys.members import Members
+from trailchain.engine.journeys.rates import Rates, z_score
 
 FEWEST_VISITS = 30  # to a history of several states
 LISTED_HISTORIES = 8  # that raise the chance, and as many that lower it

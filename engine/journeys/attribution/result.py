@@ -132,7 +132,7 @@ class Attribution(Drawing):
         if self.conversions > self.converting_trails:
             text += f" With repeats that makes {self.conversions:,} conversions{worth and ', '}{worth}."
         elif worth:
-            text += f" They are {worth}."
+            text += f" The conversions are {worth}."
         if self.doubled:
             text += f" Of those, {self.doubled:,} directly follow another; if they are reloads, add --drop-self-loops."
         if self.uncredited:

@@ -12,7 +12,7 @@ import numpy as np
 
 from trailchain.engine.base.arrays import Floats, group
 from trailchain.engine.base.text import ARROW, path_text
-from trailchain.engine.journeys.funnels.rates import Contrast, Rates, p_values, products, z_score
+from trailchain.engine.journeys.rates import Contrast, Rates, p_values, products, z_score
 from trailchain.engine.order.discoveries import q_values
 from trailchain.engine.trails.trails import Trails
 

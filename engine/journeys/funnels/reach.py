@@ -10,7 +10,7 @@ from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.text import START, listing, state_name
 from trailchain.engine.journeys.funnels.histories import History, NextStep
 from trailchain.engine.journeys.funnels.progress import Progress
-from trailchain.engine.journeys.funnels.rates import Contrast, Rates, p_values, products
+from trailchain.engine.journeys.rates import Contrast, Rates, p_values, products
 from trailchain.engine.journeys.sides import Sides
 from trailchain.engine.order.discoveries import q_values
 
