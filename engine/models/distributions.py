@@ -75,7 +75,7 @@ class Distributions:
             latest[children] = True
         return generations
 
-    def inherited(self, rows: slice) -> Floats:
+    def inherited(self, rows: Ints | slice) -> Floats:
         """For these transitions, the probability of their state under the parent."""
         return np.where(self.shorter[rows] == NONE, 1 / self.width, self.probability[self.shorter[rows]])
 

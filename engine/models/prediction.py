@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from trailchain.engine.base.arrays import Floats, Ints, spans
+from trailchain.engine.base.arrays import Floats, Ints, find, owners, pair_keys, spans, totals
 from trailchain.engine.base.errors import check_whole
 from trailchain.engine.base.labels import label_of
 from trailchain.engine.base.results import Result, Table
@@ -184,6 +184,25 @@ class Predictor:
     def probabilities(self, known: list[str | None]) -> Floats:
         """What `predict` gives to every state, by number."""
         return self._every(*self._match(known)[1:])
+
+    def probabilities_of_paths(self, paths: Ints) -> Floats:
+        """What `predict` gives to the last state of each row after its others. The training log took all these paths."""
+        contexts, table, length = self._arrays.contexts, self._table, paths.shape[1] - 1
+        following, matched = paths[:, -1], contexts.match(list(paths.T[-2::-1]), len(paths))
+        short = (contexts.lengths[matched] == length) & (np.diff(self._children)[matched] > 0)
+        distribution = np.where(short, contexts.overall[matched], contexts.distribution[matched])
+        probabilities = table.probabilities(distribution, following)
+        # As in `_listed`, short histories take theirs from raw counts, if the model has kept them all.
+        used = np.unique(distribution[short])
+        sizes = table.starts[used + 1] - table.starts[used]
+        rows, owner = spans(table.starts[used], sizes), owners(sizes)
+        if len(rows):
+            own, backoff = self._arrays.estimator.of_counts(length, owner, table.n[rows])
+            whole = totals(owner, table.n[rows], len(used)) >= table.support[used]
+            row, found = find(table.keys[rows], pair_keys(distribution, following, self._width))
+            raw = short & found & whole[owner[row]]
+            probabilities[raw] = (own + backoff[owner] * table.inherited(rows))[row[raw]]
+        return probabilities
 
     def _match(self, history: list[str | None]) -> tuple[int, int, int | None]:
         """The matching context's length and distribution, and its length again if the history is too short for more."""

@@ -1,83 +1,128 @@
-"""The commonest contexts of a model with its predictions for them, which the page's explorer looks up."""
+"""What the page's explorer holds: as many shared paths as there is room for, and the model's chance of each step."""
 
-import json
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise, takewhile
 from typing import Any
 
 import numpy as np
+from jinja2.utils import htmlsafe_json_dumps
 
-from trailchain.engine.base.arrays import Ints
-from trailchain.engine.base.text import printable
-from trailchain.engine.counts.rows import RESET
-from trailchain.engine.models.contexts import ROOT
+from trailchain.engine.base.text import END, plural, state_name
+from trailchain.engine.base.times import duration_text
+from trailchain.engine.charts.names import Names, clipped
 from trailchain.engine.models.model import Model
+from trailchain.engine.report.shared_paths import Level, SharedPaths, SharedTally
+from trailchain.engine.trails.trails import Trails
 
-MOST_HISTORIES = 5000
-TOP = 8
-MOST_BYTES = 3_000_000
-ESCAPED_BYTES = 5  # what a page adds to each <, >, & and ' in its data
+LONGEST_PATH = 7
+LONGEST_NAME = 1000
+MOST_BYTES = 3_800_000
+# The part of the room still left that goes to the states, to single steps, and to each longer length of path.
+FOR_STATES, FOR_STEPS, FOR_LONGER = 0.6, 0.7, 0.4
 
 
 @dataclass(frozen=True)
-class History:
-    """A context and what followed it. `states` are numbers, oldest first; a leading 0 is the trail's start."""
+class Explorer:
+    """The paths of a log that fit a page. `goals` are those whose rate they give, and `lost_goals` are in (other)."""
 
-    states: tuple[int, ...]
-    support: int
-    next: Ints
-    n: Ints
+    paths: SharedPaths
+    model: Model
+    goals: Sequence[str]
+    lost_goals: Sequence[str]
+    timed: bool
+    unit: str  # what a shared path has several of
 
+    @classmethod
+    def of(cls, trails: Trails, model: Model, goals: Sequence[str] = ()) -> "Explorer":
+        lost = [goal for goal in goals if goal not in trails.labels]
+        goals = () if lost else goals
+        tally = SharedTally(trails, [trails.labels.index(goal) for goal in goals])
+        levels = _levels(tally, trails, _row_bytes(trails, bool(goals)))
+        unit = "user" if trails.source.has_users else "trail"
+        return cls(SharedPaths(trails.labels, levels), model, goals, lost, tally.timed, unit)
 
-def common_histories(model: Model) -> list[History]:
-    """Commonest first and, among equals, shortest first. So a history's parts always come before it."""
-    contexts, distributions = model.arrays.contexts, model.arrays.distributions
-    support = distributions.support[contexts.overall]
-    least = np.partition(support[1:], -MOST_HISTORIES)[-MOST_HISTORIES] if len(support) > MOST_HISTORIES else 0
-    common = np.flatnonzero(support >= least)
-    states: dict[int, tuple[int, ...]] = {ROOT: ()}
-    histories = []
-    for context in common[np.argsort(-support[common], kind="stable")][1 : MOST_HISTORIES + 1].tolist():
-        states[context] = (int(contexts.state[context]), *states[int(contexts.parent[context])])
-        own = contexts.overall[context]
-        rows = slice(distributions.starts[own], distributions.starts[own + 1])
-        histories.append(
-            History(states[context], int(support[context]), distributions.next[rows], distributions.n[rows])
-        )
-    return histories
+    @property
+    def states(self) -> int:
+        """How many can be found."""
+        return max(len(self.paths.levels[0]) - 1, 0)
 
-
-def explorer(model: Model, histories: Sequence[History], first: Sequence[str | None]) -> dict[str, Any]:
-    """States index `names`, where 0 is the reset state. Each history is (states, support, next states, their chances).
-
-    The explorer opens at the history `first` if it holds that, and otherwise at the commonest.
-    """
-    numbers: dict[str | None, int] = {None: RESET}
-    rows, size = [], 0
-    for history in histories:
-        states = [model.labels[state] for state in history.states]
-        prediction = model.predictor.predict(states, TOP)
-        following = [item.state for item in prediction.predictions]
-        names = [name for name in dict.fromkeys(states + following) if name not in numbers]
-        added = {name: number for number, name in enumerate(names, len(numbers))}
-        row = [
-            [numbers.get(name, added.get(name)) for name in states],
-            history.support,
-            [numbers.get(name, added.get(name)) for name in following],
-            [item.probability for item in prediction.predictions],
+    def left_out(self) -> str:
+        """Which states cannot be found, and why."""
+        shared, total = max(self.paths.levels[0].candidates - 1, 0), len(self.paths.labels) - 1
+        reasons = [
+            (total - shared, f"that only one {self.unit} visited, for privacy"),
+            (shared - self.states, f"with at most {plural(int(self.paths.levels[0].n[-1:].sum()), 'visit')}, for room"),
         ]
-        text = json.dumps([row, [printable(str(name)) for name in names]])
-        size += len(text) + ESCAPED_BYTES * sum(map(text.count, "<>&'"))
-        if size > MOST_BYTES:
+        parts = [f"{plural(number, 'state')} {why}" for number, why in reasons if number]
+        return f"The page leaves out {', and '.join(parts)}." if parts else ""
+
+    def json(self, opening: str | None) -> str:
+        """The data of explorer_paths.js, safe inside a script element. The explorer starts at the state `opening`.
+
+        Columns have a row for each path: first the states, with the trail's edge as 0, and then the `branches` of
+        each row in turn, which add their `last` state to it. The `model` gives that step's chance, in thousandths.
+        """
+        levels, labels = self.paths.levels, self.paths.labels
+        states = levels[0].states[:, 0]
+        row = np.zeros(len(labels), np.int64)
+        row[states] = np.arange(len(states))
+        held = [labels[state] for state in states]
+        names = Names(held)
+        branches = [np.bincount(longer.parent, minlength=len(level)) for level, longer in pairwise(levels)]
+        chances = [self.model.predictor.probabilities_of_paths(level.states) for level in levels[1:] if len(level)]
+        data: dict[str, Any] = {
+            "names": [_spellings(name, names) for name in held[1:]],
+            "opening": held.index(opening) if opening and opening in held else 1,
+            "goals": [held.index(goal) for goal in self.goals if goal in held],
+            "unit": self.unit,
+            "leftOut": self.left_out(),
+            "longest": LONGEST_PATH,
+            "allShared": len(list(takewhile(lambda level: len(level) == level.candidates, levels))),
+            "branches": np.concatenate(branches).tolist(),
+            "last": np.concatenate([row[level.states[:, -1]] for level in levels]).tolist(),
+            "n": np.concatenate([level.n for level in levels]).tolist(),
+            "model": np.rint(1000 * np.concatenate([np.zeros(len(states)), *chances])).astype(int).tolist(),
+        }
+        if self.goals:
+            data["converted"] = np.concatenate([level.converted for level in levels]).tolist()
+        if self.timed:
+            seconds, rows = np.unique(np.concatenate([level.median_seconds for level in levels]), return_inverse=True)
+            texts = [duration_text(median) if math.isfinite(median) else "" for median in seconds.tolist()]
+            times, text_rows = np.unique(texts, return_inverse=True)
+            data |= {"times": times.tolist(), "time": text_rows[rows].tolist()}
+        return _json(data)
+
+
+def _levels(tally: SharedTally, trails: Trails, row_bytes: int) -> list[Level]:
+    """The commonest paths of each length, within MOST_BYTES."""
+    states = tally.longer(None, int(MOST_BYTES * FOR_STATES / row_bytes))
+    held = [trails.labels[state] for state in states.states[:, 0]]
+    names = Names(held)
+    sizes = accumulate(row_bytes + len(_json(_spellings(name or "", names)).encode()) for name in held)
+    used = list(takewhile(lambda size: size <= MOST_BYTES * FOR_STATES, sizes))
+    levels, room = [states.first(len(used))], (MOST_BYTES - max(used, default=0)) // row_bytes
+    for share in [FOR_STEPS, *[FOR_LONGER] * (LONGEST_PATH - 2)]:
+        levels.append(tally.longer(levels[-1], int(room * share)))
+        room -= len(levels[-1])
+        if not len(levels[-1]):
             break
-        numbers |= added
-        rows.append(row)
-    opening = [numbers.get(name) for name in first]
-    held = [row[0] for row in rows]
-    return {
-        "first": opening if opening in held else next((states for states in held if states != [RESET]), [RESET]),
-        "names": [None if name is None else printable(name) for name in numbers],
-        "histories": rows,
-        "order": model.order,
-        "complete": len(rows) == model.contexts - 1,
-    }
+    return levels
+
+
+def _row_bytes(trails: Trails, has_goal: bool) -> int:
+    """What a path takes, commas included. Among thousands, counts cannot average more digits than their mean has."""
+    count = len(str(trails.account.events // 10_000)) + 2
+    branches, chance, time = 2, 4, 5 * trails.source.times_each_event
+    return len(str(len(trails.labels))) + 1 + count * (1 + has_goal) + branches + chance + time
+
+
+def _spellings(name: str, names: Names) -> list[str]:
+    """A state's whole name, and its label if that differs. Neither can be taken for the trail's start or end."""
+    spellings = (clipped(name, LONGEST_NAME), names.short(name)) if name else ()
+    return list(dict.fromkeys(str(state_name(text, END)) for text in spellings))
+
+
+def _json(data: Any) -> str:
+    return htmlsafe_json_dumps(data, separators=(",", ":"), ensure_ascii=False)

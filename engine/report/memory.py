@@ -15,7 +15,7 @@ from trailchain.engine.charts.bars import Series, bars
 from trailchain.engine.charts.chart import Chart, cut_note
 from trailchain.engine.counts.rows import RESET
 from trailchain.engine.order.evaluation import Evaluation
-from trailchain.engine.report.explorer import History
+from trailchain.engine.report.histories import History
 
 Labels = Sequence[str | None]
 

@@ -1,79 +1,106 @@
+// The explorer: turns typing, clicks and addresses into views. It looks every count and chance up, and estimates nothing.
 "use strict";
-// Every number here was computed by `predict`. This only looks histories up, and offers no others.
-{
-  const data = JSON.parse(document.getElementById("explorer-data").textContent);
-  const RESET = 0;
-  const known = new Map(data.histories.map(([states, support, next, chances]) => [String(states), { states, support, next, chances }]));
+(() => {
   const $ = (id) => document.getElementById(id);
-  const percent = (share) => (share > 0 && share < 0.0005 ? "<0.1%" : `${(100 * share).toFixed(1)}%`);
+  if (!$("explorer-data")) return;
+  const data = JSON.parse($("explorer-data").textContent);
+  const paths = new SharedPaths(data);
+  const flow = new ExplorerFlow($("explorer-flow"), paths, pick);
+  const alone = (at) => ({ at, before: [], after: [] });
+  const translated = ({ at, before, after }, by) => ({ at: by(at), before: before.map(by), after: after.map(by) });
+  const address = new ExplorerAddress(translated(alone(data.opening), paths.name), restore);
+  let view;
 
-  function element(tag, properties, ...children) {
-    const made = Object.assign(document.createElement(tag), properties);
-    made.append(...children);
-    return made;
+  function show(wanted, note = "") {
+    view = paths.held(wanted);
+    const path = SharedPaths.of(view);
+    const dropped = SharedPaths.of(wanted).length - path.length;
+    if (dropped) note += ` ${ExplorerFlow.count(dropped, "step")} had to go, as the page does not hold the longer path.`;
+    const facts = [flow.total(path), flow.medianTime(path), flow.goalRate(path)].filter(Boolean).join(" · ");
+    $("explorer-path").replaceChildren(element("b", {}, ...flow.trail(path)), `: ${facts}. ${note}`);
+    const focused = $("explorer-flow").contains(document.activeElement) && document.activeElement;
+    const top = focused && focused.getBoundingClientRect().top;
+    flow.draw(view);
+    if (focused) refocus(focused.dataset.key, top);
   }
 
-  // A list of the states that `build` turns into a known history, commonest first.
-  function picker(id, label, chosen, build, blank) {
-    const choices = data.names.map((_, state) => ({ state, to: known.get(String(build(state))) })).filter(({ to }) => to);
-    choices.sort((a, b) => b.to.support - a.to.support);
-    const list = element("select", { id, ariaLabel: label, className: chosen === undefined ? "empty" : "" });
-    if (blank) list.append(new Option(blank.text, ""));
-    for (const { state } of choices) {
-      list.append(new Option(data.names[state] ?? "(start of the trail)", state, false, state === chosen));
-    }
-    list.onchange = () => {
-      show(list.value === "" ? blank.states : build(Number(list.value)));
-      $(id)?.focus();
+  // The same branch keeps the focus, and its place on the screen. If it has gone, a branch that is still there takes over.
+  function refocus(key, top) {
+    const visible = [...$("explorer-flow").querySelectorAll(".branch")].filter((branch) => branch.offsetParent);
+    const same = visible.find((branch) => branch.dataset.key === key);
+    const heir = same ?? visible.find((branch) => branch.dataset.key.startsWith(key.split(",")[0])) ?? $("find-state");
+    heir.focus({ preventScroll: Boolean(same) });
+    if (same) scrollBy({ top: same.getBoundingClientRect().top - top, behavior: "instant" });
+  }
+
+  function go(wanted, note) {
+    address.go(translated(paths.held(wanted), paths.name));
+    show(wanted, note);
+    enableBack();
+  }
+
+  function restore(names, isNew) {
+    const named = translated(names, paths.named);
+    if (named.at === undefined) show(alone(data.opening), `The address names no state that this page holds. ${data.leftOut}`);
+    else show(named);
+    enableBack();
+    if (isNew) $("explorer").scrollIntoView();
+  }
+
+  function enableBack() {
+    $("explorer-back").ariaDisabled = String(!address.entry.earlier.length);
+  }
+
+  // Takes a branch of the column at this depth, or lets it go. The remainder opens the list of all that column's branches.
+  function pick(forward, depth, state) {
+    const side = forward ? "after" : "before";
+    const added = state === undefined || view[side][depth] === state ? [] : [state];
+    go({ ...view, [side]: [...view[side].slice(0, depth), ...added] });
+    $("explorer-scroll").scrollTo({ left: forward ? $("explorer-scroll").scrollWidth : 0 });
+    if (state !== undefined) return;
+    $(`find-${side}`).value = "";
+    $(`find-${side}`).focus();
+    $(`find-${side}`).click();
+  }
+
+  function option(state, path, choose, shown = path) {
+    const whole = () => paths.spellings(state).slice(0, -1).map((name) => element("small", { className: "whole", dir: "auto" }, name));
+    const content = () => [element("span", {}, ...flow.trail(shown), ...whole()), element("small", {}, flow.total(path))];
+    return { names: paths.spellings(state), content, choose };
+  }
+
+  // A state is offered with the steps already chosen before it, where the page holds that path, and then alone.
+  function stateOptions(at) {
+    const kept = { ...alone(at), before: view.before };
+    const keeps = view.before.length && paths.held(kept).before.length === view.before.length;
+    const note = view.before.length && !keeps ? "The page holds no path here from the steps chosen before. Back restores them." : "";
+    return [...(keeps ? [kept] : []), alone(at)].map((own) => option(at, SharedPaths.of(own), () => go(own, note)));
+  }
+
+  combobox($("find-state"), () => paths.states.flatMap(stateOptions), () => data.leftOut);
+  for (const [side, forward] of [["before", false], ["after", true]]) {
+    const path = () => SharedPaths.of(forward ? view : { ...view, after: [] });
+    const step = ({ state }) =>
+      option(state, forward ? [...path(), state] : [state, ...path()], () => pick(forward, view[side].length, state), [state]);
+    const whyNot = () => {
+      if (!paths.isOpen(path(), forward)) return `The trail ${forward ? "ends" : "starts"} here.`;
+      return path().length < data.longest ? `The list leaves out ${flow.unheldWays(path())}.` : "The page holds no longer paths.";
     };
-    return choices.length ? [element("label", {}, element("span", {}, label), list)] : [];
+    combobox($(`find-${side}`), () => paths.branches(path(), forward).map(step), whyNot);
   }
+  $("explorer-back").onclick = () => address.back();
+  $("explorer-restart").onclick = () => go(alone(data.opening));
 
-  // The longest ending of a history that the page holds.
-  const ending = (states) => states.map((_, first) => states.slice(first)).find((part) => known.has(String(part)));
+  // The map's boxes are in the order of its buttons, and the trails' start comes after them.
+  addEventListener("click", ({ target }) => {
+    const box = target.closest?.("#map .annotation");
+    const button = box ? $("site-map").querySelectorAll("[data-explore]")[box.dataset.index] : target.closest?.("[data-explore]");
+    const at = button ? paths.named(button.dataset.explore) : box ? SharedPaths.START : undefined;
+    if (at === undefined) return;
+    $("explorer").scrollIntoView({ behavior: "instant" });
+    go(alone(at));
+    ($("explorer-flow").querySelector(".out .branch") ?? $("find-state")).focus({ preventScroll: true });
+  }, { capture: true });
 
-  function pickers(states) {
-    const stepName = (back) => (back ? `${back} step${back > 1 ? "s" : ""} before` : "Now at");
-    const earlier = picker(`back-${states.length}`, stepName(states.length), undefined, (state) => [state, ...states], { text: "(add a step)" });
-    const own = states.flatMap((chosen, place) => {
-      const later = states.slice(place + 1);
-      const blank = later.length ? { text: "(anything)", states: later } : undefined;
-      return picker(`back-${later.length}`, stepName(later.length), chosen, (state) => [state, ...later], blank);
-    });
-    return [...earlier, ...own];
-  }
-
-  function row(history, place, alone) {
-    const state = history.next[place];
-    const chance = history.chances[place];
-    const without = alone?.chances[alone.next.indexOf(state)];
-    const unlisted = alone ? `≤${percent(alone.chances.at(-1))}`.replace("≤<", "<") : "";
-    const track = element("span", { className: "track" }, element("span", { className: "fill", style: `width: ${100 * chance}%` }));
-    if (without !== undefined) track.append(element("span", { className: "mark", style: `left: ${100 * without}%` }));
-    const onward = state === RESET ? undefined : ending([...history.states, state]);
-    return element(
-      "button",
-      { type: "button", disabled: !onward, onclick: () => show(onward, onward.length <= history.states.length) },
-      element("span", { className: state === RESET ? "name reset" : "name" }, data.names[state] ?? "(the trail ends)"),
-      track,
-      element("b", { className: "chance" }, percent(chance)),
-      element("small", { className: "without" }, without === undefined ? unlisted : percent(without)),
-    );
-  }
-
-  function show(states, shortened) {
-    const history = known.get(String(states));
-    const alone = states.length > 1 ? known.get(String(states.slice(-1))) : undefined;
-    const rest = 1 - history.chances.reduce((sum, chance) => sum + chance);
-    const limit = states.length < data.order ? "The longer history is too rare for this page." : "The model looks no further back.";
-    $("history").replaceChildren(...pickers(states));
-    $("basis").textContent = `${shortened ? `Older steps were dropped. ${limit} ` : ""}Seen ${history.support.toLocaleString("en")} time${history.support > 1 ? "s" : ""} in the log. The model's chance of each next step:`;
-    $("next").replaceChildren(...history.next.map((_, place) => row(history, place, alone)));
-    $("key").textContent = [
-      rest >= 0.0005 ? `Anything else: ${percent(rest)}.` : "",
-      alone ? "The orange mark and the small figure give the chance when only the current state is known." : "",
-    ].join(" ");
-  }
-
-  if (known.size) show(data.first);
-}
+  restore(address.entry.view, Boolean(address.read()));
+})();

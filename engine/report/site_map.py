@@ -1,0 +1,176 @@
+"""The map of the site: its main states and links, with the states where history matters marked."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from trailchain.engine.base.results import Table
+from trailchain.engine.base.text import START, percent, plural, width_of
+from trailchain.engine.charts import specs
+from trailchain.engine.charts.chart import Chart
+from trailchain.engine.charts.names import Names
+from trailchain.engine.charts.specs import Spec, wash
+from trailchain.engine.counts.rows import RESET
+from trailchain.engine.report.graph_layout import Layout, Link, layered
+from trailchain.engine.report.shared_paths import SharedPaths
+
+MOST_STATES, MOST_MARKED = 14, 5
+MARKED_GAIN = 0.8  # marks go to the fewest states that hold this much of the gain
+LINKS_PER_STATE = 2
+LEAST_LINK = 0.01  # of the strongest, unless it is a state's main way in or out
+WIDTH = 624  # pixels inside a card on A4
+LETTER, PADDING, BOX_HEIGHT = 7.4, 16, 40  # pixels
+MARK = "◆"
+FORMATS = {"state": "", "visits": ",d", "exit_rate": ".1%", "marked": ""}
+
+
+@dataclass(frozen=True)
+class Place:
+    """A box on the map. The trails' start has no `name`, and `exit_rate` is None where the page holds no exits."""
+
+    name: str | None
+    visits: int
+    exit_rate: float | None
+    marked: bool
+
+    def lines(self, label: str) -> tuple[str, str]:
+        if self.name is None:
+            return START, plural(self.visits, "trail")
+        exits = "" if self.exit_rate is None else f" · {percent(self.exit_rate)} exit"
+        return f"{MARK} " * self.marked + label, f"{self.visits:,}{exits}"
+
+
+def site_map(paths: SharedPaths, gains: Mapping[str, float]) -> Chart | None:
+    """The map, if there is a link to draw. `gains` has the states' shares of the gain from memory, largest first."""
+    states, steps = paths.levels[:2]
+    visits = dict(zip(states.states[:, 0].tolist(), states.n.tolist(), strict=True))
+    numbers = {paths.labels[state]: state for state in visits}
+    before = np.cumsum([0, *gains.values()])
+    marked = [numbers[n] for n, sum_ in zip(gains, before, strict=False) if sum_ < MARKED_GAIN and n in numbers]
+    marked = marked[:MOST_MARKED]
+    main = list(dict.fromkeys([RESET, *marked, *list(visits)[: MOST_STATES + 1]]))[: MOST_STATES + 1]
+    among = np.isin(steps.states, main).all(axis=1)
+    taken = {(a, b): n for (a, b), n in zip(steps.states[among].tolist(), steps.n[among].tolist(), strict=True)}
+    if not any(b not in (a, RESET) for a, b in taken):
+        return None
+
+    places = {
+        state: Place(
+            paths.labels[state],
+            visits[state],
+            taken[state, RESET] / visits[state] if (state, RESET) in taken else None,
+            state in marked,
+        )
+        for state in main
+    }
+    names = Names(paths.labels[state] for state in main)
+    links, layout = _fitted(places, taken, names)
+    places = {state: places[state] for state in sorted(layout.boxes, key=lambda s: (s == RESET, -visits[s]))}
+    shown = [place for place in places.values() if place.name is not None]
+    return Chart(
+        _title(shown, len(paths.labels) - 1, names),
+        _caption(sum(gains[str(place.name)] for place in shown if place.marked)),
+        _table(places, links),
+        _drawing(places, links, layout, names),
+    )
+
+
+def _fitted(places: Mapping[int, Place], taken: Mapping[Link, int], names: Names) -> tuple[dict[Link, int], Layout]:
+    """The links and the layout of as many of the first `places` as fit the width."""
+    widths = {}
+    for state, place in places.items():
+        name, figures = place.lines(names.short(place.name or START))
+        widths[state] = LETTER * max(width_of(name), 0.8 * len(figures)) + PADDING
+    while True:
+        links = _main_links({(a, b): n for (a, b), n in taken.items() if {a, b} <= widths.keys()}, len(widths))
+        layout = layered(widths, BOX_HEIGHT, links, top=RESET)
+        if layout.width <= WIDTH or len(widths) <= 2:
+            return links, layout
+        widths.popitem()
+
+
+def _main_links(taken: Mapping[Link, int], states: int) -> dict[Link, int]:
+    """Each state's commonest way in and way out, and then the commonest of the rest. Repeats and exits are no links."""
+    ranked = sorted(((a, b) for a, b in taken if b not in (a, RESET)), key=lambda link: -taken[link])
+    own = {link for end in (0, 1) for link in {link[end]: link for link in reversed(ranked)}.values()}
+    others = [link for link in ranked if link not in own and taken[link] >= LEAST_LINK * taken[ranked[0]]]
+    kept = own.union(others[: max(LINKS_PER_STATE * states - len(own), 0)])
+    return {link: taken[link] for link in ranked if link in kept}
+
+
+def _title(shown: Sequence[Place], states: int, names: Names) -> str:
+    which = f"all {states}" if len(shown) == states > 1 else f"{len(shown)} of {states:,}"
+    marked = [names.quoted(str(place.name)) for place in shown if place.marked]
+    where = " and ".join(marked) if len(marked) < 3 else f"the {len(marked)} marked {MARK}"
+    return f"A map of {which} states" + (f": history matters most at {where}" if marked else "")
+
+
+def _caption(marked_gain: float) -> str:
+    text = (
+        "A box gives a state's visits, and the share of them that end the trail. Arrows are the commonest steps "
+        "between these states, and thicker ones were taken more often. Rarer steps and repeats are not drawn."
+    )
+    return text + (f" The states marked {MARK} hold {percent(marked_gain)} of the gain from memory." * (marked_gain > 0))
+
+
+def _table(places: Mapping[int, Place], links: Mapping[Link, int]) -> Table:
+    shown = {state: place for state, place in places.items() if state != RESET}
+    columns = {
+        "state": [place.name for place in shown.values()],
+        "visits": [place.visits for place in shown.values()],
+        "exit_rate": [place.exit_rate for place in shown.values()],
+        "marked": ["yes" * place.marked for place in shown.values()],
+        "links": [{places[b].name: n for (a, b), n in links.items() if a == state} for state in shown],
+    }
+    return Table("", columns, FORMATS)
+
+
+def _drawing(places: Mapping[int, Place], links: Mapping[Link, int], layout: Layout, names: Names) -> Spec:
+    """Its annotations are the states, in the order of the table, which is how a page knows what was clicked."""
+    boxes, labels = [], []
+    for state, place in places.items():
+        x, y, width = layout.boxes[state]
+        colour = specs.GREY if state == RESET else specs.ORANGE if place.marked else specs.BLUE
+        corners = {"x0": x - width / 2, "x1": x + width / 2, "y0": y - BOX_HEIGHT / 2, "y1": y + BOX_HEIGHT / 2}
+        look = {"line": {"color": colour, "width": 2.5 if place.marked else 1}, "fillcolor": wash(colour, 0.13)}
+        boxes.append({"type": "rect"} | corners | look)
+        name, figures = place.lines(names.label(place.name or START))
+        text = f'{name}<br><span style="font-size: 11px">{figures}</span>'
+        labels.append({"x": x, "y": y, "text": text, "showarrow": False, "captureevents": True})
+    ends = {state: names.whole(place.name or START) for state, place in places.items()}
+    arrows = [
+        _arrow(
+            layout.curves[a, b],
+            n / max(links.values()),
+            f"{ends[a]} › {ends[b]}<br>{plural(n, 'step')}, {percent(n / places[a].visits)} of those from there",
+        )
+        for (a, b), n in reversed(links.items())
+    ]
+    spare = (WIDTH - layout.width) / 2
+    hidden = {"visible": False, "fixedrange": True}
+    settings = {
+        "xaxis": hidden | {"range": [-spare, layout.width + spare]},
+        "yaxis": hidden | {"range": [-2, layout.height + 2]},
+        "shapes": boxes,
+        "annotations": labels,
+        "showlegend": False,
+        "hovermode": "closest",
+    }
+    return {"data": arrows, "layout": specs.layout(round(layout.height) + 20, **settings)}
+
+
+def _arrow(curve: Sequence[tuple[float, float]], strength: float, tip: str) -> Spec:
+    width = 0.8 + 5 * strength**0.5
+    colour, head = specs.GREY, {"symbol": "arrow", "angleref": "previous", "opacity": 1, "line": {"width": 0}}
+    x, y = zip(*curve, strict=True)
+    sizes = [0] * (len(curve) - 1) + [round(7 + 1.4 * width)]
+    return {
+        "type": "scatter",
+        "mode": "lines+markers",
+        "x": x,
+        "y": y,
+        "line": {"color": colour, "width": round(width, 1), "backoff": "auto"},
+        "marker": head | {"size": sizes, "color": colour},
+        "hovertemplate": f"{tip}<extra></extra>",
+    }
