@@ -16,6 +16,11 @@ CONTROL: Spec = {"line": {"color": ORANGE, "width": 2, "dash": "dash"}, "marker"
 CHOSEN: Spec = {"mode": "markers", "marker": {"symbol": "diamond", "size": 14, "color": ORANGE}}
 
 
+def wash(colour: str, opacity: float) -> str:
+    """A translucent form of a colour, which suits a light theme and a dark one."""
+    return f"rgba({', '.join(map(str, bytes.fromhex(colour[1:])))}, {opacity})"
+
+
 def layout(height: int, **settings: Any) -> Spec:
     return {
         "height": height,

@@ -186,7 +186,7 @@ class Predictor:
         return self._every(*self._match(known)[1:])
 
     def probabilities_of_paths(self, paths: Ints) -> Floats:
-        """What `predict` gives to the last state of each row after its others. The training log took all these paths."""
+        """What `predict` gives to the last state of each row after its others. All are paths of its log."""
         contexts, table, length = self._arrays.contexts, self._table, paths.shape[1] - 1
         following, matched = paths[:, -1], contexts.match(list(paths.T[-2::-1]), len(paths))
         short = (contexts.lengths[matched] == length) & (np.diff(self._children)[matched] > 0)

@@ -13,7 +13,7 @@ from trailchain.engine.base.text import END, plural, state_name
 from trailchain.engine.base.times import duration_text
 from trailchain.engine.charts.names import Names, clipped
 from trailchain.engine.models.model import Model
-from trailchain.engine.report.shared_paths import Level, SharedPaths, SharedTally
+from trailchain.engine.report.shared_paths import Level, SharedTally
 from trailchain.engine.trails.trails import Trails
 
 LONGEST_PATH = 7
@@ -25,46 +25,50 @@ FOR_STATES, FOR_STEPS, FOR_LONGER = 0.6, 0.7, 0.4
 
 @dataclass(frozen=True)
 class Explorer:
-    """The paths of a log that fit a page. `goals` are those whose rate they give, and `lost_goals` are in (other)."""
+    """The paths of a log that fit a page: a level for each length from 1, in which the first is the trail's edge.
 
-    paths: SharedPaths
+    Every part of a path is there too. They give the rate of `goals`, unless some are `lost_goals`, inside (other).
+    """
+
+    levels: Sequence[Level]
     model: Model
     goals: Sequence[str]
     lost_goals: Sequence[str]
     timed: bool
+    opening: str | None  # the state to start at, if not the commonest
     unit: str  # what a shared path has several of
 
     @classmethod
-    def of(cls, trails: Trails, model: Model, goals: Sequence[str] = ()) -> "Explorer":
+    def of(cls, trails: Trails, model: Model, goals: Sequence[str] = (), opening: str | None = None) -> "Explorer":
         lost = [goal for goal in goals if goal not in trails.labels]
         goals = () if lost else goals
         tally = SharedTally(trails, [trails.labels.index(goal) for goal in goals])
         levels = _levels(tally, trails, _row_bytes(trails, bool(goals)))
         unit = "user" if trails.source.has_users else "trail"
-        return cls(SharedPaths(trails.labels, levels), model, goals, lost, tally.timed, unit)
+        return cls(levels, model, goals, lost, tally.timed, opening, unit)
 
     @property
     def states(self) -> int:
         """How many can be found."""
-        return max(len(self.paths.levels[0]) - 1, 0)
+        return max(len(self.levels[0]) - 1, 0)
 
     def left_out(self) -> str:
         """Which states cannot be found, and why."""
-        shared, total = max(self.paths.levels[0].candidates - 1, 0), len(self.paths.labels) - 1
+        shared, total = max(self.levels[0].candidates - 1, 0), len(self.model.labels) - 1
         reasons = [
             (total - shared, f"that only one {self.unit} visited, for privacy"),
-            (shared - self.states, f"with at most {plural(int(self.paths.levels[0].n[-1:].sum()), 'visit')}, for room"),
+            (shared - self.states, f"with at most {plural(int(self.levels[0].n[-1:].sum()), 'visit')}, for room"),
         ]
         parts = [f"{plural(number, 'state')} {why}" for number, why in reasons if number]
         return f"The page leaves out {', and '.join(parts)}." if parts else ""
 
-    def json(self, opening: str | None) -> str:
-        """The data of explorer_paths.js, safe inside a script element. The explorer starts at the state `opening`.
+    def json(self) -> str:
+        """The data of explorer_paths.js, safe inside a script element.
 
         Columns have a row for each path: first the states, with the trail's edge as 0, and then the `branches` of
         each row in turn, which add their `last` state to it. The `model` gives that step's chance, in thousandths.
         """
-        levels, labels = self.paths.levels, self.paths.labels
+        levels, labels = self.levels, self.model.labels
         states = levels[0].states[:, 0]
         row = np.zeros(len(labels), np.int64)
         row[states] = np.arange(len(states))
@@ -74,7 +78,7 @@ class Explorer:
         chances = [self.model.predictor.probabilities_of_paths(level.states) for level in levels[1:] if len(level)]
         data: dict[str, Any] = {
             "names": [_spellings(name, names) for name in held[1:]],
-            "opening": held.index(opening) if opening and opening in held else 1,
+            "opening": held.index(self.opening) if self.opening in held[1:] else 1,
             "goals": [held.index(goal) for goal in self.goals if goal in held],
             "unit": self.unit,
             "leftOut": self.left_out(),

@@ -15,13 +15,14 @@ from trailchain.engine.report.answer import answer
 from trailchain.engine.trails.trails import Trails
 
 ASSETS = Path(__file__).with_name("assets")
+SCRIPTS = ("combobox", "explorer_paths", "explorer_flow", "explorer_address", "explorer")
 WITHHELD = "…"
 # Words alone: with no quote and no number of its own, it cannot hold a user's id.
 _COLUMN_NAMES = re.compile(r"[^\W\d][\w.:]*+(,? ?[^\W\d][\w.:]*+)*+")
 
 
 def render_page(sweep: Sweep, charts: Mapping[str, Chart], **values: Any) -> str:
-    scripts = [ASSETS / "explorer.js"]
+    scripts = [ASSETS / f"{name}.js" for name in SCRIPTS]
     return render_document(ASSETS / "page.html", charts, scripts, sweep=sweep, answer=answer(sweep), **values)
 
 

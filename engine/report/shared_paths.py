@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -30,25 +29,6 @@ class Level:
 
     def first(self, rows: int) -> "Level":
         return replace(self, **{name: column[:rows] for name, column in vars(self).items() if name != "candidates"})
-
-
-@dataclass(frozen=True)
-class SharedPaths:
-    """A level for each length from 1. Every part of a path is there too, and the first path is the trail's edge."""
-
-    labels: Sequence[str | None]
-    levels: Sequence[Level]
-
-    def holds(self, path: Sequence[str | None]) -> bool:
-        """Whether the page may show this path. None is the trail's start or end."""
-        if len(path) > len(self.levels):
-            return False
-        states = [self._numbers.get(label, -1) for label in path]
-        return bool((self.levels[len(path) - 1].states == states).all(axis=1).any())
-
-    @cached_property
-    def _numbers(self) -> dict[str | None, int]:
-        return {label: number for number, label in enumerate(self.labels)}
 
 
 class SharedTally:

@@ -9,18 +9,19 @@ from trailchain.engine.base.results import Table
 from trailchain.engine.base.text import START, percent, plural, width_of
 from trailchain.engine.charts import specs
 from trailchain.engine.charts.chart import Chart
-from trailchain.engine.charts.names import Names
+from trailchain.engine.charts.names import Names, is_right_to_left, isolated, literal
 from trailchain.engine.charts.specs import Spec, wash
 from trailchain.engine.counts.rows import RESET
-from trailchain.engine.report.graph_layout import Layout, Link, layered
-from trailchain.engine.report.shared_paths import SharedPaths
+from trailchain.engine.report.graph_layout import Layout, Link, Point, layered
+from trailchain.engine.report.shared_paths import Level
 
 MOST_STATES, MOST_MARKED = 14, 5
 MARKED_GAIN = 0.8  # marks go to the fewest states that hold this much of the gain
 LINKS_PER_STATE = 2
 LEAST_LINK = 0.01  # of the strongest, unless it is a state's main way in or out
 WIDTH = 624  # pixels inside a card on A4
-LETTER, PADDING, BOX_HEIGHT = 7.4, 16, 40  # pixels
+LETTER, LINE, PADDING = 7, 17, 14  # pixels
+LONGEST_LINE = 20
 MARK = "◆"
 FORMATS = {"state": "", "visits": ",d", "exit_rate": ".1%", "marked": ""}
 
@@ -34,18 +35,34 @@ class Place:
     exit_rate: float | None
     marked: bool
 
-    def lines(self, label: str) -> tuple[str, str]:
+    def lines(self, names: Names) -> list[str]:
+        """Its label, in two halves if that is long, and its figures."""
         if self.name is None:
-            return START, plural(self.visits, "trail")
+            return [START, plural(self.visits, "trail")]
+        label = f"{MARK} " * self.marked + isolated(names.short(self.name))
+        middle = len(label) // 2
+        breaks = [place for place in range(middle - 4, middle + 5) if not label[place : place + 1].isalnum()]
+        cut = min(breaks, key=lambda place: abs(place - middle), default=middle)
+        halves = [label] if width_of(label) <= LONGEST_LINE or is_right_to_left(label) else [label[:cut], label[cut:]]
         exits = "" if self.exit_rate is None else f" · {percent(self.exit_rate)} exit"
-        return f"{MARK} " * self.marked + label, f"{self.visits:,}{exits}"
+        return [*halves, f"{self.visits:,}{exits}"]
+
+    def size(self, names: Names) -> Point:
+        *label, figures = self.lines(names)
+        letters = max(*map(_letters, label), 0.8 * len(figures))
+        return LETTER * letters + PADDING, LINE * (len(label) + 1) + 6
 
 
-def site_map(paths: SharedPaths, gains: Mapping[str, float]) -> Chart | None:
+def _letters(text: str) -> float:
+    """The width of text, in ordinary letters."""
+    return width_of(text) + sum(0.3 * letter.isupper() + 0.5 * (letter in "mwMW%@…") for letter in text)
+
+
+def site_map(levels: Sequence[Level], labels: Sequence[str | None], gains: Mapping[str, float]) -> Chart | None:
     """The map, if there is a link to draw. `gains` has the states' shares of the gain from memory, largest first."""
-    states, steps = paths.levels[:2]
+    states, steps = levels[:2]
     visits = dict(zip(states.states[:, 0].tolist(), states.n.tolist(), strict=True))
-    numbers = {paths.labels[state]: state for state in visits}
+    numbers = {labels[state]: state for state in visits}
     before = np.cumsum([0, *gains.values()])
     marked = [numbers[n] for n, sum_ in zip(gains, before, strict=False) if sum_ < MARKED_GAIN and n in numbers]
     marked = marked[:MOST_MARKED]
@@ -57,19 +74,19 @@ def site_map(paths: SharedPaths, gains: Mapping[str, float]) -> Chart | None:
 
     places = {
         state: Place(
-            paths.labels[state],
+            labels[state],
             visits[state],
             taken[state, RESET] / visits[state] if (state, RESET) in taken else None,
             state in marked,
         )
         for state in main
     }
-    names = Names(paths.labels[state] for state in main)
+    names = Names(labels[state] for state in main)
     links, layout = _fitted(places, taken, names)
-    places = {state: places[state] for state in sorted(layout.boxes, key=lambda s: (s == RESET, -visits[s]))}
+    places = {state: places[state] for state in sorted(layout.centres, key=lambda s: (s == RESET, -visits[s]))}
     shown = [place for place in places.values() if place.name is not None]
     return Chart(
-        _title(shown, len(paths.labels) - 1, names),
+        _title(shown, len(labels) - 1, names),
         _caption(sum(gains[str(place.name)] for place in shown if place.marked)),
         _table(places, links),
         _drawing(places, links, layout, names),
@@ -78,16 +95,13 @@ def site_map(paths: SharedPaths, gains: Mapping[str, float]) -> Chart | None:
 
 def _fitted(places: Mapping[int, Place], taken: Mapping[Link, int], names: Names) -> tuple[dict[Link, int], Layout]:
     """The links and the layout of as many of the first `places` as fit the width."""
-    widths = {}
-    for state, place in places.items():
-        name, figures = place.lines(names.short(place.name or START))
-        widths[state] = LETTER * max(width_of(name), 0.8 * len(figures)) + PADDING
+    sizes = {state: place.size(names) for state, place in places.items()}
     while True:
-        links = _main_links({(a, b): n for (a, b), n in taken.items() if {a, b} <= widths.keys()}, len(widths))
-        layout = layered(widths, BOX_HEIGHT, links, top=RESET)
-        if layout.width <= WIDTH or len(widths) <= 2:
+        links = _main_links({(a, b): n for (a, b), n in taken.items() if {a, b} <= sizes.keys()}, len(sizes))
+        layout = layered(sizes, links, WIDTH)
+        if layout.width <= WIDTH or len(sizes) <= 2:
             return links, layout
-        widths.popitem()
+        sizes.popitem()
 
 
 def _main_links(taken: Mapping[Link, int], states: int) -> dict[Link, int]:
@@ -111,7 +125,9 @@ def _caption(marked_gain: float) -> str:
         "A box gives a state's visits, and the share of them that end the trail. Arrows are the commonest steps "
         "between these states, and thicker ones were taken more often. Rarer steps and repeats are not drawn."
     )
-    return text + (f" The states marked {MARK} hold {percent(marked_gain)} of the gain from memory." * (marked_gain > 0))
+    return text + (
+        f" The states marked {MARK} hold {percent(marked_gain)} of the gain from memory." if marked_gain else ""
+    )
 
 
 def _table(places: Mapping[int, Place], links: Mapping[Link, int]) -> Table:
@@ -130,13 +146,14 @@ def _drawing(places: Mapping[int, Place], links: Mapping[Link, int], layout: Lay
     """Its annotations are the states, in the order of the table, which is how a page knows what was clicked."""
     boxes, labels = [], []
     for state, place in places.items():
-        x, y, width = layout.boxes[state]
+        (x, y), (width, height) = layout.centres[state], place.size(names)
         colour = specs.GREY if state == RESET else specs.ORANGE if place.marked else specs.BLUE
-        corners = {"x0": x - width / 2, "x1": x + width / 2, "y0": y - BOX_HEIGHT / 2, "y1": y + BOX_HEIGHT / 2}
+        corners = {"x0": x - width / 2, "x1": x + width / 2, "y0": y - height / 2, "y1": y + height / 2}
         look = {"line": {"color": colour, "width": 2.5 if place.marked else 1}, "fillcolor": wash(colour, 0.13)}
         boxes.append({"type": "rect"} | corners | look)
-        name, figures = place.lines(names.label(place.name or START))
-        text = f'{name}<br><span style="font-size: 11px">{figures}</span>'
+        names.label(place.name or START)  # so that a page gives the whole name
+        *label, figures = map(literal, place.lines(names))
+        text = f'{"<br>".join(label)}<br><span style="font-size: 11px">{figures}</span>'
         labels.append({"x": x, "y": y, "text": text, "showarrow": False, "captureevents": True})
     ends = {state: names.whole(place.name or START) for state, place in places.items()}
     arrows = [
@@ -161,10 +178,10 @@ def _drawing(places: Mapping[int, Place], links: Mapping[Link, int], layout: Lay
 
 
 def _arrow(curve: Sequence[tuple[float, float]], strength: float, tip: str) -> Spec:
-    width = 0.8 + 5 * strength**0.5
-    colour, head = specs.GREY, {"symbol": "arrow", "angleref": "previous", "opacity": 1, "line": {"width": 0}}
+    width = 0.6 + 4.4 * strength**0.5
+    colour, head = specs.GREY, {"symbol": "arrow-wide", "angleref": "previous", "opacity": 1, "line": {"width": 0}}
     x, y = zip(*curve, strict=True)
-    sizes = [0] * (len(curve) - 1) + [round(7 + 1.4 * width)]
+    sizes = [0] * (len(curve) - 1) + [round(6 + 1.2 * width)]
     return {
         "type": "scatter",
         "mode": "lines+markers",

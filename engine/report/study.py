@@ -24,10 +24,12 @@ from trailchain.engine.models.model import Model
 from trailchain.engine.order.count import count
 from trailchain.engine.order.sweep import Sweep, sweep
 from trailchain.engine.report import answer, memory, size
-from trailchain.engine.report.explorer import common_histories, explorer
+from trailchain.engine.report.explorer import Explorer
 from trailchain.engine.report.flow import flow_chart
+from trailchain.engine.report.histories import common_histories
 from trailchain.engine.report.page import command, log_name, render_page
 from trailchain.engine.report.robustness import Robustness, Sample
+from trailchain.engine.report.site_map import site_map
 from trailchain.engine.trails.trails import Trails, trails_of
 
 FORMATS = {"order": "d", "gain": "+.2%", "held_out_gain": "+.2%", "held_out_bits": ".4f", "held_out_accuracy": ".2%"}
@@ -116,7 +118,7 @@ def _study(trails: Trails, goal: Goal, max_order: int | None, made_by: str) -> R
     histories = common_histories(model)
     sample = Sample.of(trails, counts)
 
-    charts = found.charts | {"flow": flow_chart(trails)}
+    charts = dict(found.charts)
     cases: list[memory.Case] = []
     if verdict.order > 1:
         stage("finding where memory matters")
@@ -134,11 +136,19 @@ def _study(trails: Trails, goal: Goal, max_order: int | None, made_by: str) -> R
     if attribution:
         charts |= attribution.charts
 
+    stage("counting paths")
+    top = charts["states"].table.columns if "states" in charts else {"state": [], "share_of_gain": []}
+    shares = dict(zip(top["state"], top["share_of_gain"], strict=True))
+    goals = [total.state for total in attribution.goals] if attribution else []
+    explorer = Explorer.of(trails, model, goals, next(iter(shares), None))
+    drawn = {"map": site_map(explorer.levels, trails.labels, shares), "flow": flow_chart(trails)}
+    charts |= {name: chart for name, chart in drawn.items() if chart}
+
     stage("writing the page")
     page = render_page(
         found,
         charts,
-        explorer=explorer(model, histories, cases[0].more.history if cases else []),
+        explorer=explorer,
         cases=cases,
         goal=attribution,
         sample=sample.sentence(),

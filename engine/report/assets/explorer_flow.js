@@ -68,7 +68,8 @@ class ExplorerFlow {
     }
     const total = this.paths.visits(path);
     const all = this.paths.branches(path, forward);
-    const shown = all.filter(({ state }, rank) => rank < ExplorerFlow.BRANCHES || state === chosen || SharedPaths.isEdge(state));
+    const most = all.length <= ExplorerFlow.BRANCHES + 2 ? all.length : ExplorerFlow.BRANCHES; // a remainder takes a row too
+    const shown = all.filter(({ state }, rank) => rank < most || state === chosen || SharedPaths.isEdge(state));
     const sum = (branches, values) => branches.reduce((soFar, { row }) => soFar + values[row], 0);
     const add = (state, kind, figures) => {
       const button = this.branch({ total, ...figures, chance: forward ? figures.chance : undefined });
@@ -117,7 +118,7 @@ class ExplorerFlow {
       element("b", { className: "share" }, percent(n / total)),
       element("small", { className: "count" }, n.toLocaleString("en")),
       element("small", { className: "model" }, modelled),
-      ...(more.some(Boolean) ? more.map((text) => element("small", { className: "more" }, text)) : []),
+      ...(more.filter(Boolean).map((text) => element("small", { className: "more" }, text))),
       track,
     );
   }
@@ -132,7 +133,7 @@ class ExplorerFlow {
       const [x0, x1] = (forward ? [from.right, to.left] : [from.left, to.right]).map((x) => x - origin.left);
       const above = used.get(button.parentNode) ?? 0;
       used.set(button.parentNode, above + share);
-      const [thickness, middle] = [Math.max(BAND * share, 1), (x0 + x1) / 2];
+      const [thickness, middle] = [Math.max(BAND * share, 1.5), (x0 + x1) / 2];
       const y0 = from.top - origin.top + (from.height - BAND) / 2 + BAND * above;
       const y1 = to.top - origin.top + (to.height - thickness) / 2;
       const [low0, low1] = [y0 + thickness, y1 + thickness];
