@@ -17,11 +17,11 @@ from trailchain.engine.report.shared_paths import Level
 
 MOST_STATES, MOST_MARKED = 14, 5
 MARKED_GAIN = 0.8  # marks go to the fewest states that hold this much of the gain
-LINKS_PER_STATE = 2
+LINKS_PER_STATE, MOST_ENTRIES = 2, 3
 LEAST_LINK = 0.01  # of the strongest, unless it is a state's main way in or out
 WIDTH = 624  # pixels inside a card on A4
 LETTER, LINE, PADDING = 7, 17, 14  # pixels
-LONGEST_LINE = 20
+LONGEST_LINE = 22
 MARK = "◆"
 FORMATS = {"state": "", "visits": ",d", "exit_rate": ".1%", "marked": ""}
 
@@ -41,11 +41,12 @@ class Place:
             return [START, plural(self.visits, "trail")]
         label = f"{MARK} " * self.marked + isolated(names.short(self.name))
         middle = len(label) // 2
-        breaks = [place for place in range(middle - 4, middle + 5) if not label[place : place + 1].isalnum()]
+        breaks = [place for place in range(middle - 6, middle + 7) if not label[place : place + 1].isalnum()]
         cut = min(breaks, key=lambda place: abs(place - middle), default=middle)
         halves = [label] if width_of(label) <= LONGEST_LINE or is_right_to_left(label) else [label[:cut], label[cut:]]
-        exits = "" if self.exit_rate is None else f" · {percent(self.exit_rate)} exit"
-        return [*halves, f"{self.visits:,}{exits}"]
+        if self.exit_rate is None:
+            return [*halves, plural(self.visits, "visit")]
+        return [*halves, f"{self.visits:,} · {percent(self.exit_rate)} exit"]
 
     def size(self, names: Names) -> Point:
         *label, figures = self.lines(names)
@@ -107,6 +108,9 @@ def _fitted(places: Mapping[int, Place], taken: Mapping[Link, int], names: Names
 def _main_links(taken: Mapping[Link, int], states: int) -> dict[Link, int]:
     """Each state's commonest way in and way out, and then the commonest of the rest. Repeats and exits are no links."""
     ranked = sorted(((a, b) for a, b in taken if b not in (a, RESET)), key=lambda link: -taken[link])
+    # Trails start nearly anywhere. Past the main entries, the start links only to states that nothing else leads to.
+    entries, reached = [link for link in ranked if link[0] == RESET], {b for a, b in ranked if a != RESET}
+    ranked = [link for link in ranked if link not in entries[MOST_ENTRIES:] or link[1] not in reached]
     own = {link for end in (0, 1) for link in {link[end]: link for link in reversed(ranked)}.values()}
     others = [link for link in ranked if link not in own and taken[link] >= LEAST_LINK * taken[ranked[0]]]
     kept = own.union(others[: max(LINKS_PER_STATE * states - len(own), 0)])
@@ -123,10 +127,10 @@ def _title(shown: Sequence[Place], states: int, names: Names) -> str:
 def _caption(marked_gain: float) -> str:
     text = (
         "A box gives a state's visits, and the share of them that end the trail. Arrows are the commonest steps "
-        "between these states, and thicker ones were taken more often. Rarer steps and repeats are not drawn."
+        "between these states, and thicker ones were taken more often. Repeats, rarer steps and most ways to start are not drawn."
     )
     return text + (
-        f" The states marked {MARK} hold {percent(marked_gain)} of the gain from memory." if marked_gain else ""
+        f" {MARK} marks where {percent(marked_gain)} of the gain from memory is made." if marked_gain else ""
     )
 
 
@@ -164,7 +168,7 @@ def _drawing(places: Mapping[int, Place], links: Mapping[Link, int], layout: Lay
         )
         for (a, b), n in reversed(links.items())
     ]
-    spare = (WIDTH - layout.width) / 2
+    spare = (WIDTH - layout.width) / 2 + 2
     hidden = {"visible": False, "fixedrange": True}
     settings = {
         "xaxis": hidden | {"range": [-spare, layout.width + spare]},
@@ -181,7 +185,7 @@ def _arrow(curve: Sequence[tuple[float, float]], strength: float, tip: str) -> S
     width = 0.6 + 4.4 * strength**0.5
     colour, head = specs.GREY, {"symbol": "arrow-wide", "angleref": "previous", "opacity": 1, "line": {"width": 0}}
     x, y = zip(*curve, strict=True)
-    sizes = [0] * (len(curve) - 1) + [round(6 + 1.2 * width)]
+    sizes = [0] * (len(curve) - 1) + [round(8 + 1.5 * width)]
     return {
         "type": "scatter",
         "mode": "lines+markers",

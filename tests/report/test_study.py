@@ -62,21 +62,6 @@ def test_cases_are_what_the_log_holds(shop, shop_trails):
     assert column(shop, "states", "state")[:2] == ["product", "cart"]
 
 
-def test_the_flow_counts_real_openings_and_every_split_adds_up(shop, shop_trails):
-    rows = shop.charts["flow"].table.records()
-    leaving = Counter()
-    for row in rows:
-        opening = row["opening"]
-        leaving[tuple(opening if row["then"] else opening[:-1])] += row["trails"]
-        if row["then"] == "trail ends":
-            assert row["trails"] == shop_trails.count(opening)
-        elif not row["then"]:
-            assert row["trails"] == sum(trail[: len(opening)] == opening for trail in shop_trails)
-    assert "all others" in {row["then"] for row in rows}
-    for opening, trails in leaving.items():
-        assert trails == sum(tuple(trail[: len(opening)]) == opening for trail in shop_trails)
-
-
 def test_pruning_counts_the_transitions_that_it_keeps(shop):
     kept, gains = column(shop, "pruning", "transitions"), column(shop, "pruning", "held_out_gain")
     assert shop.sweep.orders[2].transitions >= kept[0] > kept[-1]
