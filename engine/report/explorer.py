@@ -39,11 +39,18 @@ class Explorer:
     unit: str  # what a shared path has several of
 
     @classmethod
-    def of(cls, trails: Trails, model: Model, goals: Sequence[str] = (), opening: str | None = None) -> "Explorer":
+    def of(
+        cls,
+        trails: Trails,
+        model: Model,
+        goals: Sequence[str] = (),
+        opening: str | None = None,
+        most_bytes: int = MOST_BYTES,
+    ) -> "Explorer":
         lost = [goal for goal in goals if goal not in trails.labels]
         goals = () if lost else goals
         tally = SharedTally(trails, [trails.labels.index(goal) for goal in goals])
-        levels = _levels(tally, trails, _row_bytes(trails, bool(goals)))
+        levels = _levels(tally, trails, _row_bytes(trails, bool(goals)), min(most_bytes, MOST_BYTES))
         unit = "user" if trails.source.has_users else "trail"
         return cls(levels, model, goals, lost, tally.timed, opening, unit)
 
@@ -99,14 +106,14 @@ class Explorer:
         return _json(data)
 
 
-def _levels(tally: SharedTally, trails: Trails, row_bytes: int) -> list[Level]:
-    """The commonest paths of each length, within MOST_BYTES."""
-    states = tally.longer(None, int(MOST_BYTES * FOR_STATES / row_bytes))
+def _levels(tally: SharedTally, trails: Trails, row_bytes: int, most_bytes: int) -> list[Level]:
+    """The commonest paths of each length, within `most_bytes`."""
+    states = tally.longer(None, int(most_bytes * FOR_STATES / row_bytes))
     held = [trails.labels[state] for state in states.states[:, 0]]
     names = Names(held)
     sizes = accumulate(row_bytes + len(_json(_spellings(name or "", names)).encode()) for name in held)
-    used = list(takewhile(lambda size: size <= MOST_BYTES * FOR_STATES, sizes))
-    levels, room = [states.first(len(used))], (MOST_BYTES - max(used, default=0)) // row_bytes
+    used = list(takewhile(lambda size: size <= most_bytes * FOR_STATES, sizes))
+    levels, room = [states.first(len(used))], (most_bytes - max(used, default=0)) // row_bytes
     for share in [FOR_STEPS, *[FOR_LONGER] * (LONGEST_PATH - 2)]:
         levels.append(tally.longer(levels[-1], int(room * share)))
         room -= len(levels[-1])

@@ -127,7 +127,8 @@ def _title(shown: Sequence[Place], states: int, names: Names) -> str:
 def _caption(marked_gain: float) -> str:
     text = (
         "A box gives a state's visits, and the share of them that end the trail. Arrows are the commonest steps "
-        "between these states, and thicker ones were taken more often. Repeats, rarer steps and most ways to start are not drawn."
+        "between these states, and thicker ones were taken more often. Repeats, rarer steps and "
+        "most ways to start are not drawn."
     )
     return text + (
         f" {MARK} marks where {percent(marked_gain)} of the gain from memory is made." if marked_gain else ""
