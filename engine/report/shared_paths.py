@@ -45,7 +45,7 @@ class SharedTally:
         db, length = self._trails.db, 1 if shorter is None else shorter.states.shape[1] + 1
         columns = [f"s{place + 1}" for place in range(length)]
         runs = db.view("report/runs", walkers=self._walkers, length=length, goals=self._goals, timed=self.timed)
-        kept = shorter and f"(from {self._latest} where item < {len(shorter)})"
+        kept = None if shorter is None else f"(from {self._latest} where item < {len(shorter)})"
         self._latest = db.table("report/shared_paths", runs=runs, shorter=kept, columns=columns, most=most)
         found = db.arrays("report/level", level=self._latest)
         seconds = np.full(len(found["n"]), np.nan)

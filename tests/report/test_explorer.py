@@ -129,8 +129,9 @@ def test_a_large_log_keeps_to_its_room_with_true_counts_and_says_what_is_missing
     for path, figures in paths.items():
         assert figures["n"] == len(expected[path])
         assert len(path) == 1 or (path[1:] in paths and path[:-1] in paths)
-    states = {path[0] for path in paths if len(path) == 1}
-    assert states == {path[0] for path in paths if len(path) == 2} == {path[1] for path in paths if len(path) == 2}
+    steps = [path for path in expected if len(path) == 2 and path[:1] in paths and path[1:] in paths]
+    for end in (0, 1):  # every state keeps a way out and a way in
+        assert {step[end] for step in steps} == {step[end] for step in steps if step in paths}
     missing = [len(own) for path, own in expected.items() if len(path) == 1 and path not in paths]
     assert bool(missing) == (len(stem) > 1)
     if missing:

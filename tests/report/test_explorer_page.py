@@ -81,11 +81,11 @@ def test_typing_finds_a_state_and_keeps_the_steps_before_it(show, shop):
     find(page, "cart")
     find(page, "product")
     assert (shown(page), focused(page)) == ("product", "find-state")
-    find(page, "ARCH", "Add a step before")
+    find(page, "OME", "Add a step before")
     find(page, "cart", "Add a step after")
-    assert shown(page) == "search › product › cart"
-    find(page, "home")
-    assert shown(page) == "search › home"
+    assert shown(page) == "home › product › cart"
+    find(page, "category")
+    assert shown(page) == "home › category"
     find(page, "purchase")
     assert shown(page) == "purchase"
     assert "Back restores them" in page.inner_text("#explorer-path")
@@ -195,12 +195,12 @@ def test_a_phone_needs_no_sideways_scrolling_and_a_tapped_branch_stays_put(show,
 
 def test_odd_and_long_names_are_found_shown_as_text_and_survive_the_address(show, site):
     page = show(site)
-    for name in ODD:
+    for name in (f'"{name}"' if name == "(end)" else name for name in ODD):
         find(page, name)
         address = page.url
         page.click("#explorer-restart")
         page.goto(address)
-        expect(page, f'"{name}"' if name == "(end)" else name)
+        expect(page, name)
     find(page, "number-177 catalogue")
     assert page.get_attribute(".anchor bdi", "data-whole").endswith("NUMBER-177")
     find(page, "aland isles")
@@ -241,6 +241,7 @@ def test_a_state_on_the_map_opens_in_the_explorer(show, shop):
 def test_no_label_of_the_map_or_the_flow_overprints_another(show, site, width, media):
     page = show(site, width)
     page.emulate_media(media=media)
+    page.wait_for_function("media => media === 'screen' || document.documentElement.matches('.printing')", arg=media)
     for labels in ("#map .annotation-text", "#flow .node-label"):
         boxes = [box for box in page.eval_on_selector_all(labels, BOXES) if box["width"]]
         assert len(boxes) > 5

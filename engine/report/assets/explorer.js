@@ -12,14 +12,14 @@
   let view;
 
   function show(wanted, note = "") {
+    const focused = $("explorer-flow").contains(document.activeElement) && document.activeElement;
+    const top = focused && focused.getBoundingClientRect().top;
     view = paths.held(wanted);
     const path = SharedPaths.of(view);
     const dropped = SharedPaths.of(wanted).length - path.length;
     if (dropped) note += ` ${ExplorerFlow.count(dropped, "step")} had to go, as the page does not hold the longer path.`;
     const facts = [flow.total(path), flow.medianTime(path), flow.goalRate(path)].filter(Boolean).join(" · ");
     $("explorer-path").replaceChildren(element("b", {}, ...flow.trail(path)), `: ${facts}. ${note}`);
-    const focused = $("explorer-flow").contains(document.activeElement) && document.activeElement;
-    const top = focused && focused.getBoundingClientRect().top;
     flow.draw(view);
     if (focused) refocus(focused.dataset.key, top);
   }
