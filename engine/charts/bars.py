@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, groupby
 
-from trailchain.engine.base.text import END, START, percent, state_name, width_of
+from trailchain.engine.base.text import END, START, percent, printable, state_name, width_of
+from trailchain.engine.charts.chart import wrapped
 from trailchain.engine.charts.names import Names, clipped, isolated, literal
 from trailchain.engine.charts.specs import BLUE, GREEN, GREY, INK, ORANGE, PINK, RED, SKY, Spec, layout
 
@@ -60,7 +61,7 @@ class Labels:
         own = [(width_of(a + self.names.short(name) + b), a + self.names.label(name) + b) for a, name, b in states]
         whole = "<br>".join(a + literal(isolated(clipped(name, LONGEST_HOVER))) + b for a, name, b in states[:HOVERED])
         hover = [literal(before), whole + f"<br>{ARROW} …" * (len(states) > HOVERED), literal(after)]
-        return Label(_wrapped([*_words(before), *own, *_words(after)]), " ".join(filter(None, hover)))
+        return Label(_lines([*_words(before), *own, *_words(after)]), " ".join(filter(None, hover)))
 
     def quoted(self, path: Path) -> str:
         """A path in a sentence. A long one loses its middle."""
@@ -89,10 +90,11 @@ def _runs(path: Path) -> list[tuple[str, str]]:
 
 
 def _words(text: str) -> list[tuple[int, str]]:
-    return [(width_of(word), literal(isolated(word))) for word in (clipped(word, LINE) for word in text.split())]
+    """Text in pieces that each fit a line."""
+    return [(width_of(piece), literal(isolated(piece))) for piece in wrapped(printable(text), LINE)]
 
 
-def _wrapped(pieces: Sequence[tuple[int, str]]) -> list[str]:
+def _lines(pieces: Sequence[tuple[int, str]]) -> list[str]:
     lines: list[str] = []
     used = LINE
     for width, text in pieces:
@@ -167,7 +169,13 @@ def _trace(
         f"{label.whole}<br>{literal(series.name, LONGEST_HOVER)}: {literal(text)}"
         for label, text in zip(labels, texts, strict=True)
     ]
-    trace: Spec = {"type": "bar", "orientation": "h", "name": literal(series.name), "x": series.values, "y": y}
+    trace: Spec = {
+        "type": "bar",
+        "orientation": "h",
+        "name": literal(isolated(series.name)),
+        "x": series.values,
+        "y": y,
+    }
     trace |= {"width": BAR_HEIGHT - 2, "marker": {"color": series.colour or COLOURS[number]}, "hoverinfo": "text"}
     if series.low and series.high:
         below, above = [], []

@@ -11,7 +11,7 @@ from trailchain.engine.charts.specs import BLUE, GREY, Spec, layout
 
 MOST_COLUMNS = 4
 # In pixels: the narrowest that it is drawn, all the branches together, and the room above each for its name.
-WIDTH, THICKNESS, ABOVE = 680, 200, 32
+WIDTH, THICKNESS, ABOVE = 680, 200, 38
 NODE, LAST = 0.04, 0.85  # in columns: the width of a node, and the room for the names of the last
 RIBBON = "rgba(86, 180, 233, 0.35)"
 EASE = [(step / 12, (step / 12) ** 2 * (3 - step / 6)) for step in range(13)]

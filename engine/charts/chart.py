@@ -1,12 +1,14 @@
 """A chart is defined once: its finding, its Plotly description and its numbers."""
 
+import re
 import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from trailchain.engine.base.results import Result, Table, plain
-from trailchain.engine.charts.names import literal, unmarked
+from trailchain.engine.base.text import width_of
+from trailchain.engine.charts.names import END_ISOLATE, ISOLATE, literal, unmarked
 from trailchain.engine.charts.specs import FONT, Spec
 
 if TYPE_CHECKING:
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
 
 # Plotly does not wrap text. These many characters fit its default width of 700 pixels.
 TITLE_LINE, CAPTION_LINE = 76, 108
+_MARKED = re.compile(f"{ISOLATE}.*?{END_ISOLATE}")
 
 
 @dataclass(frozen=True, repr=False)
@@ -51,12 +54,12 @@ class Chart(Result):
     def _titled(self) -> Spec:
         """The spec with its title above and its caption below, for a figure that stands alone."""
         layout = self.spec["layout"]
-        title, caption = _lines(self.title, TITLE_LINE), _lines(self.caption, CAPTION_LINE)
+        title, caption = wrapped(self.title, TITLE_LINE), wrapped(self.caption, CAPTION_LINE)
         above, below = 22 * len(title) + 16 + 26 * layout.get("showlegend", True), 16 * len(caption) + 8
         axis = 48 * layout.get("xaxis", {}).get("visible", True)
         note = {"xref": "paper", "yref": "paper", "x": 0, "y": 0, "xanchor": "left", "yanchor": "top", "align": "left"}
-        note |= {"text": "<br>".join(caption), "yshift": -axis - 4, "showarrow": False, "font": FONT | {"size": 12}}
-        heading = {"text": "<br>".join(title), "xref": "paper", "x": 0, "y": 1, "yanchor": "top", "font": {"size": 16}}
+        note |= {"text": _markup(caption), "yshift": -axis - 4, "showarrow": False, "font": FONT | {"size": 12}}
+        heading = {"text": _markup(title), "xref": "paper", "x": 0, "y": 1, "yanchor": "top", "font": {"size": 16}}
         settings = {
             "title": heading | {"pad": {"t": 10 if len(title) == 1 else 24}},
             "annotations": [*layout.get("annotations", ()), note],
@@ -81,5 +84,11 @@ def cut_note(shown: int, total: int, which: str) -> str:
     return f" It shows {shown:,} of {total:,}: {which}." if shown < total else ""
 
 
-def _lines(text: str, width: int) -> list[str]:
-    return [literal(line, width) for line in textwrap.wrap(text, width, break_on_hyphens=False)]
+def _markup(lines: list[str]) -> str:
+    return "<br>".join(map(literal, lines))
+
+
+def wrapped(text: str, width: int) -> list[str]:
+    """Lines of about this many columns. A right-to-left name stays on one, between its marks."""
+    text = _MARKED.sub(lambda name: name[0].replace(" ", "\u00a0"), text)
+    return textwrap.wrap(text, width * len(text) // (width_of(text) or 1) or width, break_on_hyphens=False)

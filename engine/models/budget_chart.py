@@ -8,6 +8,7 @@ from trailchain.engine.base.text import percent
 from trailchain.engine.charts import specs
 from trailchain.engine.charts.chart import Chart
 from trailchain.engine.charts.specs import BESIDE, CHOSEN, MAIN, line, lines
+from trailchain.engine.order.verdict import MODEST
 
 MOST_OF_THE_GAIN = 0.9
 FORMATS = {"budget": ",d", "fractional_order": ".2f", "held_out_gain": "+.2%", "gain": "+.2%"}
@@ -60,8 +61,11 @@ def budget_chart(found: Mapping[str, Any]) -> Chart | None:
 
 
 def _title(orders: list[float], own: list[float], common: list[float]) -> str:
-    if (aim := MOST_OF_THE_GAIN * max(common)) <= 0:
+    if (best := max(common)) <= 0:
         return "No fixed order predicts new trails better than order 1"
+    if best < MODEST:
+        return f"There is little to share out: no fixed order gains more than {percent(best)}"
+    aim = MOST_OF_THE_GAIN * best
     fixed = next(order for order, gain in enumerate(common, 1) if gain >= aim)
     average = next((order for order, gain in zip(orders, own, strict=True) if gain >= aim), fixed)
     if average <= MOST_OF_THE_GAIN * fixed:

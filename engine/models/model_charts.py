@@ -47,7 +47,7 @@ def _thresholds_chart(trials: Records, chosen: float | None) -> Chart | None:
     ticks = [mark * 10**power for power in range(10) for mark in marks]
     return Chart(
         title,
-        "The loss on held-out users, where lower is better, of the tree that each threshold leaves.",
+        "Each threshold's tree, grown on four fifths of the users and scored on the rest. Lower is better.",
         Table("", columns, formats),
         lines(
             [
@@ -75,7 +75,7 @@ def _loss_chart(details: Mapping[str, Any], remark: str) -> Chart | None:
     bits = Series("Held-out bits a step", [losses[name] for name in names], colour=[GREY] * (len(names) - 1) + [BLUE])
     return Chart(
         title,
-        f"The loss on users whom it did not learn from, where lower is better.{remark}",
+        f"The loss on users whom it did not learn from, where lower is better. A small gap could be luck.{remark}",
         Table("", {"model": names, "held_out_bits": bits.values}, {"model": "", "held_out_bits": ".4f"}),
         bars(list(map(text_label, names)), [bits], "{:.3f}".format),
         {"held_out_bits": bits.name},
@@ -128,7 +128,7 @@ def _contexts_chart(contexts: Sequence[int]) -> Chart:
         "The histories of each length that it tells apart, with those that only serve to back off.",
         Table("", {"length": lengths, "contexts": contexts}, {"length": "d", "contexts": ",d"}),
         bars(
-            [text_label(f"The last {plural(n, 'state')}" if n else "No history") for n in lengths],
+            [text_label(f"Histories of {plural(n, 'state')}" if n else "No history") for n in lengths],
             [Series("Contexts", contexts)],
             "{:,.0f}".format,
         ),

@@ -28,7 +28,9 @@ def _largest(values: Floats) -> Ints:
 class _States:
     def __init__(self, table: Table) -> None:
         self._table, self._columns = table, table.columns
-        self._labels = Labels([self._columns["state"][: 10 * SHOWN_STATES]])
+        self._saved = np.nan_to_num(self._columns["memory_gain"] * self._columns["visits"])
+        drawn = map(_largest, (self._columns["visits"], self._saved, self._columns["pagerank_with_memory"]))
+        self._labels = Labels(self._columns["state"][rows] for rows in drawn)
 
     def _quoted(self, row: int) -> str:
         return self._labels.quoted([self._columns["state"][row]])
@@ -54,8 +56,7 @@ class _States:
         )
 
     def memory(self) -> Chart | None:
-        gain, visits = self._columns["memory_gain"], self._columns["visits"]
-        saved = np.nan_to_num(gain * visits)
+        gain, visits, saved = self._columns["memory_gain"], self._columns["visits"], self._saved
         if not (rows := _largest(saved)[: int((saved > 0).sum())]).size:
             return None
         title = f"Memory saves most at {self._quoted(rows[0])}: {gain[rows[0]]:.2g} bits a visit"

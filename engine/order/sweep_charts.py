@@ -11,7 +11,7 @@ from trailchain.engine.charts import specs
 from trailchain.engine.charts.bars import Labels, Series, bars, text_label
 from trailchain.engine.charts.chart import Chart, cut_note, present
 from trailchain.engine.charts.specs import BESIDE, BLUE, GREY, MAIN, ORANGE, line, lines
-from trailchain.engine.order.verdict import Verdict
+from trailchain.engine.order.verdict import MODEST, Verdict
 
 if TYPE_CHECKING:
     from trailchain.engine.order.given import Given
@@ -58,6 +58,8 @@ def _gain_chart(orders: Table, verdict: Verdict | None) -> Chart | None:
         caption = f"Nothing was held out, so this is no evidence of memory: the line {flattery}"
     elif verdict.left_out:
         caption += f" Unlike this chart, the verdict leaves out {' and '.join(one.what for one in verdict.left_out)}."
+    elif not verdict.gain and (best := max(table.columns["held_out_gain"])) >= MODEST:
+        caption += f" The solid line's rise to {percent(best)} could be luck."
     curves = _curves(table, headings)
     y = specs.gain_axis(*(curve["y"] for curve in curves))
     spec = lines(curves, specs.order_axis(), y, showlegend=True)

@@ -22,7 +22,7 @@ def segments_chart(segments: Sequence[Segment], table: Table, unit: str) -> Char
     rows = []
     for one in segments:
         length = f", {one.mean_length:.1f} steps a trail" if one.mean_length else ""
-        favours = ", favours" * bool(one.favoured_states)
+        favours = "; favours" * bool(one.favoured_states)
         rows.append(labels.listed(f"Segment {one.segment}{length}{favours}", one.favoured_states))
     return Chart(
         title,

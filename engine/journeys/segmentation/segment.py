@@ -131,11 +131,12 @@ class Segmentation(Drawing):
     @property
     def charts(self) -> dict[str, Chart]:
         tables = self.tables()
-        return present(
+        charts = present(
             segments=segments_chart(self.segments, tables["segments"], self.unit),
             contrasts=contrasts_chart(self.segments, tables.get("contrasts")),
             candidates=candidates_chart(tables["candidates"], len(self.segments), self.unit),
         )
+        return charts if self.segments[1:] else dict(reversed(charts.items()))  # one bar says less than the search
 
     def _setting_of_charts(self) -> list[str]:
         return [part for part in self.parts() if isinstance(part, str)]
