@@ -8,7 +8,7 @@ import signal
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 from weakref import finalize
 
@@ -49,7 +49,9 @@ class Connection:
         finalize(self, _close, self.duck, self.folder, self.process)
         self._busy = threading.Lock()
         self._chores: list[Callable[[duckdb.DuckDBPyConnection], None]] = []
-        self.duck.execute("set enable_progress_bar = false; set global TimeZone = 'UTC'")
+        with suppress(duckdb.InvalidInputException):  # in a notebook without ipywidgets it is off, and cannot be set
+            self.duck.execute("set enable_progress_bar = false")
+        self.duck.execute("set global TimeZone = 'UTC'")
         # DuckDB runs an ASOF join that it expects to be small as nested loops, and it takes unnested rows to be few.
         self.duck.execute("set asof_loop_join_threshold = 0")
         settings = self.duck.execute("select current_setting('threads'), current_setting('memory_limit')").fetchall()

@@ -59,7 +59,7 @@ def fit(
     )
     if output:
         model.save(output)
-    note(f"Saved the model in {output}" if output else "The model is not saved. Add -o FILE to keep it.")
+    note(f"Saved the model in {output}" if output else "The model is not saved. Add -o model.duckdb to keep it.")
     return model
 
 
