@@ -16,11 +16,13 @@ def report(
     log: Logs,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The page.")] = Path("report.html"),
     goal: Annotated[list[str] | None, option("STATE", "Also show what leads to this state. May be repeated.")] = None,
+    step: Annotated[list[str] | None, option("STATE", "Also show a funnel of these steps. Repeat in order.")] = None,
+    within: Annotated[str | None, option("DURATION", "The time allowed from the first --step, such as 1h.")] = None,
     max_order: MaxOrder = None,
     **options: Unpack[Valued],
 ) -> Result:
     """Study a log, and write it up as one HTML page that works offline."""
-    return tc.report(log, output, goal=goal, max_order=max_order, **options)
+    return tc.report(log, output, goal=goal, steps=step or None, within=within, max_order=max_order, **options)
 
 
 def sweep(

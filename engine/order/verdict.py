@@ -71,6 +71,10 @@ class Verdict:
         return self.limited_by is not None and self.order == self.tested_through
 
     @property
+    def has_only_pairs(self) -> bool:
+        return self.short == (3, 1)
+
+    @property
     def memory_gain(self) -> float:
         """The gain, less the shares of the causes that are no memory."""
         return self.gain * (1 - sum(cause.share for cause in self.causes if not cause.is_memory))
@@ -101,7 +105,7 @@ class Verdict:
             advice = f", so try a --max-order above {self.max_order}" if self.max_order < HIGHEST_ORDER else ""
             sentences.append(f"The gain has not stopped{advice}.")
         elif self.limited_by:
-            sentences.append(self._too_little_data())
+            sentences.append(self.too_little_data())
         return sentences + self._not_checked()
 
     def _explained(self) -> list[str]:
@@ -132,7 +136,7 @@ class Verdict:
             ]
         if self.limited_by == "max_order":
             return ["Memory was not tested: that takes a --max-order of at least 2."]
-        if self.short == (3, 1):
+        if self.has_only_pairs:
             return ["No verdict: no trail has more than two events, and pairs cannot show memory. Use whole trails."]
         current = []
         if not self.order and self.tested_through:
@@ -141,9 +145,9 @@ class Verdict:
             alone = ": the next step depends on the current state alone" * self.order
             return [f"Markovian{alone}.", f"No memory was found through order {self.tested_through}.", *current]
         finding = f"No memory found through order {self.tested_through}" if self.tested_through > 1 else "Undecided"
-        return [f"{finding}: no order is clearly better than order {self.order}.", *current, self._too_little_data()]
+        return [f"{finding}: no order is clearly better than order {self.order}.", *current, self.too_little_data()]
 
-    def _too_little_data(self) -> str:
+    def too_little_data(self) -> str:
         longer = f"histories of more than {plural(self.tested_through, 'state')}"
         text = f"There is too little data to judge {longer if self.tested_through else 'any history'}"
         length, share = self.short

@@ -1,14 +1,18 @@
-"""The verdict in plain words, and the charts of the sweep that it rests on."""
+"""The first screen: the answer in plain words, its main cause, whether it is large, and what to do."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Literal
 
 from trailchain.engine.base.text import percent
-from trailchain.engine.order.causes.shares import SHORT_CAUSES
 from trailchain.engine.order.sweep import Sweep
-from trailchain.engine.order.verdict import SIZES, Verdict
+from trailchain.engine.order.verdict import MENTIONED, SIZES, Verdict
+from trailchain.engine.report import advice
+from trailchain.engine.report.memory import Case, StateGains
+
+Finding = Literal["memory", "explained", "none", "undecided"]
+COUNTING = "The current step counts as one."
 
 
 @dataclass(frozen=True)
@@ -19,9 +23,13 @@ class Tile:
 
 
 @dataclass(frozen=True)
-class PlainVerdict:
+class Answer:
+    """The top of the page. The gain of an `explained` log is all from causes that are not memory."""
+
+    finding: Finding
     headline: str
     meaning: str
+    advice: Sequence[str]
     tiles: Sequence[Tile]
 
 
@@ -30,83 +38,124 @@ def verdict_of(sweep: Sweep) -> Verdict:
     return sweep.verdict
 
 
-def answer(sweep: Sweep) -> PlainVerdict:
-    verdict = verdict_of(sweep)
+def finding_of(verdict: Verdict) -> Finding:
     if verdict.order > 1:
-        return _memory_found(sweep, verdict)
-    return _no_memory_found(sweep, verdict) if not verdict.causes else _gain_explained(verdict)
+        return "memory"
+    if verdict.causes:
+        return "explained"
+    return "undecided" if verdict.folds < 2 or verdict.tested_through < 2 else "none"
 
 
-def _gain_explained(verdict: Verdict) -> PlainVerdict:
-    cause = verdict.causes[0]
-    return PlainVerdict(
-        f"History seems to matter, but only because of {SHORT_CAUSES[cause.cause]}",
-        f"{cause.text} No memory is found once that is allowed for.",
-        [
-            Tile("Memory", "None found", "beyond what the causes below explain."),
-            Tile("Gain from history", percent(verdict.gain), "less surprise at the next step, in the log as it is."),
-            _cause_tile(verdict),
-        ],
+def answer(sweep: Sweep, gains: StateGains | None, cases: Sequence[Case]) -> Answer:
+    verdict = verdict_of(sweep)
+    match finding := finding_of(verdict):
+        case "memory":
+            headline, meaning = _memory_found(verdict)
+            steps = advice.with_memory(sweep.orders, verdict, gains, cases)
+            tiles = [_memory_tile(verdict), _gain_tile(sweep), *_cause_tile(verdict), *_accuracy_tile(sweep)]
+        case "explained":
+            headline, meaning = _gain_explained(verdict)
+            steps = advice.with_other_causes(verdict)
+            none = Tile("Memory", "None found", "once the causes of the gain are allowed for.")
+            tiles = [none, _gain_tile(sweep), *_cause_tile(verdict)]
+        case "none":
+            headline, meaning = _no_memory_found(verdict)
+            steps = advice.without_memory(verdict)
+            none = Tile("Memory", "None found", "Earlier steps add nothing that chance could not explain.")
+            tested = Tile("Tested as far as", f"{verdict.tested_through} steps", COUNTING)
+            tiles = [none, tested, *_accuracy_tile(sweep)]
+        case "undecided":
+            headline, meaning = "This log cannot tell whether these users remember", _why_undecided(verdict)
+            steps = advice.when_undecided(verdict)
+            tiles = [Tile("Memory", "Undecided", "It is neither shown nor ruled out."), *_accuracy_tile(sweep)]
+    if verdict.left_out:
+        meaning += f" This answer leaves out {_left_out(verdict)}, but the charts show the log as it is."
+    return Answer(finding, headline, meaning, steps, tiles)
+
+
+def _left_out(verdict: Verdict) -> str:
+    return " and ".join(suspect.what for suspect in verdict.left_out)
+
+
+def _memory_found(verdict: Verdict) -> tuple[str, str]:
+    headline = f"What these users do next depends on {'at least ' * verdict.is_lower_bound}their last {verdict.order} "
+    headline += "steps" + ", but only just" * (verdict.size == "negligible")
+    meaning = (
+        "They are not Markovian: how they got to a state helps to predict where they go. "
+        f"As memory, that is {SIZES[verdict.size or 'negligible']}."
+    )
+    if verdict.causes:
+        cause = verdict.causes[0]
+        meaning += f" {'Most' if cause.share > 0.5 else 'The largest part'} of the gain comes from {cause.short}"
+        meaning += "." if cause.is_memory else ", which is not memory."
+    return headline, meaning
+
+
+def _gain_explained(verdict: Verdict) -> tuple[str, str]:
+    causes = [cause for cause in verdict.causes if cause.share >= MENTIONED]
+    return (
+        f"History seems to matter, but only because of {' and '.join(cause.short for cause in causes)}",
+        f"The gain comes from {', and from '.join(cause.what for cause in causes)}. "
+        f"No memory is found{' in a sample' * verdict.sampled} once that is allowed for.",
     )
 
 
-def _cause_tile(verdict: Verdict) -> Tile:
-    cause = verdict.causes[0]
-    return Tile("Main cause", f"{cause.share:.0%}", f"of the gain comes from {SHORT_CAUSES[cause.cause]}.")
-
-
-def _memory_found(sweep: Sweep, verdict: Verdict) -> PlainVerdict:
-    at_least = "at least " if verdict.is_lower_bound else ""
-    digits = max(1, -1 - math.floor(math.log10(verdict.gain)))
-    gain, low, high = (f"{share:.{digits}%}" for share in (verdict.gain, *verdict.gain_interval))
-    first, best = (sweep.orders[order].held_out_accuracy or 0 for order in (1, verdict.order))
-    memory = "The current step counts as one."
-    if verdict.practical_order < verdict.order:
-        memory += f" The last {verdict.practical_order} already give nine tenths of the gain."
-    return PlainVerdict(
-        f"What these users do next depends on {at_least}their last {verdict.order} steps"
-        + ", but only just" * (verdict.size == "negligible"),
-        "They are not Markovian: where they are now is not the whole story, and how they got there helps to predict "
-        f"where they go. As memory, that is {SIZES[verdict.size or 'negligible']}.",
-        [
-            Tile("Memory", f"{verdict.order}{'+' if at_least else ''} steps", memory),
-            Tile(
-                "Gain from history",
-                gain,
-                f"less surprise at the next step. With 95% confidence, between {low} and {high}.",
-            ),
-            Tile("Next step guessed right", f"{best:.1%}", f"with memory, against {first:.1%} without it."),
-            *([_cause_tile(verdict)] if verdict.causes else []),
-        ],
-    )
-
-
-def _no_memory_found(sweep: Sweep, verdict: Verdict) -> PlainVerdict:
-    if verdict.tested_through < 2:
-        headline = "This log cannot tell whether these users remember"
-        meaning = "Too few histories repeat in it. Use a longer log, or group the states with --map or --top-states."
-        return PlainVerdict(headline, meaning, [])
+def _no_memory_found(verdict: Verdict) -> tuple[str, str]:
     if not verdict.markovian:
-        headline = f"No sign of memory, as far as {verdict.tested_through} steps back"
-        meaning = "Earlier steps did not help to predict the next one. The log is too small to test longer histories."
-    elif verdict.order:
-        headline = "What these users do next depends only on where they are now"
-        meaning = "They are Markovian: knowing how they got there does not help to predict where they go."
-    else:
-        headline = "What these users do next shows no sign of depending on where they have been"
-        meaning = "They are Markovian. Even the current step was not found to help, though it may help a little."
-    accuracy = sweep.orders[max(verdict.order, 1)].held_out_accuracy or 0
-    return PlainVerdict(
-        headline,
-        meaning,
-        [
-            Tile("Memory", "None found", "Earlier steps add nothing that chance could not explain."),
-            Tile("Tested as far as", f"{verdict.tested_through} steps", "The current step counts as one."),
-            Tile("Next step guessed right", f"{accuracy:.1%}", "on trails that the model did not learn from."),
-        ],
+        return (
+            f"No sign of memory, as far as {verdict.tested_through} steps back",
+            f"Earlier steps were not found to help predict the next one. {verdict.too_little_data()}",
+        )
+    if verdict.order:
+        return (
+            "What these users do next depends only on where they are now",
+            "They are Markovian: knowing how they got there was not found to help predict where they go.",
+        )
+    return (
+        "What these users do next shows no sign of depending on where they have been",
+        "They are Markovian. Even the current step was not found to help, though it may help a little.",
     )
 
 
-def column(sweep: Sweep, name: str) -> list[Any]:
-    """One figure of the sweep, from order 1 up."""
-    return [getattr(row, name) for row in sweep.orders[1:]]
+def _why_undecided(verdict: Verdict) -> str:
+    if verdict.folds < 2:
+        return "It has too few trails to hold any out for a test."
+    if verdict.has_only_pairs:
+        return "No trail has more than two events, and pairs cannot show memory."
+    return verdict.too_little_data()
+
+
+def _memory_tile(verdict: Verdict) -> Tile:
+    more = " Longer histories could not be tested." * verdict.is_lower_bound
+    return Tile("Memory", f"{verdict.order}{'+' * verdict.is_lower_bound} steps", COUNTING + more)
+
+
+def _gain_tile(sweep: Sweep) -> Tile:
+    verdict = verdict_of(sweep)
+    digits = max(1, -1 - math.floor(math.log10(verdict.gain)))
+    gain, low, high = (f"{share:z.{digits}%}" for share in (verdict.gain, *verdict.gain_interval))
+    where = f"without {_left_out(verdict)}"
+    if not verdict.left_out:
+        best = min(sweep.orders[2:], key=lambda row: abs((row.held_out_gain or 0) - verdict.gain))
+        where = f"with {best.order} steps"
+    detail = f"less surprise at the next step, {where} (95% interval {low} to {high})."
+    if verdict.order > 1 and verdict.memory_gain < (1 - MENTIONED) * verdict.gain:
+        detail += f" About {percent(verdict.memory_gain)} is memory."
+    return Tile("Gain from history", gain, detail)
+
+
+def _cause_tile(verdict: Verdict) -> list[Tile]:
+    return [
+        Tile("Main cause", f"{cause.share:.0%}", f"of the gain comes from {cause.short}.")
+        for cause in verdict.causes[:1]
+    ]
+
+
+def _accuracy_tile(sweep: Sweep) -> list[Tile]:
+    """The figures in the title of the accuracy chart."""
+    order = max(verdict_of(sweep).order, 1)
+    first, later = (sweep.orders[k].held_out_accuracy for k in (1, order))
+    if first is None or later is None:
+        return []
+    detail = f"from the last {order} steps, against {first:.1%} " * (order > 1) + "from the current step alone."
+    return [Tile("Next step guessed right", f"{later:.1%}", detail)]

@@ -10,7 +10,7 @@ import numpy as np
 
 from trailchain.engine.base.results import Table
 from trailchain.engine.base.text import percent
-from trailchain.engine.charts.bars import Labels as ChartLabels
+from trailchain.engine.charts.bars import Labels as BarLabels
 from trailchain.engine.charts.bars import Series, bars
 from trailchain.engine.charts.chart import Chart, cut_note
 from trailchain.engine.counts.rows import RESET
@@ -51,33 +51,43 @@ class Case:
     less: Outcome
 
 
+@dataclass(frozen=True)
 class StateGains:
-    """What `order` saves over order 1 at each state, held out. `ranked` has the states that gain, best first."""
+    """What an order saves over order 1 at each state, held out. `ranked` has the states that gain, best first.
 
-    def __init__(self, evaluation: Evaluation, order: int, labels: Labels) -> None:
-        self._evaluation, self._labels = evaluation, labels
-        self._saved = evaluation.state_bits[1] - evaluation.state_bits[order]
-        self._saved[RESET] = 0
-        ranked = np.argsort(-self._saved, kind="stable")
-        self.ranked: list[int] = ranked[self._saved[ranked] > 0].tolist()
+    The first few have `names`, their `shares` of what all those gain and of the `visits`, and their `own` gains.
+    """
+
+    ranked: list[int]
+    names: list[str]
+    shares: list[float]
+    visits: list[float]
+    own: list[float]
+
+    @classmethod
+    def of(cls, evaluation: Evaluation, order: int, labels: Labels) -> "StateGains | None":
+        saved, steps = evaluation.state_bits[1] - evaluation.state_bits[order], evaluation.state_steps
+        saved[RESET] = 0
+        ranked = [state for state in np.argsort(-saved, kind="stable").tolist() if saved[state] > 0]
+        if not (shown := [state for state in ranked[:SHOWN_STATES] if saved[state] >= NEGLIGIBLE * saved[ranked[0]]]):
+            return None
+        shares, visits = saved[shown] / saved[ranked].sum(), steps[shown] / steps[RESET + 1 :].sum()
+        own = saved[shown] / evaluation.state_bits[1, shown]
+        return cls(ranked, [str(labels[state]) for state in shown], shares.tolist(), visits.tolist(), own.tolist())
 
     def chart(self) -> Chart:
-        saved, ranked, steps = self._saved, self.ranked, self._evaluation.state_steps
-        shown = [state for state in ranked[:SHOWN_STATES] if saved[state] >= NEGLIGIBLE * saved[ranked[0]]]
-        names = [str(self._labels[state]) for state in shown]
-        gains, visits = saved[shown] / saved[ranked].sum(), steps[shown] / steps[RESET + 1 :].sum()
-        own = saved[shown] / self._evaluation.state_bits[1, shown]
-        labels = ChartLabels([self._labels[1:]])
-        series = [Series("Share of the gain", gains.tolist()), Series("Share of all visits", visits.tolist())]
-        title = f"Memory matters most at {labels.quoted(names[:1])}: {percent(gains[0])} of the gain"
-        if gains.sum() < 0.5:
-            title = f"The gain is spread widely: the top {len(shown)} states hold {percent(gains.sum())} of it"
+        names, held, labels = self.names, sum(self.shares), BarLabels([self.names])
+        series = [Series("Share of the gain", self.shares), Series("Share of all visits", self.visits)]
+        title = f"History matters most at {labels.quoted(names[:1])}: {percent(self.shares[0])} of the gain"
+        if held < 0.5:
+            title = f"The gain is spread widely: the top {len(names)} states hold {percent(held)} of it"
+        columns = dict(zip(STATE_FORMATS, (names, self.shares, self.visits, self.own), strict=True))
         return Chart(
             title,
             "Each state's part of the held-out gain. Where that exceeds its part of the visits, the way there matters "
-            "more than usual." + cut_note(len(shown), len(ranked), "the states that gain most"),
-            Table("", dict(zip(STATE_FORMATS, (names, gains, visits, own), strict=True)), STATE_FORMATS),
-            bars([labels.path([name]) for name in names], series),
+            "more than usual." + cut_note(len(names), len(self.ranked), "the states that gain most"),
+            Table("", columns, STATE_FORMATS),
+            bars([labels.path([state]) for state in names], series),
             {"share_of_gain": series[0].name, "share_of_visits": series[1].name, "own_gain": "Less surprise there"},
         )
 

@@ -10,20 +10,28 @@ from trailchain.engine.base.errors import flag
 from trailchain.engine.base.options import OPTIONS
 from trailchain.engine.charts.chart import Chart
 from trailchain.engine.charts.document import render_document
-from trailchain.engine.order.sweep import Sweep
-from trailchain.engine.report.answer import answer
+from trailchain.engine.report.explorer import Explorer
 from trailchain.engine.trails.trails import Trails
 
 ASSETS = Path(__file__).with_name("assets")
-SCRIPTS = ("combobox", "explorer_paths", "explorer_flow", "explorer_address", "explorer")
+SCRIPTS = ("menu", "combobox", "explorer_paths", "explorer_flow", "explorer_address", "explorer")
+MOST_BYTES = 9_700_000  # the explorer only estimates its size, and 10 MB is promised
 WITHHELD = "…"
 # Words alone: with no quote and no number of its own, it cannot hold a user's id.
 _COLUMN_NAMES = re.compile(r"[^\W\d][\w.:]*+(,? ?[^\W\d][\w.:]*+)*+")
 
 
-def render_page(sweep: Sweep, charts: Mapping[str, Chart], **values: Any) -> str:
+def render_page(charts: Mapping[str, Chart], trails: Trails, explorer: Explorer, **values: Any) -> str:
+    """The page, within MOST_BYTES. Where very long names swell the rest, the explorer gives up room."""
     scripts = [ASSETS / f"{name}.js" for name in SCRIPTS]
-    return render_document(ASSETS / "page.html", charts, scripts, sweep=sweep, answer=answer(sweep), **values)
+    values |= {"log": log_name(trails), "grid": trails.plan.options.grid}
+    page = render_document(ASSETS / "page.html", charts, scripts, explorer=explorer, **values)
+    if (excess := len(page.encode()) - MOST_BYTES) > 0 and explorer.states:
+        room = max(len(explorer.json().encode()) - excess, 0)
+        goals = explorer.goals or explorer.lost_goals
+        explorer = Explorer.of(trails, explorer.model, goals, explorer.opening, room)
+        page = render_document(ASSETS / "page.html", charts, scripts, explorer=explorer, **values)
+    return page
 
 
 def command(trails: Trails, options: Mapping[str, Any]) -> str:

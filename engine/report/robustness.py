@@ -20,7 +20,7 @@ from trailchain.engine.counts.counts import Counts
 from trailchain.engine.fitters.fit import fit
 from trailchain.engine.logs.relations import Events, Paths
 from trailchain.engine.order.sweep import Sweep, sweep
-from trailchain.engine.report.answer import column, verdict_of
+from trailchain.engine.report.answer import Finding, finding_of, verdict_of
 from trailchain.engine.trails.plan import Plan
 from trailchain.engine.trails.trails import Trails, cut
 
@@ -30,6 +30,10 @@ MIN_LENGTH = 6
 GAP = Time(duration("30m"), "30m")
 NEGLIGIBLE = 0.001
 LONGEST_MEAN_TRAIL = 5000  # a twin's trails are drawn a step at a time
+NOT_CHECKED = {
+    "undecided": "These checks were not run, as the log gives no answer to check.",
+    "explained": "These checks were not run, as the gain is not memory. Deal with its cause first.",
+}
 CURVES = {
     "filtered": ("This log, filtered", MAIN),
     "as_read": ("This log, before", BESIDE),
@@ -126,10 +130,12 @@ class Check:
 class Robustness:
     """Runs the checks. `charts` holds those that the log allows, and `skipped` says why it allows no others."""
 
-    def __init__(self, sample: Sample, as_read: Sweep) -> None:
+    def __init__(self, sample: Sample, whole: Sweep) -> None:
         self._sample = sample
         self.skipped: list[str] = []
-        runs = [(check, self._sweep(check.real), self._sweep(check.twin)) for check in self._checks()]
+        checks = self._checks(finding_of(verdict_of(whole)))
+        runs = [(check, self._sweep(check.real), self._sweep(check.twin)) for check in checks]
+        as_read = sweep(sample.counts) if runs and sample.share < 1 else whole
         sweeps = [as_read, *(result for _, *results in runs for result in results)]
         y = specs.gain_axis(*(column(result, "held_out_gain") for result in sweeps))
         self.charts = {check.name: _chart(check, real, as_read, twin, y) for check, real, twin in runs}
@@ -145,7 +151,10 @@ class Robustness:
     def _twin_trails(self) -> Trails:
         return self._twin.trails()
 
-    def _checks(self) -> Iterator[Check]:
+    def _checks(self, finding: Finding) -> Iterator[Check]:
+        if finding in NOT_CHECKED:
+            self.skipped.append(NOT_CHECKED[finding])
+            return
         account = self._sample.trails.account
         if account.events > LONGEST_MEAN_TRAIL * account.trails:
             self.skipped.append("The trails are too long to simulate a log like this one. Cut them with --gap.")
@@ -206,21 +215,44 @@ class Robustness:
 
 
 def _chart(check: Check, real: Sweep, as_read: Sweep, twin: Sweep, y: specs.Spec) -> Chart:
-    after, before, made = map(verdict_of, (real, as_read, twin))
-    finding = "no memory is found in what is left" if before.order > 1 else "there is still no memory"
-    if after.order > 1:
-        finding = f"memory gains {percent(after.gain)}"
-        finding += f", against {percent(before.gain)} before" if before.order > 1 else ", where there was none"
-    control = "The filter adds no memory to a log that has none."
-    if made.order > 1:
-        control = f"Beware: the filter alone gives {percent(made.gain)} to a log that has no memory."
     gains = {name: column(result, "held_out_gain") for name, result in zip(CURVES, (real, as_read, twin), strict=True)}
     orders = column(real, "order")
     return Chart(
-        f"{check.title}, {finding}",
-        f"{check.caption} {control}",
-        Table("", {"order": orders} | gains, {"order": "d"} | dict.fromkeys(gains, "+.2%")),
+        f"{check.title}, {_finding(real, as_read)}",
+        f"{check.caption} {_control(twin)}",
+        Table("", {"order": orders} | gains, {"order": "d"} | dict.fromkeys(gains, "+z.2%")),
         lines(
             [line(label, orders, gains[name], look) for name, (label, look) in CURVES.items()], specs.order_axis(), y
         ),
+        {name: label for name, (label, _) in CURVES.items()},
     )
+
+
+def _finding(real: Sweep, as_read: Sweep) -> str:
+    found, peak = finding_of(verdict_of(real)), _peak(real)
+    if found == "undecided":
+        return "too little is left to tell whether history matters"
+    if found == "none":
+        return f"history gains up to {percent(peak)}, which could be chance" if peak else "history gains nothing"
+    return f"history gains up to {percent(peak)}, against {percent(_peak(as_read))} before"
+
+
+def _control(twin: Sweep) -> str:
+    if verdict_of(twin).folds < 2:
+        return "Too little of the log with no memory is left to test."
+    if not (peak := _peak(twin)):
+        return "The filter adds no gain to a log that has no memory."
+    if verdict_of(twin).order > 1:
+        return f"Beware: the filter alone gives up to {percent(peak)} to a log that has no memory."
+    return f"A log with no memory gains up to {percent(peak)} after this filter, which could be chance."
+
+
+def _peak(result: Sweep) -> float:
+    """The top of a curve, or 0 if its table shows no gain."""
+    peak: float = max(gain or 0 for gain in column(result, "held_out_gain"))
+    return peak if round(peak, 4) > 0 else 0
+
+
+def column(result: Sweep, name: str) -> list[Any]:
+    """One figure of a sweep, from order 1 up."""
+    return [getattr(row, name) for row in result.orders[1:]]

@@ -1,9 +1,11 @@
 """How small a model can be: an order for each state, and rare transitions pruned."""
 
+from collections.abc import Sequence
+
 from trailchain.engine.base.results import Table
 from trailchain.engine.base.text import percent
 from trailchain.engine.charts import specs
-from trailchain.engine.charts.chart import Chart
+from trailchain.engine.charts.chart import Chart, present
 from trailchain.engine.charts.specs import BESIDE, MAIN, line, lines
 from trailchain.engine.counts.counts import Counts
 from trailchain.engine.fitters.budget import budget_curve
@@ -11,8 +13,9 @@ from trailchain.engine.fitters.fitter import Training
 from trailchain.engine.fitters.fixed import pruned_map
 from trailchain.engine.models.budget_chart import MOST_OF_THE_GAIN
 from trailchain.engine.order.evaluation import Evaluation
-from trailchain.engine.order.sweep import OrderRow
+from trailchain.engine.order.sweep import OrderRow, Sweep
 from trailchain.engine.order.verdict import Verdict
+from trailchain.engine.report.answer import verdict_of
 from trailchain.engine.report.robustness import Sample
 from trailchain.engine.trails.tally import FOLDS
 
@@ -21,7 +24,16 @@ MOST_PRUNED_TRANSITIONS = 500_000  # a larger model is fitted to the sample
 TESTED_FOLDS = range(FOLDS // 5)
 
 
-def budget_chart(counts: Counts, evaluation: Evaluation, verdict: Verdict) -> Chart | None:
+def size_charts(counts: Counts, sample: Sample, sweep: Sweep) -> dict[str, Chart]:
+    verdict = verdict_of(sweep)
+    assert sweep.evaluation is not None
+    return present(
+        budget=_budget_chart(counts, sweep.evaluation, verdict),
+        pruning=_pruning_chart(counts, sample, sweep.orders[verdict.practical_order]),
+    )
+
+
+def _budget_chart(counts: Counts, evaluation: Evaluation, verdict: Verdict) -> Chart | None:
     """Held-out gain against the states' average order.
 
     Orders stop just past the practical one, or the budget would go on memory that exists only in sample.
@@ -30,7 +42,7 @@ def budget_chart(counts: Counts, evaluation: Evaluation, verdict: Verdict) -> Ch
     return budget_curve(counts.at_order(top), evaluation).charts.get("budget")
 
 
-def pruning_chart(counts: Counts, sample: Sample, row: OrderRow) -> Chart | None:
+def _pruning_chart(counts: Counts, sample: Sample, row: OrderRow) -> Chart | None:
     """The gain that survives dropping rare transitions. None if nothing can be held out, or there is no gain."""
     order, remark = row.order, ""
     if row.transitions > MOST_PRUNED_TRANSITIONS:
@@ -47,23 +59,33 @@ def pruning_chart(counts: Counts, sample: Sample, row: OrderRow) -> Chart | None
     if gains[0] <= 0:
         return None
     shares = [kept / len(n) for kept in sizes.values()]
-    last = max(place for place, gain in enumerate(gains) if gain >= MOST_OF_THE_GAIN * gains[0])
-    title = "Rare transitions matter: dropping them loses much of the gain"
-    if shares[last] < 1:
-        title = f"{percent(shares[last])} of the transitions give {percent(gains[last] / gains[0])} of the gain"
-    elif shares[-1] == 1:
-        title = "No transition is rare enough to drop"
-    columns = {"min_count": list(sizes), "transitions": list(sizes.values()), "kept": shares, "held_out_gain": gains}
-    names = [str(least) for least in sizes]
-    kept_gains = [max(gain, 0) / gains[0] for gain in gains]
+    kept = [gain / gains[0] for gain in gains]
+    columns = {"min_count": list(sizes), "transitions": list(sizes.values()), "kept": shares}
+    columns |= {"held_out_gain": gains, "gain_kept": kept}
+    headings = {"min_count": "Least times seen", "kept": "Transitions kept", "gain_kept": "Gain kept"}
+    names, low = [str(least) for least in sizes], min(0, *kept)
+    room = 0.06 * (max(kept) - low)
     return Chart(
-        title,
-        f"The order-{order} model, pruned to the transitions seen often enough, and tested on a fifth of the "
-        f"trails. With no gain kept, it is no better than order 1. {remark}".strip(),
-        Table("", columns, {"min_count": "d", "transitions": ",d", "kept": ".1%", "held_out_gain": "+.2%"}),
+        _pruning_title(list(sizes), shares, kept),
+        f"The order-{order} model, pruned to the transitions seen often enough, and tested on a fifth of the trails. "
+        f"{'Below 0%, it predicts worse than order 1. ' * (low < 0)}{remark}".strip(),
+        Table("", columns, dict(zip(columns, ("d", ",d", ".1%", "+.2%", ".1%"), strict=True))),
         lines(
-            [line("Gain kept", names, kept_gains, MAIN), line("Transitions kept", names, shares, BESIDE)],
-            specs.axis("Least times seen", type="category", showgrid=False),
-            specs.share_axis("Share kept", range=[-0.04, 1.06 * max(kept_gains)]),
+            [line(headings["gain_kept"], names, kept, MAIN), line(headings["kept"], names, shares, BESIDE)],
+            specs.axis(headings["min_count"], type="category", showgrid=False),
+            specs.share_axis("Share kept", range=[low - room, max(kept) + room]),
         ),
+        headings | {"held_out_gain": "Held-out gain"},
     )
+
+
+def _pruning_title(least: Sequence[int], shares: Sequence[float], kept: Sequence[float]) -> str:
+    """The hardest pruning that keeps most of the gain or, if there is none, what the mildest does."""
+    pruned = [place for place, share in enumerate(shares) if share < 1]
+    if not pruned:
+        return "None of these limits drops some transitions and keeps others"
+    if good := [place for place in pruned if kept[place] >= MOST_OF_THE_GAIN]:
+        return f"{percent(shares[good[-1]])} of the transitions give {percent(kept[good[-1]])} of the gain"
+    left = kept[pruned[0]]
+    effect = f"leaves {percent(left)} of the gain" if left > 0 else "predicts worse than order 1"
+    return f"Rare transitions matter: dropping those seen under {least[pruned[0]]} times {effect}"

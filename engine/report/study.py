@@ -10,24 +10,28 @@ from trailchain.engine.base.api import public
 from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.files import PathLike, check_document, head, writing
 from trailchain.engine.base.labels import labels_named
-from trailchain.engine.base.options import ReadOptions, Valued
+from trailchain.engine.base.options import Duration, ReadOptions, Valued, parsed
 from trailchain.engine.base.progress import stage
 from trailchain.engine.base.results import Result, Table, plain
 from trailchain.engine.charts.chart import Chart, present
 from trailchain.engine.charts.names import one_naming
 from trailchain.engine.fitters.fit import fit
-from trailchain.engine.journeys.attribution.attribute import attribute
 from trailchain.engine.journeys.attribution.result import Attribution
+from trailchain.engine.journeys.funnels.funnel import Funnel
+from trailchain.engine.journeys.funnels.steps import Steps
 from trailchain.engine.logs.kinds import Log, kind_of
 from trailchain.engine.models.goal.names import Goal
 from trailchain.engine.models.model import Model
 from trailchain.engine.order.count import count
 from trailchain.engine.order.sweep import Sweep, sweep
-from trailchain.engine.report import answer, memory, size
+from trailchain.engine.report import memory, size
+from trailchain.engine.report.answer import Answer, answer, finding_of, verdict_of
+from trailchain.engine.report.endings import Endings
 from trailchain.engine.report.explorer import Explorer
 from trailchain.engine.report.flow import flow_chart
 from trailchain.engine.report.histories import common_histories
-from trailchain.engine.report.page import command, log_name, render_page
+from trailchain.engine.report.page import command, render_page
+from trailchain.engine.report.privacy import Privacy
 from trailchain.engine.report.robustness import Robustness, Sample
 from trailchain.engine.report.site_map import site_map
 from trailchain.engine.trails.trails import Trails, trails_of
@@ -37,13 +41,15 @@ FORMATS = {"order": "d", "gain": "+.2%", "held_out_gain": "+.2%", "held_out_bits
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Report(Result):
-    """The study of a log. `charts` holds the page's charts by name, and `model` is behind its explorer."""
+    """The study of a log. `answer` is the top of its page, `charts` the page's charts, and `model` its explorer's."""
 
     sweep: Sweep
+    answer: Answer
     model: Model
     charts: Mapping[str, Chart]
     cases: Sequence[memory.Case]
     attribution: Attribution | None
+    funnel: Funnel | None
     html: str
     output: Path | None = None
 
@@ -57,10 +63,10 @@ class Report(Result):
     def parts(self) -> list[str | Table]:
         table = Table.of("", self.sweep.orders, FORMATS, "orders")
         wrote = [f"Wrote {self.output}. Open it in a browser."] if self.output else []
-        return [self.sweep.input.sentences(), table, answer.verdict_of(self.sweep).text, *wrote]
+        return [self.sweep.input.sentences(), table, verdict_of(self.sweep).text, *wrote]
 
     def to_dict(self) -> dict[str, Any]:
-        own = {name: getattr(self, name) for name in ("charts", "cases", "attribution", "output")}
+        own = {name: getattr(self, name) for name in ("answer", "charts", "cases", "attribution", "funnel", "output")}
         return self.sweep.to_dict() | dict(plain(own))
 
     def _repr_html_(self) -> str:
@@ -75,27 +81,34 @@ def report(
     output: PathLike | None = None,
     *,
     goal: Goal = None,
+    steps: Steps | None = None,
+    within: Duration = None,
     max_order: int | None = None,
     force: bool = False,
     **options: Unpack[Valued],
 ) -> Report:
     """Studies a log, and writes the page if given an `output`. `log` is Trails, or anything that `trails` reads.
 
-    With a `goal`, a state or several, it adds what leads there. Histories have up to `max_order` states, 5 by default.
+    With a `goal`, a state or several, it adds what leads there. `steps` and `within` add a funnel, as in `funnel`.
+    Histories have up to `max_order` states, 5 by default.
     With `force`, the page may replace a file that is not an earlier report.
     """
     reading = ReadOptions.of(options)
     reading.refuse(() if goal is not None else ["value"], "there is no --goal")
+    if within is not None and steps is None:
+        raise TrailchainError("--within cannot apply: there is no --step.")
     if max_order is not None and max_order < 2:
         raise TrailchainError(f"A report looks for memory, so --max-order must be at least 2, not {max_order}.")
     if output is not None:
         check_document(output, ".html", _is_report, [*getattr(kind_of(log, reading), "files", ()), reading.map])
-    trails = trails_of(log, reading)
+    trails = trails_of(log, reading, times=True)
     # What reading fills in, such as a format's own columns, would not always run as a command.
     given = (trails.plan.options if isinstance(log, Trails) else reading).given()
-    made_by = command(trails, given | {"max_order": max_order, "goal": labels_named(goal)})
     with one_naming(trails.labels):
-        result = _study(trails, goal, max_order, made_by)
+        endings = Endings.of(trails, goal, steps, within)  # first, so that a mistyped state fails early
+        asked: dict[str, Any] = {"max_order": max_order, "goal": labels_named(goal), "step": endings.steps}
+        asked["within"] = None if within is None else parsed("within", Duration, within)
+        result = _study(trails, endings, max_order, command(trails, given | asked))
     if output is None:
         return result
     result.save(output)
@@ -108,53 +121,46 @@ def _is_report(file: Path) -> bool:
     )
 
 
-def _study(trails: Trails, goal: Goal, max_order: int | None, made_by: str) -> Report:
-    attribution = None if goal is None else attribute(trails, goal)  # first, so that a mistyped goal fails early
+def _study(trails: Trails, endings: Endings, max_order: int | None, made_by: str) -> Report:
     counts = count(trails, max_order=max_order)
     found = sweep(counts)
-    verdict, evaluation = answer.verdict_of(found), found.evaluation
-    assert evaluation is not None
-    model = fit(counts)
-    histories = common_histories(model)
+    has_memory = finding_of(verdict_of(found)) == "memory"
+    # Left to itself, `fit` keeps any history that seems to help, which here would gainsay the verdict.
+    model = fit(counts if has_memory else counts.at_order(1))
     sample = Sample.of(trails, counts)
-
-    charts = dict(found.charts)
-    cases: list[memory.Case] = []
-    if verdict.order > 1:
-        stage("finding where memory matters")
-        gains = memory.StateGains(evaluation, verdict.order, counts.labels)
-        cases = memory.cases(histories, gains.ranked, counts.labels)
-        charts |= present(states=gains.chart(), budget=size.budget_chart(counts, evaluation, verdict))
-        if pruning := size.pruning_chart(counts, sample, found.orders[verdict.practical_order]):
-            charts["pruning"] = pruning
-    skipped = ["The log is too small for these checks."]
-    if verdict.causes and verdict.order < 2:
-        skipped = ["These checks were not run, as the gain is not memory. Mend its cause first."]
-    elif verdict.tested_through > 1:
-        robustness = Robustness(sample, found if sample.share == 1 else sweep(sample.counts))
-        charts, skipped = charts | robustness.charts, robustness.skipped
-    if attribution:
-        charts |= attribution.charts
+    gains, cases = _where_it_matters(trails, found, model) if has_memory else (None, [])
+    robustness = Robustness(sample, found)
 
     stage("counting paths")
-    top = charts["states"].table.columns if "states" in charts else {"state": [], "share_of_gain": []}
-    shares = dict(zip(top["state"], top["share_of_gain"], strict=True))
-    goals = [total.state for total in attribution.goals] if attribution else []
-    explorer = Explorer.of(trails, model, goals, next(iter(shares), None))
-    drawn = {"map": site_map(explorer.levels, trails.labels, shares), "flow": flow_chart(trails)}
-    charts |= {name: chart for name, chart in drawn.items() if chart}
+    shares = dict(zip(gains.names, gains.shares, strict=True)) if gains else {}
+    explorer = Explorer.of(trails, model, endings.goals, next(iter(shares), None))
+    charts = found.charts | present(
+        states=gains and gains.chart(), map=site_map(explorer.levels, trails.labels, shares), flow=flow_chart(trails)
+    )
+    charts |= endings.charts | (size.size_charts(counts, sample, found) if has_memory else {}) | robustness.charts
 
     stage("writing the page")
+    top = answer(found, gains, cases)
     page = render_page(
-        found,
         charts,
-        explorer=explorer,
+        trails,
+        explorer,
+        sweep=found,
+        answer=top,
         cases=cases,
-        goal=attribution,
+        goal=endings.attribution,
+        goal_histories=endings.goal_histories,
+        funnel=endings.funnel,
         sample=sample.sentence(),
-        skipped=skipped,
-        grid=trails.plan.options.grid,
-        log=log_name(trails),
+        skipped=robustness.skipped,
         command=made_by,
     )
-    return Report(found, model, charts, cases, attribution, page)
+    return Report(found, top, model, charts, cases, endings.attribution, endings.funnel, page)
+
+
+def _where_it_matters(trails: Trails, found: Sweep, model: Model) -> tuple[memory.StateGains | None, list[memory.Case]]:
+    stage("finding where memory matters")
+    assert found.evaluation is not None
+    if not (gains := memory.StateGains.of(found.evaluation, verdict_of(found).order, trails.labels)):
+        return None, []
+    return gains, Privacy(trails).cases(memory.cases(common_histories(model), gains.ranked, trails.labels))
