@@ -25,6 +25,8 @@ def with_memory(
             steps.append("Try `fit --method adaptive` too: it knows all the states that a trail has visited.")
         if verdict.limited_by == "max_order" and verdict.max_order < HIGHEST_ORDER:
             steps.append(f"To see where the gain stops, try a --max-order above {verdict.max_order}.")
+    if "filter" in verdict.unchecked and verdict.filters:
+        steps.append(f"Try other settings of {' and '.join(verdict.filters)}, which may have made some of this memory.")
     pressing = [cause for cause in others if cause is verdict.causes[0]]
     return [*map(_remedy, pressing), *_left_out(verdict), *steps, *map(_remedy, others[len(pressing) :])]
 

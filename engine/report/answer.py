@@ -46,6 +46,12 @@ def finding_of(verdict: Verdict) -> Finding:
     return "undecided" if verdict.folds < 2 or verdict.tested_through < 2 else "none"
 
 
+def peak_gain(sweep: Sweep) -> float:
+    """The top of the held-out curve, or 0 if its table shows no gain."""
+    peak = max(row.held_out_gain or 0 for row in sweep.orders[1:])
+    return peak if round(peak, 4) > 0 else 0
+
+
 def answer(sweep: Sweep, gains: StateGains | None, cases: Sequence[Case]) -> Answer:
     verdict = verdict_of(sweep)
     match finding := finding_of(verdict):
@@ -61,7 +67,8 @@ def answer(sweep: Sweep, gains: StateGains | None, cases: Sequence[Case]) -> Ans
         case "none":
             headline, meaning = _no_memory_found(verdict)
             steps = advice.without_memory(verdict)
-            none = Tile("Memory", "None found", "Earlier steps add nothing that chance could not explain.")
+            seen = f"up to {percent(peak)}, which could be chance" if (peak := peak_gain(sweep)) else "nothing"
+            none = Tile("Memory", "None found", f"On new trails, earlier steps gain {seen}.")
             tested = Tile("Tested as far as", f"{verdict.tested_through} steps", COUNTING)
             tiles = [none, tested, *_accuracy_tile(sweep)]
         case "undecided":
@@ -126,7 +133,7 @@ def _why_undecided(verdict: Verdict) -> str:
 
 
 def _memory_tile(verdict: Verdict) -> Tile:
-    more = " Longer histories could not be tested." * verdict.is_lower_bound
+    more = " Longer histories were not tested." * verdict.is_lower_bound
     return Tile("Memory", f"{verdict.order}{'+' * verdict.is_lower_bound} steps", COUNTING + more)
 
 

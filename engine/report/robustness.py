@@ -20,7 +20,7 @@ from trailchain.engine.counts.counts import Counts
 from trailchain.engine.fitters.fit import fit
 from trailchain.engine.logs.relations import Events, Paths
 from trailchain.engine.order.sweep import Sweep, sweep
-from trailchain.engine.report.answer import Finding, finding_of, verdict_of
+from trailchain.engine.report.answer import Finding, finding_of, peak_gain, verdict_of
 from trailchain.engine.trails.plan import Plan
 from trailchain.engine.trails.trails import Trails, cut
 
@@ -137,7 +137,7 @@ class Robustness:
         runs = [(check, self._sweep(check.real), self._sweep(check.twin)) for check in checks]
         as_read = sweep(sample.counts) if runs and sample.share < 1 else whole
         sweeps = [as_read, *(result for _, *results in runs for result in results)]
-        y = specs.gain_axis(*(column(result, "held_out_gain") for result in sweeps))
+        y = specs.gain_axis(*(_column(result, "held_out_gain") for result in sweeps))
         self.charts = {check.name: _chart(check, real, as_read, twin, y) for check, real, twin in runs}
 
     def _sweep(self, trails: Trails) -> Sweep:
@@ -215,8 +215,8 @@ class Robustness:
 
 
 def _chart(check: Check, real: Sweep, as_read: Sweep, twin: Sweep, y: specs.Spec) -> Chart:
-    gains = {name: column(result, "held_out_gain") for name, result in zip(CURVES, (real, as_read, twin), strict=True)}
-    orders = column(real, "order")
+    gains = {name: _column(result, "held_out_gain") for name, result in zip(CURVES, (real, as_read, twin), strict=True)}
+    orders = _column(real, "order")
     return Chart(
         f"{check.title}, {_finding(real, as_read)}",
         f"{check.caption} {_control(twin)}",
@@ -229,30 +229,26 @@ def _chart(check: Check, real: Sweep, as_read: Sweep, twin: Sweep, y: specs.Spec
 
 
 def _finding(real: Sweep, as_read: Sweep) -> str:
-    found, peak = finding_of(verdict_of(real)), _peak(real)
+    found, peak = finding_of(verdict_of(real)), peak_gain(real)
     if found == "undecided":
         return "too little is left to tell whether history matters"
     if found == "none":
         return f"history gains up to {percent(peak)}, which could be chance" if peak else "history gains nothing"
-    return f"history gains up to {percent(peak)}, against {percent(_peak(as_read))} before"
+    if verdict_of(as_read).order < 2:
+        return f"history gains up to {percent(peak)}, where no clear gain was found before"
+    return f"history gains up to {percent(peak)}, against {percent(peak_gain(as_read))} before"
 
 
 def _control(twin: Sweep) -> str:
     if verdict_of(twin).folds < 2:
         return "Too little of the log with no memory is left to test."
-    if not (peak := _peak(twin)):
+    if not (peak := peak_gain(twin)):
         return "The filter adds no gain to a log that has no memory."
     if verdict_of(twin).order > 1:
         return f"Beware: the filter alone gives up to {percent(peak)} to a log that has no memory."
     return f"A log with no memory gains up to {percent(peak)} after this filter, which could be chance."
 
 
-def _peak(result: Sweep) -> float:
-    """The top of a curve, or 0 if its table shows no gain."""
-    peak: float = max(gain or 0 for gain in column(result, "held_out_gain"))
-    return peak if round(peak, 4) > 0 else 0
-
-
-def column(result: Sweep, name: str) -> list[Any]:
+def _column(result: Sweep, name: str) -> list[Any]:
     """One figure of a sweep, from order 1 up."""
     return [getattr(row, name) for row in result.orders[1:]]

@@ -88,4 +88,5 @@ def _pruning_title(least: Sequence[int], shares: Sequence[float], kept: Sequence
         return f"{percent(shares[good[-1]])} of the transitions give {percent(kept[good[-1]])} of the gain"
     left = kept[pruned[0]]
     effect = f"leaves {percent(left)} of the gain" if left > 0 else "predicts worse than order 1"
-    return f"Rare transitions matter: dropping those seen under {least[pruned[0]]} times {effect}"
+    seen = "only once" if least[pruned[0]] == 2 else f"under {least[pruned[0]]} times"
+    return f"Rare transitions matter: dropping those seen {seen} {effect}"
