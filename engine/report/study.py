@@ -3,6 +3,7 @@
 import html
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -13,6 +14,7 @@ from trailchain.engine.base.labels import labels_named
 from trailchain.engine.base.options import Duration, ReadOptions, Valued, parsed
 from trailchain.engine.base.progress import stage
 from trailchain.engine.base.results import Result, Table, plain
+from trailchain.engine.base.threads import in_background
 from trailchain.engine.charts.chart import Chart, present
 from trailchain.engine.charts.names import one_naming
 from trailchain.engine.fitters.fit import fit
@@ -129,15 +131,16 @@ def _study(trails: Trails, endings: Endings, max_order: int | None, made_by: str
     model = fit(counts if has_memory else counts.at_order(1))
     sample = Sample.of(trails, counts)
     gains, cases = _where_it_matters(trails, found, model) if has_memory else (None, [])
-    robustness = Robustness(sample, found)
+    shares = dict(zip(gains.names, gains.shares, strict=True)) if gains else {}
 
     stage("counting paths")
-    shares = dict(zip(gains.names, gains.shares, strict=True)) if gains else {}
-    explorer = Explorer.of(trails, model, endings.goals, next(iter(shares), None))
-    charts = found.charts | present(
-        states=gains and gains.chart(), map=site_map(explorer.levels, trails.labels, shares), flow=flow_chart(trails)
-    )
-    charts |= endings.charts | (size.size_charts(counts, sample, found) if has_memory else {}) | robustness.charts
+    with in_background(partial(Robustness, sample, found)) as checked:  # its many small sweeps leave a core idle
+        explorer = Explorer.of(trails, model, endings.goals, next(iter(shares), None))
+        drawn = {"map": site_map(explorer.levels, trails.labels, shares), "flow": flow_chart(trails)}
+        charts = found.charts | present(states=gains.chart() if gains else None, **drawn) | endings.charts
+        charts |= size.size_charts(counts, sample, found) if has_memory else {}
+        robustness = checked()
+    charts |= robustness.charts
 
     stage("writing the page")
     top = answer(found, gains, cases)
