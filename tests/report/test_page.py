@@ -83,7 +83,7 @@ def test_names_that_look_like_markup_are_plain_text(show, shop_trails):
     [
         ([["a"]], "cannot tell"),
         ([["a", "b", "c"], ["a", "c"]], "cannot tell"),
-        ([["a"]] * 500, "no sign of depending on where they have been"),
+        ([["a"]] * 500, "cannot tell"),
         ([["a", "b", "c", "d", "e", "f", "g"]] * 500, "only on where they are now"),
         ([["a", "x", "b"], ["c", "x", "d"]] * 200, "their last 2 steps"),
     ],

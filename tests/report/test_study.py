@@ -183,4 +183,4 @@ def test_every_goal_that_is_given_counts(cli, tmp_path):
     found = cli.json("report", tmp_path / "log.seq", "--goal", "b", "--goal", "c", "--max-order", 2, "-o", page)
     assert found["attribution"]["conversions"] == 40
     assert "--goal b --goal c" in page.read_text(encoding="utf-8")
-    assert "What leads to “b” or “c”?" in page.read_text(encoding="utf-8")
+    assert "What leads to “<bdi>b</bdi>” or “<bdi>c</bdi>”?" in page.read_text(encoding="utf-8")
