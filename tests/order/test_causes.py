@@ -56,6 +56,12 @@ def test_two_faults_share_the_gain():
     assert min(shares(found)["doubled_events"], shares(found)["change_over_time"]) > 0.1
 
 
+def test_a_filter_does_not_hide_that_a_table_was_cut_off():
+    found = verdict({"top rows": 500, "short trails dropped": 6}, events=40_000)
+    assert found.markovian is None
+    assert set(shares(found)) == {"filter", "weights"}
+
+
 @pytest.mark.parametrize("fault", ["doubles", "bots", "images", "relinking"])
 def test_the_option_that_the_verdict_names_removes_the_gain(cli, tmp_path, fault):
     drawn({fault: STRONG[fault]})[0].to_parquet(file := tmp_path / "log.parquet")

@@ -113,9 +113,12 @@ class _Gathering:
             return
         self.plan = plan.with_options(min_length=None)
         if again := self._cut_again(self.plan, timed):
-            self.sample, self.labels = again
+            self.sample, trails = again
+            self.labels = trails.labels
             if plan.options.min_length:
                 self.removals.append((_filter(plan, ["min_length"]), self.sample))
+                if self.weighted and self.share == 1:  # the filter hides that a table has a round number of rows
+                    self.top_rows = weights_of(as_table(trails))[1]
 
     def _needs_times(self) -> bool:
         source, sample = self.read.source, self.sample
@@ -132,7 +135,7 @@ class _Gathering:
         bare = plan.with_options(top_states=None, drop_self_loops=False, drop_doubles=())
         if not (again := self._cut_again(replace(bare, groupings=()), self._needs_times())):
             return None
-        sample, labels = again
+        sample, labels = again[0], again[1].labels
         names = grouped(list(map(str, labels[1:])), plan.groupings, plan.spared)
         groups = np.unique(["", *names], return_inverse=True)[1]
         twin = grouped_twin(one_by_one(sample), groups, drop_self_loops=plan.options.drop_self_loops)
@@ -151,15 +154,15 @@ class _Gathering:
             source, relation=self.db.table("trails/some_users", relation=source.relation, key=key, share=share)
         )
 
-    def _cut_again(self, plan: Plan, timed: bool) -> tuple[TrailSample, Sequence[str | None]] | None:
-        """A sample under another plan, and its labels."""
+    def _cut_again(self, plan: Plan, timed: bool) -> tuple[TrailSample, Trails] | None:
+        """A sample under another plan, and the trails that it is drawn from."""
         try:
             trails = cut(self.db.borrowed(), replace(self._some_rows, carried={TIME: "time"} if timed else {}), plan)
         except NoTrailsError:
             return None
         trails = self.inflation.undone(as_table(trails)) if self.inflation else trails
         steps = trails.account.events + trails.account.trails
-        return self._sampled(trails, 1 if steps <= 1.5 * WHOLE_STEPS else SAMPLED_STEPS / steps), trails.labels
+        return self._sampled(trails, 1 if steps <= 1.5 * WHOLE_STEPS else SAMPLED_STEPS / steps), trails
 
 
 def _filter(plan: Plan, names: Sequence[str]) -> Suspect:

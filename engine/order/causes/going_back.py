@@ -20,5 +20,8 @@ def going_back(steps: Steps) -> tuple[Suspect, float]:
     chance_of_staying = np.mean(steps.probability(asked, current) * (current > 0))
     seen, expected = len(back.taken) / len(asked) - stays, back.chance.sum() / len(asked) - chance_of_staying
     what = "going back" if seen >= expected else "not going back"
-    what += f" ({percent(seen)} of steps return to an earlier state, and order 1 expects {percent(expected)})"
+    expects = percent(expected)
+    if expects == percent(seen):
+        what, expects = "going back, to some states more than to others", "as many"
+    what += f" ({percent(seen)} of steps return to an earlier state, and order 1 expects {expects})"
     return Suspect("going_back", what), confirmed(back.base_bits - bits, steps.unit[asked])
