@@ -26,6 +26,7 @@ from trailchain.engine.order.given_forecast import (
     with_column,
 )
 from trailchain.engine.order.significance import student_quantile
+from trailchain.engine.trails.heavy_users import heavy_users
 from trailchain.engine.trails.sample import TrailSample, sample_trails
 from trailchain.engine.trails.trails import Trails
 
@@ -71,7 +72,8 @@ class Effect:
 class Given(Result):
     """What a column adds to history. `gain` is the share of `order`'s held-out loss that it saves.
 
-    `states` are those where it clearly helps, by their gain. `untested` says why nothing could be measured.
+    `states` are those where it clearly helps, by their gain. `untested` says why nothing could be measured, and
+    `without` describes any heavy users that were left out.
     """
 
     column: str
@@ -84,11 +86,13 @@ class Given(Result):
     steps: int = 0
     sampled: bool = False
     untested: str | None = None
+    without: str | None = None
 
     def parts(self) -> list[str | Table]:
+        without = f" That is without {self.without}." * bool(self.without)
         if self.gain_interval is None:
-            return [f"Given {self.column}: not tested, as {self.untested}."]
-        sample = f" This is measured on a sample of {self.steps:,} steps." * self.sampled
+            return [f"Given {self.column}: not tested, as {self.untested}.{without}"]
+        sample = f" This is measured on a sample of {self.steps:,} steps." * self.sampled + without
         if not self.significant:
             return [
                 f"Given {self.column}: no clear gain over order {self.order}. With 95% confidence it saves under "
@@ -115,11 +119,15 @@ def given_columns(trails: Trails, columns: Sequence[str], order: int, bits: floa
     The trails must have been read with `carry=carried_for(columns)`.
     """
     names = {column: carried_name(trails, column) for column in columns}
-    sample = sample_trails(trails.with_times() if TIME in names.values() else trails, SAMPLED_STEPS)
-    random = np.random.default_rng(0)
+    trails, without = trails.with_times() if TIME in names.values() else trails, None
+    # Users are the units of evidence, so a few bots would make any gain look uncertain.
+    if (heavy := heavy_users(trails)) and not heavy.are_regulars:
+        trails, without = heavy.part_of(trails), str(heavy)
+    sample, random = sample_trails(trails, SAMPLED_STEPS), np.random.default_rng(0)
     sample = _dealt_at_random(sample, random) if trails.weighted else sample
     nats = bits * math.log(2) * float((sample.steps * sample.weight).sum())
-    return tuple(_given(sample, column, name, max(order, 1), nats, trails.labels) for column, name in names.items())
+    found = (_given(sample, column, name, max(order, 1), nats, trails.labels) for column, name in names.items())
+    return tuple(replace(given, without=without) for given in found)
 
 
 def _dealt_at_random(sample: TrailSample, random: np.random.Generator) -> TrailSample:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from trailchain.engine.base.options import NONE
+from trailchain.engine.base.text import percent, plural
 from trailchain.engine.logs.relations import Paths
 from trailchain.engine.trails.trails import Trails
 
@@ -14,6 +15,7 @@ ORDINARY = 0.9  # this share of the users says what is usual
 MARGIN = 1.25
 SMALLEST_LIMIT = 20
 SMALLEST_SHARE = 0.005
+FEW_USERS, MOST_SHARE = 20, 1 / 3
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,14 @@ class HeavyUsers:
     users: int
     share: float  # of the events
     noun: str
+
+    def __str__(self) -> str:
+        return f"{plural(self.users, f'heavy {self.noun}')} with {percent(self.share)} of the events"
+
+    @property
+    def are_regulars(self) -> bool:
+        """Whether they are many, and make much of the log."""
+        return self.users > FEW_USERS and self.share > MOST_SHARE
 
     def part_of(self, trails: Trails, *, heavy: bool = False) -> Trails:
         """The trails of the other users, or of these."""

@@ -94,3 +94,14 @@ def test_a_column_that_holds_the_future_is_doubted():
     leak, honest = tc.sweep(log, given=['"then"', "dwell"], max_order=2).given
     assert honest.significant
     assert ["filled in after" in given.parts()[0] for given in (leak, honest)] == [True, False]
+
+
+def test_a_few_bots_do_not_hide_a_column():
+    log = booking_log(dwell_decides=True)
+    clicks = [(-bot, ["hotel", "book", "search"][step % 3], step) for bot in (1, 2, 3) for step in range(600)]
+    bots = pd.DataFrame(clicks, columns=["user", "page", "second"])
+    bots["time"] = pd.to_datetime(bots["second"] + 1.7e9, unit="s")
+    [given] = tc.sweep(pd.concat([log, bots]), user="user", state="page", time="time", given="dwell").given
+    assert given.significant
+    assert given.states[0].state == "hotel"
+    assert "without 3 heavy users with 17% of the events" in str(given)

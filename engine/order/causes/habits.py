@@ -13,12 +13,12 @@ from trailchain.engine.trails.sample import TrailSample
 STRENGTH = 5  # of the other users' chain, in steps
 OWN_WAY_BITS = 0.05
 ROBOT_BITS, ROBOT_CHANCE = 0.5, 0.5  # what a robot's own past saves, and the mean chance that it gives its next step
-FEW_USERS, MOST_SHARE, SOME_ROBOTS = 20, 1 / 3, 0.1
+SOME_ROBOTS = 0.1
 
 
 def suspect_of(heavy: HeavyUsers) -> Suspect:
-    what = f"{plural(heavy.users, f'heavy {heavy.noun}')} with {percent(heavy.share)} of the events"
-    return Suspect("heavy_users", what, f"--max-events {heavy.limit} leaves {'them' if heavy.users > 1 else 'it'} out")
+    remedy = f"--max-events {heavy.limit} leaves {'them' if heavy.users > 1 else 'it'} out"
+    return Suspect("heavy_users", str(heavy), remedy)
 
 
 @dataclass(frozen=True)
@@ -55,9 +55,10 @@ class Habits:
         return cls(own.mean(), shared.mean(), robots[unit].mean(), int(events[robots].min()) if robots.any() else 0)
 
     def are_a_fault(self, heavy: HeavyUsers) -> bool:
-        """Many heavy users who make much of the log are its regulars, unless they act as robots."""
-        are_regulars = heavy.users > FEW_USERS and heavy.share > MOST_SHARE and self.robots_share < SOME_ROBOTS
-        return max(self.own, self.shared) > OWN_WAY_BITS and not are_regulars
+        """Regulars are no fault, unless they act as robots."""
+        return max(self.own, self.shared) > OWN_WAY_BITS and (
+            not heavy.are_regulars or self.robots_share >= SOME_ROBOTS
+        )
 
 
 def _earlier(*columns: Ints) -> Ints:
