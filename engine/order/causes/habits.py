@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from trailchain.engine.base.arrays import Ints, group, run_starts, sort_order, sums_by
-from trailchain.engine.base.text import percent, plural
 from trailchain.engine.order.causes.steps import Steps, Suspect
 from trailchain.engine.trails.heavy_users import HeavyUsers
 from trailchain.engine.trails.sample import TrailSample
