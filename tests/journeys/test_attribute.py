@@ -131,6 +131,15 @@ def test_a_few_heavy_users_do_not_move_the_order(walks):
     assert tc.attribute(walks.events(users), "s0").order == 1
 
 
+@pytest.mark.parametrize("with_users", [True, False])
+def test_nor_do_a_few_who_convert_again_and_again(walks, with_users):
+    rng, chain = random.Random(5), walks.chain(0)
+    users = {user: walks.trails(rng, chain, 1) for user in range(2000)}
+    users |= {f"bot{n}": [["s1", "s2", "s1", "s3", "s0"] * 200] for n in range(3)}
+    log = walks.events(users) if with_users else [trail for [trail] in users.values()]
+    assert tc.attribute(log, "s0").order == 1
+
+
 def test_trails_that_are_still_open_are_not_failures():
     rng, rows = random.Random(6), []
     for user in range(4000):

@@ -54,7 +54,7 @@ def attribute(
     parsed_horizon(horizon)
     whole, goals = with_goals(trails_of(log, ReadOptions.of(options)), goal)
     journeys = Journeys.of(whole, goals, window, parsed("first_only", bool, first_only))
-    chain = chain_for(journeys, order)
+    chain = chain_for(journeys, whole, order)
     credited = credit(journeys, chain, parsed("pooled_credit", bool, pooled_credit))
 
     stage("counting what followed each state")

@@ -15,17 +15,21 @@ from trailchain.engine.journeys.attribution.removal import removal_effects
 from trailchain.engine.journeys.rates import Rates
 from trailchain.engine.order.sweep import sweep
 from trailchain.engine.trails.heavy_users import heavy_users
+from trailchain.engine.trails.trails import Trails
 
 RULES = ("first_touch", "last_touch", "linear")
 DIRECT = RESET  # the row of the conversions that have no earlier step
 
 
-def chain_for(journeys: Journeys, order: int | None) -> GoalChain:
+def chain_for(journeys: Journeys, whole: Trails, order: int | None) -> GoalChain:
     """The chain of this order, or else of the practical order of the journeys of all but the heaviest users."""
     trails, counts = journeys.trails, None
     if order is None:
-        heavy = heavy_users(trails)
-        judged = count_trails(heavy.part_of(trails) if heavy else trails, DEFAULT_MAX_ORDER)
+        ordinary = trails
+        if heavy := heavy_users(whole):  # one who converts again and again has only short journeys
+            kept = heavy.part_of(whole)
+            ordinary = trails.derived("journeys/attribution/of_trails", kept=kept.relation)
+        judged = count_trails(ordinary, DEFAULT_MAX_ORDER)
         verdict, counts = sweep(judged).verdict, None if heavy else judged
         order = max(verdict.practical_order, 1) if verdict else 1
     model = raw_chain(counts or count_trails(trails, order, folded=False), order)
