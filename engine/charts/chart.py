@@ -37,7 +37,10 @@ class Chart(Result):
 
     def numbers(self) -> Table:
         """The table as people see it, under the words of the legend."""
-        shown = {name: self.headings.get(name, name) for name in self.table.formats or self.table.columns}
+        shown = {
+            name: self.headings.get(name, name.capitalize() if name.isidentifier() else name)
+            for name in self.table.formats or self.table.columns
+        }
         columns = {heading: self.table.columns[name] for name, heading in shown.items()}
         formats = {heading: self.table.formats.get(name, "") for name, heading in shown.items()}
         return replace(self.table, title="", columns=columns, formats=formats)

@@ -198,7 +198,7 @@ def _effects_chart(given: Sequence["Given"]) -> Chart | None:
         replace(table, columns={"column": names, **table.columns}, formats={"column": "", **formats}),
         bars(
             [
-                labels.path(step, after=f"when {column} is {effect.when} or {effect.against}")
+                labels.path(step, after=f"when {column} is {effect.when}, against {effect.against}")
                 for step, (column, effect) in zip(steps, shown, strict=True)
             ],
             series,

@@ -28,7 +28,7 @@ def _changes_charts(changes: Table, groups: Sequence[Cohort], names: Labels) -> 
     steps = [[*history, following] for history, following in zip(shown["history"], shown["next"], strict=True)]
     labels, many = Labels(steps), len(groups) > 2
     rows = [
-        labels.path(step, after=f"in {names.names.short(group)}" * many)
+        labels.path(step, after=f"· {names.names.short(group)}" * many)
         for step, group in zip(steps, shown["group"], strict=True)
     ]
     sides = ["The group", "All other groups"] if many else [names.names.short(groups[i].name) for i in (1, 0)]

@@ -91,16 +91,17 @@ def _groups_chart(groups: Sequence[FunnelGroup], differs: Differs, labels: Label
         spec = bars(rows, [replace(rates("Reach it", reaches), colour=colours)])
         reached = labels.quoted([baseline.steps[number].state])
     formats = {"state": "", "in_time": ",d", **RATES, "difference": "+.2%"}
-    each = [(group.group, step) for group in named for step in group.steps[1:]]
-    columns = {name: [getattr(step, name) for _, step in each] for name in formats}
+    each = [(group, step) for group in named for step in group.steps[1:]]
+    columns = {"group": [one.group for one, _ in each], "entered": [one.steps[0].in_time for one, _ in each]}
+    columns |= {name: [getattr(step, name) for _, step in each] for name in formats}
     return Chart(
         title,
         f"The observed share of each group's trails that reach {reached}. Lines are 95% intervals, and a * marks a "
         f"difference from {names.quoted([baseline.group])} that is unlikely to be luck."
         + cut_note(len(shown), len(groups), "those that differ, then the largest, and none that is empty or one user"),
-        Table("", {"group": [name for name, _ in each], **columns}, {"group": "", **formats}),
+        Table("", columns, {"group": "", "entered": ",d", **formats}),
         spec,
-        {"state": "Step", "in_time": "Trails", "rate": "Reach it"} | INTERVAL,
+        {"state": "Step", "in_time": "Reached", "rate": "Share"} | INTERVAL,
     )
 
 
@@ -119,7 +120,9 @@ def _next_chart(steps: Sequence[FunnelStep], labels: Labels) -> Chart | None:
         f"Of the {plural(step.stopped, 'trail')} that stop at {labels.quoted([step.state])}, {percent(top.share)} "
         f"then {labels.going(top.state)}",
         "The commonest next steps of the trails that get no further than a step, as observed shares of those trails"
-        f"{', in a sample' * any(step.examined < 1 for step, _ in shown)}. Orange ones end the trail.",
+        f"{', in a sample' * any(step.examined < 1 for step, _ in shown)}."
+        + " Orange ones end the trail."
+        * any(one.state is None for _, one in shown),
         Table("", columns | {"share": shares.values}, {"stop_at": "", "next": "", "share": ".1%"}),
         bars([labels.path([step.state, one.state], f"{steps.index(step) + 1}.") for step, one in shown], [shares]),
         {"share": shares.name},
