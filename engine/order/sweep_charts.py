@@ -139,7 +139,8 @@ def _roughly(number: float) -> str:
 
 def _causes_chart(verdict: Verdict) -> Chart:
     causes, shown = verdict.causes, "{:.0%}".format
-    names = [cause.short for cause in causes]
+    names = [cause.short.capitalize() for cause in causes]
+    table = Table.of("", causes, {"name": "", "share": ".0%", "text": ""})
     shares = Series(
         "Share of the gain",
         [cause.share for cause in causes],
@@ -147,12 +148,12 @@ def _causes_chart(verdict: Verdict) -> Chart:
         colour=[BLUE if cause.is_memory else ORANGE for cause in causes],
     )
     return Chart(
-        f"{shown(causes[0].share)} of the gain comes from {names[0]}",
+        f"{shown(causes[0].share)} of the gain comes from {causes[0].short}",
         f"The {percent(verdict.gain)} that history gains, shared out among its causes"
         f"{', as measured on a sample' * verdict.sampled}.",
-        Table.of("", causes, {"cause": "", "share": ".0%", "text": ""}),
-        bars([text_label(name[0].upper() + name[1:]) for name in names], [shares]),
-        {"share": shares.name, "text": "What was found"},
+        replace(table, columns={**table.columns, "name": names}),
+        bars(list(map(text_label, names)), [shares]),
+        {"name": "Cause", "share": shares.name, "text": "What was found"},
     )
 
 

@@ -73,6 +73,7 @@ def test_sweep(counts):
     assert next(iter(drawn(found, "accuracy").values())) == [o.held_out_accuracy for o in orders]
     assert drawn(found, "support") == {"Seen": [o.transitions for o in orders], "Possible": [100, 1000, 10000]}
     assert drawn(found, "causes") == {"Share of the gain": [cause.share for cause in found.verdict.causes]}
+    assert found.charts["causes"].numbers().columns["Cause"] == rows(found, "causes")
     assert "up to 2 steps" in found.charts["gain"].title
     assert re.findall(r"[\d.]+%", found.charts["accuracy"].title) == [f"{o.held_out_accuracy:.1%}" for o in orders[:2]]
     assert set(drawn(found)) <= set(found.charts["gain"].numbers().columns)
@@ -149,6 +150,7 @@ def test_funnel(shop):
     assert drawn(found) == {"Reach it": [step.reached / steps[0].reached for step in steps]}
     assert whiskers(found, "steps") == pytest.approx([end for s in steps[1:] for end in (s.rate_low, s.rate_high)])
     assert f"{steps[1].reached - steps[2].reached}, stop at “product”" in found.charts["steps"].title
+    assert [row[0] for row in found.charts["steps"].numbers().cells()] == ["Step", *STEPS]
     assert list(drawn(found, "next").values()) == [[one.share for step in steps for one in step.next[:3]]]
     pairs = zip(*drawn(found, "histories").values(), strict=True)
     assert sorted(pairs) == sorted((one.rate, one.baseline) for step in steps for one in step.histories)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from trailchain.engine.base.results import Table
-from trailchain.engine.base.text import percent, plural
+from trailchain.engine.base.text import START, percent, plural
 from trailchain.engine.base.times import seconds_text
 from trailchain.engine.charts.bars import COLOURS, Label, Labels, Series, bars
 from trailchain.engine.charts.chart import Chart, cut_note, present
@@ -55,7 +55,7 @@ def _steps_chart(steps: Sequence[FunnelStep], labels: Labels) -> Chart:
     rates = _rates("Reach it", steps, [f"{percent(step.rate or 0)} · {step.in_time:,}" for step in steps])
     rates = replace(rates, low=[None, *(rates.low or ())[1:]])  # the first step is certain
     formats = {"state": "", "in_time": ",d", **RATES, "step_rate": ".1%", "stopped": ",d", "median_seconds": ",.0f"}
-    table = Table("", {name: [getattr(step, name) for step in steps] for name in formats}, formats, first.name)
+    table = Table("", {name: [getattr(step, name) for step in steps] for name in formats}, formats, START)
     headings = {"state": "Step", "in_time": "Trails", "rate": rates.name, "step_rate": "Of the step before"}
     return Chart(title, caption, table, bars(rows, [rates]), headings | INTERVAL | {"stopped": "Stop there"})
 
