@@ -59,6 +59,9 @@ class Explorer:
         """How many can be found."""
         return max(len(self.levels[0]) - 1, 0)
 
+    def spellings(self, name: str) -> list[str]:
+        return _spellings(name, Names([name]))
+
     def left_out(self) -> str:
         """Which states cannot be found, and why."""
         shared, total = max(self.levels[0].candidates - 1, 0), len(self.model.labels) - 1

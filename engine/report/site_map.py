@@ -192,7 +192,7 @@ def _arrow(curve: Sequence[tuple[float, float]], strength: float, tip: str) -> S
         "mode": "lines+markers",
         "x": x,
         "y": y,
-        "line": {"color": colour, "width": round(width, 1), "backoff": round(0.6 * sizes[-1])},
+        "line": {"color": colour, "width": round(width, 1), "backoff": [size // 2 for size in sizes]},
         "marker": head | {"size": sizes, "color": colour},
         "hovertemplate": f"{tip}<extra></extra>",
     }

@@ -17,7 +17,7 @@ COLUMNS = """() => [...document.querySelectorAll("#explorer .column:not(.anchor)
   ]),
 }))"""
 BOXES = "all => all.map((one) => one.getBoundingClientRect().toJSON())"
-EDGES = {"Exit: the trail ends": "(end)", "Entry: the trail starts": "(start)"}
+EDGES = {"Exit (end)": "(end)", "Entry (start)": "(start)"}
 ODD = ["<img src=x onerror=y>", "</script><!--", "a&at=b#c %zz+", "שלום 12", "__proto__", "(end)", "%C3%85land_Isles"]
 
 
@@ -146,8 +146,8 @@ def test_back_restart_and_the_browsers_buttons_agree(show, shop):
 def test_an_address_can_be_sent_and_a_bad_one_is_harmless(show, shop):
     page = show(shop)
     branch(page, "search", "in").click()
-    branch(page, "Entry: the trail starts", "in").first.click()
-    branch(page, "Exit: the trail ends").click()
+    branch(page, "Entry (start)", "in").first.click()
+    branch(page, "Exit (end)").click()
     file, address = page.url.split("#")
     page.goto("about:blank")
     page.goto(f"{file}#{address}")

@@ -6,7 +6,8 @@ function element(tag, properties, ...children) {
   return made;
 }
 
-// `options()` gives { names, content(), choose() } for each option, commonest first. `whyNot()` explains a missing one.
+// `options()` gives { names, content(), choose() } for each option, commonest first. Its names are the whole one
+// and any shorter label. `whyNot()` explains why something may be missing.
 function combobox(input, options, whyNot) {
   const LISTED = 50;
   const popup = input.nextElementSibling;
@@ -25,18 +26,20 @@ function combobox(input, options, whyNot) {
     return folded.get(text);
   }
 
-  // The very name comes first, then names that begin with the text, then those that hold all its words.
+  // The very name comes first, then one that begins with the text. Words in a label count before those in a shared host.
   function matches(typed) {
     const text = fold(typed);
     const words = text.split(/\s+/);
+    const holds = (name) => words.every((word) => fold(name).includes(word)) || name.includes(typed);
     const tests = [
-      (name) => name === typed,
-      (name) => fold(name) === text,
-      (name) => fold(name).startsWith(text),
-      (name) => words.every((word) => fold(name).includes(word)) || name.includes(typed),
+      (names) => names.includes(typed),
+      (names) => names.some((name) => fold(name) === text),
+      (names) => names.some((name) => fold(name).startsWith(text)),
+      (names) => holds(names.at(-1)),
+      (names) => holds(names[0]),
     ];
     const ranks = tests.map(() => []);
-    for (const option of options()) ranks[tests.findIndex((test) => option.names.some(test))]?.push(option);
+    for (const option of options()) ranks[tests.findIndex((test) => test(option.names))]?.push(option);
     return ranks.flat();
   }
 

@@ -36,6 +36,7 @@ class ExplorerAddress {
   arrive(state) {
     const { view, earlier } = this.entry;
     const typed = this.read();
+    this.leaving = false;
     this.entry = state?.view ? state : typed ? { view: typed, earlier: [...earlier, view] } : { view, earlier };
     this.write("replaceState");
     this.restore(this.entry.view, Boolean(typed && !state));
@@ -49,9 +50,10 @@ class ExplorerAddress {
 
   back() {
     const { earlier, pushed } = this.entry;
-    if (!earlier.length) return;
+    if (!earlier.length || this.leaving) return;
     // Browsers forget their oldest entries, and past them the browser's Back would leave the page.
-    if (this.usable && pushed && earlier.length < history.length - 1) return history.back();
+    this.leaving = this.usable && pushed && earlier.length < history.length;
+    if (this.leaving) return history.back();
     this.entry = { view: earlier.at(-1), earlier: earlier.slice(0, -1) };
     this.write("replaceState", ExplorerAddress.of(this.entry.view));
     this.restore(this.entry.view, false);

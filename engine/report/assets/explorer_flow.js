@@ -84,7 +84,7 @@ class ExplorerFlow {
       const last = path.slice(-1);
       const alone = forward && path.length > 1 ? this.paths.visits([...last, state]) / this.paths.visits(last) : undefined;
       const edge = SharedPaths.isEdge(state);
-      const name = edge ? (forward ? "Exit: the trail ends" : "Entry: the trail starts") : this.paths.label(state);
+      const name = edge ? (forward ? "Exit (end)" : "Entry (start)") : this.paths.label(state);
       const kind = `${edge ? "edge" : ""} ${state === chosen ? "chosen" : ""}`;
       const button = add(state, kind, { name, n: n[row], chance: model[row], alone, more: [this.medianTime(longer), this.goalRate(longer)] });
       button.ariaPressed = String(state === chosen);
@@ -93,7 +93,7 @@ class ExplorerFlow {
     const [rest, unheld] = [total - sum(shown, n), total - sum(all, n)];
     if (rest) {
       const others = all.length - shown.length;
-      const name = others ? `All others: choose from ${others.toLocaleString("en")} more` : "All others";
+      const name = others ? `All others: list ${others.toLocaleString("en")}` : "All others";
       add(undefined, "rest", { name, n: rest, chance: Math.max(1000 - sum(shown, model), 0), more: [] }).ariaDisabled = String(!others);
     }
     if (unheld) column.append(element("p", {}, `${unheld.toLocaleString("en")} of the others went by ${this.unheldWays(path)}.`));
@@ -133,7 +133,7 @@ class ExplorerFlow {
       const [x0, x1] = (forward ? [from.right, to.left] : [from.left, to.right]).map((x) => x - origin.left);
       const above = used.get(button.parentNode) ?? 0;
       used.set(button.parentNode, above + share);
-      const [thickness, middle] = [Math.max(BAND * share, 1.5), (x0 + x1) / 2];
+      const [thickness, middle] = [BAND * share, (x0 + x1) / 2];
       const y0 = from.top - origin.top + (from.height - BAND) / 2 + BAND * above;
       const y1 = to.top - origin.top + (to.height - thickness) / 2;
       const [low0, low1] = [y0 + thickness, y1 + thickness];
