@@ -20,7 +20,7 @@ LONGEST_PATH = 7
 LONGEST_NAME = 1000
 MOST_BYTES = 3_800_000
 # The part of the room still left that goes to the states, to single steps, and to each longer length of path.
-FOR_STATES, FOR_STEPS, FOR_LONGER = 0.6, 0.7, 0.4
+FOR_STATES, FOR_STEPS, FOR_LONGER = 0.6, 0.75, 0.4
 
 
 @dataclass(frozen=True)

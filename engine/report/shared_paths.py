@@ -44,12 +44,13 @@ class SharedTally:
         """The `most` commonest paths that add a state to the level last counted, or to its first rows."""
         db, length = self._trails.db, 1 if shorter is None else shorter.states.shape[1] + 1
         columns = [f"s{place + 1}" for place in range(length)]
-        runs = db.view("report/runs", walkers=self._walkers, length=length, goals=self._goals, timed=self.timed)
+        runs = db.view("report/runs", walkers=self._walkers, length=length, goals=self._goals, timed=False)
         kept = None if shorter is None else f"(from {self._latest} where item < {len(shorter)})"
         self._latest = db.table("report/shared_paths", runs=runs, shorter=kept, columns=columns, most=most)
         found = db.arrays("report/level", level=self._latest)
         seconds = np.full(len(found["n"]), np.nan)
         if self.timed and length > 1:
+            runs = db.view("report/runs", walkers=self._walkers, length=length, goals=(), timed=True)
             times = db.view("journeys/paths/matched", visits=runs, commonest=self._latest, columns=columns)
             values = {"times": times, "sided": False, "shares": [0.5], "weighted": self._trails.weighted}
             for item, _, [median] in db.rows("journeys/quantiles", **values):

@@ -2,31 +2,24 @@
    A path less its last state, its `parent`, must be among the `shorter` ones, and so must the path less its first. #}
 {% set last = columns[-1] %}
 with counted as (
-    select
-        {{ "shorter.item" if shorter else "-1" }} as parent,
-        runs.{{ last }},
-        sum(weight)::bigint as n,
-        sum(if(converts, weight, 0))::bigint as converted
-    from {{ runs }} as runs
+    select {{ columns | join(", ") }}, sum(weight)::bigint as n, sum(if(converts, weight, 0))::bigint as converted
+    from {{ runs }}
 {% if shorter %}
-    join {{ shorter }} as shorter using ({{ columns[:-1] | join(", ") }})
+    {# With an inner join, DuckDB would group all the runs first. #}
+    semi join {{ shorter }} as head using ({{ columns[:-1] | join(", ") }})
 {% endif %}
-    group by 1, 2
+    group by all
     having min(first_walker) < max(last_walker)
 ),
 
 paths as (
+    select counted.*, {{ "head.item" if shorter else "-1" }} as parent
+    from counted
 {% if shorter %}
-    select counted.*{% for column in columns[:-1] %}, head.{{ column }}{% endfor %}
+    join {{ shorter }} as head using ({{ columns[:-1] | join(", ") }})
+    semi join {{ shorter }} as tail
+        on {% for column in columns[1:] %}{{ " and " if not loop.first }}tail.{{ columns[loop.index0] }} = counted.{{ column }}{% endfor %}
 
-    from counted
-    join {{ shorter }} as head on head.item = counted.parent
-    semi join {{ shorter }} as tail on tail.{{ columns[-2] }} = counted.{{ last }}
-{% for column in columns[1:-1] %}
-        and tail.{{ columns[loop.index0] }} = head.{{ column }}
-{% endfor %}
-{% else %}
-    from counted
 {% endif %}
 ),
 
@@ -37,8 +30,8 @@ ranked as (
 {% if columns | length == 1 %}
         s1 = 0 as foremost
 {% elif columns | length == 2 %}
-        {# However rare a state is, it keeps its commonest way out and its commonest way in. #}
-        1 in (
+        {# The commonest steps get half of the room. Then each state, however rare, gets its main way out and way in. #}
+        row_number() over (order by n desc, s1, s2) <= {{ most // 2 }} or 1 in (
             row_number() over (partition by s1 order by n desc, s2), row_number() over (partition by s2 order by n desc, s1)
         ) as foremost
 {% else %}

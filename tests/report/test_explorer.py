@@ -118,18 +118,18 @@ def test_a_weight_does_not_make_one_user_several():
 
 
 @pytest.mark.parametrize("stem", ["p", "https://example.com/<é&>/" + "long/" * 20])
-def test_a_large_log_keeps_to_its_room_with_true_counts_and_says_what_is_missing(monkeypatch, stem):
-    monkeypatch.setattr(explorer, "MOST_BYTES", 30_000)
+def test_a_large_log_keeps_to_its_room_with_true_counts_and_says_what_is_missing(stem):
     rng = random.Random(2)
     lists = [[f"{stem}{int(400 * rng.random() ** 3)}" for _ in range(6)] for _ in range(4000)]
-    found = explore(lists)
+    found = Explorer.of(tc.trails(lists), tc.fit(lists), most_bytes=40_000)
     paths, expected = held(found.json()), shared_visits([(n, own, [0] * 6) for n, own in enumerate(lists)])
-    assert 20_000 < len(found.json().encode()) <= 30_000
+    assert 25_000 < len(found.json().encode()) <= 40_000
     assert len(paths) < len(expected)
     for path, figures in paths.items():
         assert figures["n"] == len(expected[path])
         assert len(path) == 1 or (path[1:] in paths and path[:-1] in paths)
     steps = [path for path in expected if len(path) == 2 and path[:1] in paths and path[1:] in paths]
+    assert all(step in paths for step in sorted(steps, key=lambda step: -len(expected[step]))[:50])
     for end in (0, 1):  # every state keeps a way out and a way in
         assert {step[end] for step in steps} == {step[end] for step in steps if step in paths}
     missing = [len(own) for path, own in expected.items() if len(path) == 1 and path not in paths]
