@@ -68,7 +68,7 @@ def flow_chart(trails: Trails) -> Chart | None:
     }
     first = root.branches[0]
     return Chart(
-        f"The commonest start is {names.quoted(first.name)}, in {percent(first.trails / root.trails)} of trails",
+        f"{percent(first.trails / root.trails)} of trails start at {names.quoted(first.name)}",
         "Every path from left to right is an opening that really occurred, with its share of all trails. Grey marks "
         "the trails that end there and all the others, so that every split adds up. What only one user did is among "
         "the others. Trails may go on past the tips.",

@@ -167,7 +167,7 @@ def _drawing(places: Mapping[int, Place], links: Mapping[Link, int], layout: Lay
             n / max(links.values()),
             f"{ends[a]} › {ends[b]}<br>{plural(n, 'step')}, {percent(n / places[a].visits)} of those from there",
         )
-        for (a, b), n in reversed(links.items())
+        for (a, b), n in reversed(list(links.items()))
     ]
     spare = (WIDTH - layout.width) / 2 + 2
     hidden = {"visible": False, "fixedrange": True}

@@ -93,7 +93,7 @@ class ExplorerFlow {
     const [rest, unheld] = [total - sum(shown, n), total - sum(all, n)];
     if (rest) {
       const others = all.length - shown.length;
-      const name = others ? `All others: list ${others.toLocaleString("en")}` : "All others";
+      const name = others ? `All others: show ${others.toLocaleString("en")} more` : "All others";
       add(undefined, "rest", { name, n: rest, chance: Math.max(1000 - sum(shown, model), 0), more: [] }).ariaDisabled = String(!others);
     }
     if (unheld) column.append(element("p", {}, `${unheld.toLocaleString("en")} of the others went by ${this.unheldWays(path)}.`));
