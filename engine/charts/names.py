@@ -3,9 +3,10 @@
 import html
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 
 from trailchain.engine.base.layout import CUT, shortened
 from trailchain.engine.base.text import printable
@@ -14,7 +15,33 @@ LONGEST_LABEL, LONGEST_WHOLE = 36, 400
 # Between these marks, a right-to-left name cannot reorder the words and numbers round it.
 ISOLATE, END_ISOLATE = "\u2068", "\u2069"
 _ISOLATED = re.compile(f"{ISOLATE}([^{ISOLATE}{END_ISOLATE}]*){END_ISOLATE}")
-_PAGE: ContextVar["Names | None"] = ContextVar("page_names", default=None)
+MOST_AT_ONCE, TYPICAL = 5000, 20
+
+
+@dataclass
+class _Book:
+    """The labels given so far. Of very many states, each is `waiting` until it is shown, and is then shortened beside
+    a few `typical` ones."""
+
+    labels: dict[str, str] = field(default_factory=dict)
+    states: dict[str, str] = field(default_factory=dict)  # by label
+    plotted: dict[str, str] = field(default_factory=dict)
+    waiting: set[str] = field(default_factory=set)
+    typical: list[str] = field(default_factory=list)
+
+    def add(self, states: Iterable[str | None]) -> None:
+        if not (new := {name: printable(name) for name in states if name is not None and name not in self.labels}):
+            return
+        short = shortened([*new.values(), *self.typical], LONGEST_LABEL)
+        for name in sorted(new, key=lambda name: (short[new[name]] != name, name)):  # whole names choose first
+            label, number = short[new[name]], 1
+            while label in self.states:
+                number += 1
+                label = f"{short[new[name]]} #{number}"
+            self.labels[name], self.states[label] = label, name
+
+
+_PAGE: ContextVar[_Book | None] = ContextVar("page_names", default=None)
 
 
 class Names:
@@ -24,22 +51,19 @@ class Names:
     """
 
     def __init__(self, states: Iterable[str | None] = ()) -> None:
-        page = _PAGE.get()
-        self._labels: dict[str, str] = page._labels if page else {}
-        self._states: dict[str, str] = page._states if page else {}
-        self._plotted: dict[str, str] = page._plotted if page else {}
-        self._add(states)
+        self._book = _PAGE.get() or _Book()
+        self._book.add(states)
 
     def short(self, name: str) -> str:
         """Plain text, for an element of its own, such as a <bdi>."""
-        if name not in self._labels:
-            self._add([name])
-        return self._labels[name]
+        if name not in self._book.labels:
+            self._book.add([name])
+        return self._book.labels[name]
 
     def label(self, name: str) -> str:
         """For Plotly's text. A page shows the whole name when the label is hovered or focused."""
         if (short := self.short(name)) != name:
-            self._plotted[short] = clipped(name, LONGEST_WHOLE)
+            self._book.plotted[short] = clipped(name, LONGEST_WHOLE)
         return literal(isolated(short))
 
     def whole(self, name: str) -> str:
@@ -51,34 +75,29 @@ class Names:
         return f"“{isolated(self.short(name))}”"
 
     def state_of(self, label: str) -> str | None:
-        return self._states.get(label)
+        return self._book.states.get(label)
 
     def __contains__(self, name: str) -> bool:
-        return name in self._labels
+        return name in self._book.labels or name in self._book.waiting
 
     @property
     def plotted(self) -> dict[str, str]:
         """The whole name behind each shortened label that a chart has used."""
-        return dict(self._plotted)
-
-    def _add(self, states: Iterable[str | None]) -> None:
-        new = {name: printable(name) for name in states if name is not None and name not in self._labels}
-        short = shortened(new.values(), LONGEST_LABEL)
-        for name in sorted(new, key=lambda name: (short[new[name]] != name, name)):  # whole names choose first
-            label, number = short[new[name]], 1
-            while label in self._states:
-                number += 1
-                label = f"{short[new[name]]} #{number}"
-            self._labels[name], self._states[label] = label, name
+        return dict(self._book.plotted)
 
 
 @contextmanager
-def one_naming(states: Iterable[str | None] = ()) -> Iterator[Names]:
+def one_naming(states: Sequence[str | None] = ()) -> Iterator[None]:
     """Gives a state one label in all the charts and the page that are made inside it."""
-    names = Names(states)
-    token = _PAGE.set(names)
+    book = _PAGE.get() or _Book()
+    if len(states) > MOST_AT_ONCE:
+        book.waiting.update(filter(None, states))
+        book.typical += [printable(name) for name in states[:: len(states) // TYPICAL] if name]
+    else:
+        book.add(states)
+    token = _PAGE.set(book)
     try:
-        yield names
+        yield
     finally:
         _PAGE.reset(token)
 

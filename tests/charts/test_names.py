@@ -75,3 +75,12 @@ def test_a_remedy_stays_whole_so_that_it_can_be_copied():
     name = f"{HOST}/my basket"
     shown = StateMarkup(Names([name])).prose(f"--drop-doubles '{name}' or `segment` helps")
     assert shown == f"<code>--drop-doubles &#39;{name}&#39;</code> or <code>segment</code> helps"
+
+
+def test_of_very_many_states_only_those_that_are_shown_are_shortened(monkeypatch):
+    monkeypatch.setattr("trailchain.engine.charts.names.MOST_AT_ONCE", 100)
+    states = [f"{HOST}/item/{number}" for number in range(1000)]
+    with one_naming(states):
+        assert states[7] in Names()
+        assert Names().state_of("…/item/7") is None
+        assert Names([states[7]]).short(states[7]) == Names().short(states[7]) == "…/item/7"
