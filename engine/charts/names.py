@@ -33,6 +33,9 @@ class _Book:
         if not (new := {name: printable(name) for name in states if name is not None and name not in self.labels}):
             return
         short = shortened([*new.values(), *self.typical], LONGEST_LABEL)
+        for name in new.values():
+            if short[name] != name and not any(map(str.isalnum, short[name])):  # a home page is all that others share
+                short[name] = CUT + name[1 - LONGEST_LABEL :]
         for name in sorted(new, key=lambda name: (short[new[name]] != name, name)):  # whole names choose first
             label, number = short[new[name]], 1
             while label in self.states:

@@ -1,6 +1,7 @@
 """What the page's explorer holds: as many shared paths as there is room for, and the model's chance of each step."""
 
 import math
+from bisect import bisect
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise, takewhile
@@ -113,6 +114,8 @@ def _levels(tally: SharedTally, trails: Trails, row_bytes: int, most_bytes: int)
     """The commonest paths of each length, within `most_bytes`."""
     states = tally.longer(None, int(most_bytes * FOR_STATES / row_bytes))
     held = [trails.labels[state] for state in states.states[:, 0]]
+    # Shortening names is slow, so those that cannot fit go first.
+    held = held[: bisect(list(accumulate(len(_json((name or "")[:LONGEST_NAME])) for name in held)), most_bytes)]
     names = Names(held)
     sizes = accumulate(row_bytes + len(_json(_spellings(name or "", names)).encode()) for name in held)
     used = list(takewhile(lambda size: size <= most_bytes * FOR_STATES, sizes))

@@ -21,6 +21,7 @@ from trailchain.engine.trails.tally import FOLDS
 
 MIN_COUNTS = (1, 2, 3, 5, 10, 25, 100)
 MOST_PRUNED_TRANSITIONS = 500_000  # a larger model is fitted to the sample
+DEEPEST_LOSS = -3  # in gains; an axis that went lower would flatten all the rest
 TESTED_FOLDS = range(FOLDS // 5)
 
 
@@ -63,15 +64,21 @@ def _pruning_chart(counts: Counts, sample: Sample, row: OrderRow) -> Chart | Non
     columns = {"min_count": list(sizes), "transitions": list(sizes.values()), "kept": shares}
     columns |= {"held_out_gain": gains, "gain_kept": kept}
     headings = {"min_count": "Least times seen", "kept": "Transitions kept", "gain_kept": "Gain kept"}
-    names, low = [str(least) for least in sizes], min(0, *kept)
+    names, low = [str(least) for least in sizes], max(min(0, *kept), DEEPEST_LOSS)
+    if min(kept) < 0:
+        beyond = f", and it runs off the bottom, to {min(kept):.0%}" * (min(kept) < low)
+        remark = f"Below 0% it predicts worse than order 1{beyond}. {remark}"
     room = 0.06 * (max(kept) - low)
     return Chart(
         _pruning_title(list(sizes), shares, kept),
         f"The order-{order} model, pruned to the transitions seen often enough, and tested on a fifth of the trails. "
-        f"{'Below 0%, it predicts worse than order 1. ' * (low < 0)}{remark}".strip(),
+        f"{remark}".strip(),
         Table("", columns, dict(zip(columns, ("d", ",d", ".1%", "+.2%", ".1%"), strict=True))),
         lines(
-            [line(headings["gain_kept"], names, kept, MAIN), line(headings["kept"], names, shares, BESIDE)],
+            [
+                line(headings["gain_kept"], names, kept, MAIN | {"cliponaxis": True}),
+                line(headings["kept"], names, shares, BESIDE),
+            ],
             specs.axis(headings["min_count"], type="category", showgrid=False),
             specs.share_axis("Share kept", range=[low - room, max(kept) + room]),
         ),

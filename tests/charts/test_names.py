@@ -22,6 +22,10 @@ def test_long_names_lose_what_they_share():
     ]
 
 
+def test_a_home_page_keeps_more_than_its_slash():
+    assert Names([f"{HOST}/", f"{HOST}/a", f"{HOST}/b"]).short(f"{HOST}/").endswith("merchandise-store.com/")
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_labels_are_distinct_even_for_states_that_come_later(seed):
     rng = random.Random(seed)
@@ -82,5 +86,5 @@ def test_of_very_many_states_only_those_that_are_shown_are_shortened(monkeypatch
     states = [f"{HOST}/item/{number}" for number in range(1000)]
     with one_naming(states):
         assert states[7] in Names()
-        assert Names().state_of("…/item/7") is None
-        assert Names([states[7]]).short(states[7]) == Names().short(states[7]) == "…/item/7"
+        assert Names().state_of("…/7") is None
+        assert Names([states[7]]).short(states[7]) == Names().short(states[7]) == "…/7"

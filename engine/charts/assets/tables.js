@@ -4,6 +4,8 @@
   function fit(frame) {
     const table = frame.querySelector("table");
     table.classList.remove("folded");
+    const digits = Math.max(...[...table.querySelectorAll("td.number")].map((cell) => cell.textContent.length));
+    table.style.setProperty("--figure-width", `${Math.max(60, 7 * digits + 4)}px`);
     table.classList.toggle("folded", frame.scrollWidth > frame.clientWidth + 1);
   }
 
