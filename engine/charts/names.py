@@ -30,7 +30,7 @@ class _Book:
     typical: list[str] = field(default_factory=list)
 
     def add(self, states: Iterable[str | None]) -> None:
-        if not (new := {name: printable(name) for name in states if name is not None and name not in self.labels}):
+        if not (new := {name: _bounded(name) for name in states if name is not None and name not in self.labels}):
             return
         short = shortened([*new.values(), *self.typical], LONGEST_LABEL)
         for name in new.values():
@@ -66,7 +66,7 @@ class Names:
     def label(self, name: str) -> str:
         """For Plotly's text. A page shows the whole name when the label is hovered or focused."""
         if (short := self.short(name)) != name:
-            self._book.plotted[short] = clipped(name, LONGEST_WHOLE)
+            self._book.plotted[short] = _bounded(name)
         return literal(isolated(short))
 
     def whole(self, name: str) -> str:
@@ -95,7 +95,7 @@ def one_naming(states: Sequence[str | None] = ()) -> Iterator[None]:
     book = _PAGE.get() or _Book()
     if len(states) > MOST_AT_ONCE:
         book.waiting.update(filter(None, states))
-        book.typical += [printable(name) for name in states[:: len(states) // TYPICAL] if name]
+        book.typical += [_bounded(name) for name in states[:: len(states) // TYPICAL] if name]
     else:
         book.add(states)
     token = _PAGE.set(book)
@@ -103,6 +103,10 @@ def one_naming(states: Sequence[str | None] = ()) -> Iterator[None]:
         yield
     finally:
         _PAGE.reset(token)
+
+
+def _bounded(name: str) -> str:
+    return clipped(name, LONGEST_WHOLE)
 
 
 def is_right_to_left(text: str) -> bool:

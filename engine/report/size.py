@@ -55,11 +55,11 @@ def _pruning_chart(counts: Counts, sample: Sample, row: OrderRow) -> Chart | Non
     tree, rows = training.split(TESTED_FOLDS)
     first = training.held_out_bits(pruned_map(tree, 1, 1), rows)
     n = tree.levels[order].n
-    sizes = {least: kept for least in MIN_COUNTS if (kept := int((n >= least).sum()))}
+    sizes = {least: size for least in MIN_COUNTS if (size := int((n >= least).sum()))}
     gains = [1 - training.held_out_bits(pruned_map(tree, order, least), rows) / first for least in sizes]
     if gains[0] <= 0:
         return None
-    shares = [kept / len(n) for kept in sizes.values()]
+    shares = [size / len(n) for size in sizes.values()]
     kept = [gain / gains[0] for gain in gains]
     columns = {"min_count": list(sizes), "transitions": list(sizes.values()), "kept": shares}
     columns |= {"held_out_gain": gains, "gain_kept": kept}

@@ -18,7 +18,7 @@ QUIET = [
 
 @pytest.fixture(scope="session")
 def shop(fixtures):
-    return tc.report(fixtures / "shop.csv", goal="purchase")
+    return tc.report(fixtures / "shop.csv", goal="purchase", steps=["product", "cart", "purchase"], within="1h")
 
 
 @pytest.fixture(scope="session")
@@ -44,12 +44,13 @@ def browser():
 def show(browser, tmp_path):
     """Opens a report's file. Whatever the page logs, throws, asks or requests lands in `page.events`."""
     context = browser.new_context()
-    context.set_default_timeout(180_000)  # a busy machine is no failure
+    context.set_default_timeout(60_000)  # a busy machine is no failure
 
-    def show(report, width=1280):
+    def show(report, width=1280, theme="light"):
         report.save(file := tmp_path / "report.html")
         page = context.new_page()
         page.set_viewport_size({"width": width, "height": 900})
+        page.emulate_media(color_scheme=theme)
         page.events = events = []
         page.on("console", lambda message: events.append(message.text))
         page.on("pageerror", lambda error: events.append(str(error)))

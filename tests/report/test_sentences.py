@@ -8,6 +8,7 @@ import random
 import re
 from collections import Counter
 from dataclasses import dataclass
+from itertools import pairwise
 
 import pytest
 
@@ -21,7 +22,7 @@ PARTS = {
     "<s>": "s?",
     "<…>": "(.+?)",
 }
-ACTS = {
+CAUSE_WORDS = {
     "filter": "filter",
     "heavy_users": "heavy",
     "doubled_events": "twice|doubled",
@@ -92,10 +93,14 @@ class Beside:
         return self.order < 2 and self.tested_through > 1 and not self.causes
 
     def share_of(self, words):
-        return next(one["share"] for one in self.causes if re.search(ACTS[one["cause"]], words))
+        return next(one["share"] for one in self.causes if re.search(CAUSE_WORDS[one["cause"]], words))
 
     def is_main(self, words):
         return self.share_of(words) == max(one["share"] for one in self.causes)
+
+
+def quoted(text):
+    return re.findall("“(.*?)”", text)
 
 
 def sized(words, gain):
@@ -106,7 +111,7 @@ def sized(words, gain):
 def stand_out(b, extent, names, share):
     rows = b.table("states")[: names.count("“")]
     held, visits = (sum(row[name] for row in rows) for name in ("share_of_gain", "share_of_visits"))
-    in_order = re.findall("“(.*?)”", names) == [row["state"] for row in rows]
+    in_order = quoted(names) == [row["state"] for row in rows]
     return in_order and share == held and held >= {"almost only": 0.8, "mostly": 0.5}[extent] and visits < held
 
 
@@ -121,19 +126,19 @@ def example(b, more, does, origin, less):
     }
     came = [following] if origin == "it" else [name or None for name in re.findall("“(.*?)”|the start", origin)]
     shares = [case[side]["steps"] / case[side]["support"] for side in ("more", "less")]
-    return fits[does] and came == history[:-1] and [more, less] == shares and history[-1] == b.table("states")[0]["state"]
+    return (
+        fits[does] and came == history[:-1] and [more, less] == shares and history[-1] == b.table("states")[0]["state"]
+    )
 
 
 def support(b, order, about):
-    scales = {"million": 1e6, "billion": 1e9, "trillion": 1e12}
-    number, _, scale = about.replace(",", "").partition(" ")
-    if "10" in about and not about.isascii():
-        power = re.sub(".*10(?=[⁰-⁹¹²³])", "", about).translate(str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹", "0123456789"))
-        number, scales, scale = number if scale else "1", {"": 10 ** int(power)}, ""
     last = b.rows[-1]
-    return order == last["order"] and float(number) * scales.get(scale, 1) == pytest.approx(
-        1 / last["support_ratio"], rel=0.5
-    )
+    if isinstance(about, Figure):  # to two digits
+        return order == last["order"] and float(about.text.replace(",", "")) == float(
+            f"{1 / last['support_ratio']:.2g}"
+        )
+    number, scale = about.split()
+    return Figure(number) == 1 / last["support_ratio"] / {"million": 1e6, "billion": 1e9, "trillion": 1e12}[scale]
 
 
 def mildest_pruning(b):
@@ -243,12 +248,11 @@ CHARTS = {
     "The gain is spread widely: the top <n> states hold <p> of it": (
         lambda b, n, p: n == len(b.rows) and p == sum(b.column("share_of_gain")) < 0.5
     ),
-    "A map of (?:all )?<n>(?: of <n>)? state<s>(?:: history matters most at (?:<q>|the <n> marked ◆))?": (
-        lambda b, n, total, state, marked: (
+    "A map of (?:all )?<n>(?: of <n>)? state<s>(?:: history matters most at (?:(“.*”)|the <n> marked ◆))?": (
+        lambda b, n, total, named, marked: (
             n == len(b.rows)
             and (total or n) == b.document["input"]["states"]
-            and (marked or bool(state)) == sum(map(bool, b.column("marked")))
-            and (not state or b.row(state)["marked"])
+            and (marked == len(marked_states(b)) if marked else set(quoted(named or "")) == marked_states(b))
         )
     ),
     "◆ marks where <p> of the gain .*": lambda b, p: (
@@ -267,11 +271,14 @@ CHARTS = {
     "Giving each state its own order saves little or nothing|No fixed order predicts new trails better .*": (
         lambda b: all(row["held_out_gain"] < max(b.peak, 0.001) for row in b.rows if row["fractional_order"] < 0.9)
     ),
+    "There is little to share out: no fixed order gains more than <p>": (
+        lambda b, p: float(p.text.removeprefix("under ")[:-1]) <= 1 and b.held_out(b.practical_order) < 0.015
+    ),
     "It runs off the bottom, to a loss of <p>": lambda b, p: p == -min(b.column("held_out_gain")),
     "<p> of the transitions give <p> of the gain": lambda b, kept, gain: any(
         (kept, gain) == (row["kept"], row["held_out_gain"] / b.rows[0]["held_out_gain"]) for row in b.rows
     ),
-    "Rare transitions matter: dropping those seen (?:only once|under <n> times) (?:leaves <p> of the gain|predicts .*)": (
+    "Rare transitions matter: .* seen (?:only once|under <n> times) (?:leaves <p> of the gain|predicts .*)": (
         lambda b, n, p: (
             (n or 2) == (row := mildest_pruning(b))["min_count"]
             and (p == row["gain_kept"] < 0.9 if p else row["held_out_gain"] <= 0)
@@ -320,7 +327,7 @@ CHARTS = {
     ),
     "After <…>, <p> go on, against <p> of the others there": lambda b, history, *rates: (
         list(rates) == [b.rows[0]["rate"], b.rows[0]["baseline"]]
-        and all(state in b.rows[0]["history"] for state in re.findall("“(.*?)”", history))
+        and all(state in b.rows[0]["history"] for state in quoted(history))
     ),
     "It shows <n> of <n>: .*": lambda b, shown, total: int(shown) <= len(b.rows) and int(shown) < int(total),
     "Lines are 95% intervals.*": lambda b: any(name.endswith("_low") for name in b.rows[0]),
@@ -373,11 +380,11 @@ def check_report(kind, seed):
     with tc.trails(log, **options) as trails:
         frame = trails.to_pandas()
         rows = list(zip(frame["states"], frame["weight"], strict=True))
-        common = [state for state, _ in Counter(state for states, _ in rows for state in states).most_common()]
-        asked = {"goal": common[len(common) // 2], "steps": common[:3]} if seed % 2 and len(common) > 3 else {}
+        common = [state for state, _ in Counter(state for states, _ in rows for state in states[1:]).most_common()]
+        asked = {"goal": common[1], "steps": common[2::-1]} if seed % 2 and len(common) > 3 else {}
         report = tc.report(trails, max_order=3 + seed % 2, **asked)
     document = report.to_dict()
-    repeats = sum(n * (a == b) for states, n in rows for a, b in zip(states, states[1:], strict=False))
+    repeats = sum(n * (a == b) for states, n in rows for a, b in pairwise(states))
     document["repeats"] = repeats / document["input"]["events"]
     document["short"] = sum(n for states, n in rows if len(states) < 6) / document["input"]["trails"]
 

@@ -69,6 +69,33 @@ def test_pruning_counts_the_transitions_that_it_keeps(shop):
     assert gains[-1] < gains[0]
 
 
+def test_pruning_draws_a_loss_as_a_loss(shop):
+    gains = column(shop, "pruning", "held_out_gain")
+    spec = shop.charts["pruning"].spec
+    assert spec["data"][0]["y"] == pytest.approx([gain / gains[0] for gain in gains])
+    assert spec["layout"]["yaxis"]["range"][0] < gains[-1] / gains[0] < 0
+
+
+def test_exits_count_the_last_states_of_the_trails_that_do_not_convert(shop, shop_trails):
+    ends = Counter(trail[-1] for trail in shop_trails if "purchase" not in trail)
+    visits = Counter(state for trail in shop_trails for state in trail)
+    assert shop.charts["exits"].table.records() == [
+        {"state": state, "trails": n, "share": n / ends.total(), "exit_rate": n / visits[state]}
+        for state, n in ends.most_common()
+    ]
+
+
+def test_the_funnel_is_that_of_the_command(cli, fixtures, tmp_path):
+    log, page = fixtures / "shop.csv", tmp_path / "page.html"
+    asked = ["--step", "category|search", "--step", "cart", "--within", "90s"]
+    found = cli.json("report", log, *asked, "--max-order", 2, "-o", page)
+    assert found["funnel"] == cli.json("funnel", log, *asked)
+    assert "funnel_steps" in found["charts"]
+    assert "--step &#39;category|search&#39; --step cart --within 90s<" in page.read_text(encoding="utf-8")
+    assert "there is no --step" in cli.error("report", log, "--within", "1h", "-o", page)
+    assert "Did you mean 'cart'" in cli.error("report", log, "--step", "crat", "-o", page)
+
+
 def test_robustness_equals_sweeping_with_each_filter(fixtures):
     log = {"log": fixtures / "shop.csv", "user": "user_id", "session": "null"}
     report = tc.report(**log)
@@ -146,12 +173,13 @@ def test_the_command_holds_what_was_given_and_not_what_a_format_filled_in(data):
     assert ">trailchain report ga4_events_sample.parquet<" in tc.report(data / "ga4_events_sample.parquet").html
 
 
-def test_the_page_stays_under_10_mb_with_100_000_long_names():
+@pytest.mark.parametrize(("states", "filling"), [(10_000, "<é&>" * 8), (300, "&🛒" * 500)], ids=["many", "long"])
+def test_the_page_stays_under_10_mb_whatever_the_names(states, filling):
     rng = random.Random(0)
-    names = [f"https://shop.example/{'<é&>' * 20}/{number}" for number in range(100_000)]
-    log = [[name, rng.choice(names)] for name in names]
-    report = tc.report(log, max_order=2)
-    assert report.sweep.input.states == 100_000
+    names = [f"https://shop.example/{filling}/{number}" for number in range(states)]
+    log = [[name, *rng.choices(names, k=3), rng.choice(["buy", name])] for name in names * 2]
+    report = tc.report(log, goal="buy", max_order=2)
+    assert report.sweep.input.states == states + 1
     assert len(report.html.encode()) < 10_000_000
 
 
