@@ -258,7 +258,7 @@ CHARTS = {
     "◆ marks where <p> of the gain .*": lambda b, p: (
         p == sum(row["share_of_gain"] for row in b.table("states") if row["state"] in marked_states(b))
     ),
-    "The commonest start is <q>, in <p> of trails": lambda b, state, p: (
+    "<p> of trails start at <q>": lambda b, p, state: (
         (top := max((row for row in b.rows if not row["then"]), key=lambda row: row["share"]))["opening"] == [state]
         and p == top["share"]
     ),

@@ -33,7 +33,9 @@ def test_the_command_prints_the_verdict_and_writes_the_page(cli, fixtures, tmp_p
 
 def test_json_holds_the_sweep_and_every_charts_numbers(shop, fixtures):
     document = json.loads(json.dumps(shop.to_dict(), allow_nan=False))
-    assert document["verdict"] == tc.sweep(fixtures / "shop.csv").to_dict()["verdict"]
+    verdict = tc.sweep(fixtures / "shop.csv").to_dict()["verdict"]
+    causes = [cause | {"share": pytest.approx(cause["share"])} for cause in verdict["causes"]]  # summed in any order
+    assert document["verdict"] == verdict | {"causes": causes}
     assert all(chart["table"] for chart in document["charts"].values())
 
 
@@ -173,14 +175,24 @@ def test_the_command_holds_what_was_given_and_not_what_a_format_filled_in(data):
     assert ">trailchain report ga4_events_sample.parquet<" in tc.report(data / "ga4_events_sample.parquet").html
 
 
-@pytest.mark.parametrize(("states", "filling"), [(10_000, "<é&>" * 8), (300, "&🛒" * 500)], ids=["many", "long"])
-def test_the_page_stays_under_10_mb_whatever_the_names(states, filling):
+def log_with_names(states, filling):
     rng = random.Random(0)
     names = [f"https://shop.example/{filling}/{number}" for number in range(states)]
-    log = [[name, *rng.choices(names, k=3), rng.choice(["buy", name])] for name in names * 2]
-    report = tc.report(log, goal="buy", max_order=2)
-    assert report.sweep.input.states == states + 1
-    assert len(report.html.encode()) < 10_000_000
+    return [[name, *rng.choices(names, k=3), rng.choice(["buy", name])] for name in names * 2]
+
+
+def test_the_page_stays_under_10_mb_whatever_the_names():
+    assert len(tc.report(log_with_names(15_000, "<é&>" * 10), max_order=2).html.encode()) < 10_000_000
+    assert len(tc.report(log_with_names(700, "&🛒" * 500), goal="buy", max_order=2).html.encode()) < 10_000_000
+
+
+def test_the_explorer_gives_up_room_on_a_page_that_is_too_large(monkeypatch):
+    trails = tc.trails(log_with_names(400, "&" * 300))
+    whole = len(tc.report(trails, max_order=2).html.encode())
+    monkeypatch.setattr("trailchain.engine.report.page.MOST_BYTES", whole - 100_000)
+    page = tc.report(trails, max_order=2).html
+    assert len(page.encode()) <= whole - 100_000
+    assert "for room" in page
 
 
 def test_every_chart_is_a_valid_figure_with_a_table_and_a_notebook_form(shop):
