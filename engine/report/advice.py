@@ -11,6 +11,7 @@ from trailchain.engine.order.verdict import MENTIONED, NEARLY_ALL, Verdict
 from trailchain.engine.report.memory import Case, StateGains
 
 NAMED_STATES = 3
+FEW_STATES = 10  # too few to be worth grouping
 # A few states stand out if they hold this much of the gain, and at most `OF_VISITS` as much of the visits.
 EXTENTS, OF_VISITS = {"almost only": 0.8, "mostly": 0.5}, 0.8
 
@@ -41,13 +42,16 @@ def with_other_causes(verdict: Verdict) -> list[str]:
     ]
 
 
-def without_memory(verdict: Verdict) -> list[str]:
+def without_memory(verdict: Verdict, states: int) -> list[str]:
     use = "Use the current step alone, as `fit --max-order 1` does: this log makes no case for remembering more."
-    return [use, *_left_out(verdict), *([] if verdict.markovian else [_more_data(verdict)])]
+    return [use, *_left_out(verdict), *([] if verdict.markovian else [_more_data(verdict, states)])]
 
 
-def when_undecided(verdict: Verdict) -> list[str]:
-    return [_more_data(verdict), "Until then, draw no conclusion about memory. The counts on this page still hold."]
+def when_undecided(verdict: Verdict, states: int) -> list[str]:
+    return [
+        _more_data(verdict, states),
+        "Until then, draw no conclusion about memory. The counts on this page still hold.",
+    ]
 
 
 def _order_to_use(orders: Sequence[OrderRow], verdict: Verdict) -> str:
@@ -107,9 +111,10 @@ def _left_out(verdict: Verdict) -> list[str]:
     return [f"Run the report again without {one.what}; {one.remedy}." for one in verdict.left_out if one.remedy]
 
 
-def _more_data(verdict: Verdict) -> str:
+def _more_data(verdict: Verdict, states: int) -> str:
     if verdict.folds < 2:
         return "Add trails, or cut long ones into visits with --gap."
     if verdict.short[1] >= NEARLY_ALL:
         return "To learn more, read longer trails: a longer log, or one that is not cut into short sessions."
-    return "To learn more, read a longer log, or group the states with --map or --top-states."
+    grouping = ", or group the states with --map or --top-states" * (states > FEW_STATES)
+    return f"To learn more, read a log with more trails{grouping}."

@@ -66,14 +66,14 @@ def answer(sweep: Sweep, gains: StateGains | None, cases: Sequence[Case]) -> Ans
             tiles = [none, _gain_tile(sweep), *_cause_tile(verdict)]
         case "none":
             headline, meaning = _no_memory_found(verdict)
-            steps = advice.without_memory(verdict)
+            steps = advice.without_memory(verdict, sweep.input.states)
             seen = f"up to {percent(peak)}, which could be chance" if (peak := peak_gain(sweep)) else "nothing"
             none = Tile("Memory", "None found", f"On new trails, earlier steps gain {seen}.")
             tested = Tile("Tested as far as", f"{verdict.tested_through} steps", COUNTING)
             tiles = [none, tested, *_accuracy_tile(sweep)]
         case "undecided":
             headline, meaning = "This log cannot tell whether these users remember", _why_undecided(verdict)
-            steps = advice.when_undecided(verdict)
+            steps = advice.when_undecided(verdict, sweep.input.states)
             tiles = [Tile("Memory", "Undecided", "It is neither shown nor ruled out."), *_accuracy_tile(sweep)]
     if verdict.left_out:
         meaning += f" This answer leaves out {_left_out(verdict)}, but the charts show the log as it is."

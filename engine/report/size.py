@@ -66,7 +66,7 @@ def _pruning_chart(counts: Counts, sample: Sample, row: OrderRow) -> Chart | Non
     headings = {"min_count": "Least times seen", "kept": "Transitions kept", "gain_kept": "Gain kept"}
     names, low = [str(least) for least in sizes], max(min(0, *kept), DEEPEST_LOSS)
     if min(kept) < 0:
-        beyond = f", and it runs off the bottom, to {min(kept):.0%}" * (min(kept) < low)
+        beyond = f", and it runs off the bottom, to {min(kept):,.0%}" * (min(kept) < low)
         remark = f"Below 0% it predicts worse than order 1{beyond}. {remark}"
     room = 0.06 * (max(kept) - low)
     return Chart(

@@ -103,4 +103,6 @@
   }, { capture: true });
 
   restore(address.entry.view, Boolean(address.read()));
+  const map = document.querySelector("#map .wide"); // on a phone it starts at its middle, where the main flow is
+  map?.scrollTo((map.scrollWidth - map.clientWidth) / 2, 0);
 })();
