@@ -48,7 +48,11 @@ class Labels:
 
     def path(self, path: Path, before: str = "", after: str = "") -> Label:
         """A path between two pieces of plain text."""
-        runs = [(f"{ARROW} " * bool(place), name, times) for place, (name, times) in enumerate(_runs(path))]
+        return self.of_names(named(path), before, after)
+
+    def of_names(self, names: Sequence[str], before: str = "", after: str = "") -> Label:
+        """The same, of a path that is already `named`."""
+        runs = [(f"{ARROW} " * bool(place), name, times) for place, (name, times) in enumerate(_runs(names))]
         return self._label(before, runs, after)
 
     def listed(self, before: str, states: Path) -> Label:
@@ -65,7 +69,7 @@ class Labels:
 
     def quoted(self, path: Path) -> str:
         """A path in a sentence. A long one loses its middle."""
-        runs = [(name if name in (START, END) else self.names.quoted(name)) + times for name, times in _runs(path)]
+        runs = [(n if n in (START, END) else self.names.quoted(n)) + times for n, times in _runs(named(path))]
         return f" {ARROW} ".join(runs if len(runs) <= 5 else [*runs[:2], "…", *runs[-2:]])
 
     def going(self, state: str | None) -> str:
@@ -74,8 +78,8 @@ class Labels:
 
 
 def named(path: Path) -> list[str]:
-    """A path's states as people see them."""
-    return [state_name(state, END if place else START) for place, state in enumerate(path)]
+    """A path's states as people see them. None can be taken for the trail's start or end."""
+    return [START if state is None and not place else state_name(state, END) for place, state in enumerate(path)]
 
 
 def text_label(text: str) -> Label:
@@ -83,9 +87,9 @@ def text_label(text: str) -> Label:
     return Labels([]).path([], text)
 
 
-def _runs(path: Path) -> list[tuple[str, str]]:
+def _runs(names: Sequence[str]) -> list[tuple[str, str]]:
     """A path's states, with a mark for three or more in a row."""
-    runs = [(name, len(list(run))) for name, run in groupby(named(path))]
+    runs = [(name, len(list(run))) for name, run in groupby(names)]
     return [one for name, times in runs for one in ([(name, "")] * times if times < 3 else [(name, f" ×{times}")])]
 
 

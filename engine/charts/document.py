@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import html
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -49,6 +50,14 @@ def render_document(template: Path, charts: Mapping[str, Chart], scripts: Sequen
         scripts=sources,
         policy=POLICY + " ".join(map(_hash, sources)),
     )
+
+
+def framed(page: str, title: str, height: int) -> str:
+    """A page inside a notebook's, so that its style and scripts keep to themselves."""
+    settings = (
+        f'title="{html.escape(title)}" sandbox="allow-scripts" style="width: 100%; height: {height}px; border: 0"'
+    )
+    return f'<iframe {settings} srcdoc="{html.escape(page)}"></iframe>'
 
 
 def _hash(script: str) -> str:

@@ -1,8 +1,10 @@
 """Results that draw themselves: as a Plotly figure, in a notebook, and as a page."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from trailchain.engine.base.api import public
 from trailchain.engine.base.errors import TrailchainError
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 
 TEMPLATE = Path(__file__).with_name("assets") / "picture.html"
 MARK = b'<p class="note">Drawn with trailchain.'
+AROUND_CHART = 300  # pixels of a page, for its title, its caption and the margins
 
 
 class Drawing(Result):
@@ -38,13 +41,10 @@ class Drawing(Result):
     @public
     def save_plot(self, file: PathLike, *, force: bool = False) -> None:
         """Writes all its charts as one page, which needs no network. Only `force` replaces any file but such a page."""
-        from trailchain.engine.charts.document import render_document
-
         check_picture(file, getattr(self, "files", ()))
         with one_naming():
             charts = self.charts
-            sentences = [*self._setting_of_charts(), *[self._nothing_drawn()] * (not charts)]
-            page = render_document(TEMPLATE, charts, subject=self._subject, sentences=list(filter(None, sentences)))
+            page = _page(charts, self._subject, [*self._setting_of_charts(), *[self._nothing_drawn()] * (not charts)])
         with writing({Path(file): _is_picture}) as [draft]:
             draft.write_text(page, encoding="utf-8")
 
@@ -64,7 +64,30 @@ class Drawing(Result):
 
         if main := next(iter(self.charts.values()), None):
             display(main._repr_mimebundle_() | {"text/plain": unmarked(main.title)}, raw=True)
-        display({"text/html": self._repr_html_(), "text/plain": repr(self)}, raw=True)
+        display({"text/html": super()._repr_html_(), "text/plain": repr(self)}, raw=True)
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
+        """One output, for a front end that does not run IPython."""
+        main = next(iter(self.charts.values()), None)
+        return (main._repr_mimebundle_() if main else {}) | {"text/html": self._repr_html_(), "text/plain": repr(self)}
+
+    def _repr_html_(self) -> str:
+        """For a front end that shows only HTML, and so has no Plotly: the main chart brings its own."""
+        from trailchain.engine.charts.document import framed
+
+        with one_naming():
+            main = dict(islice(self.charts.items(), 1))
+            frames = [
+                framed(_page(main), unmarked(chart.title), chart.spec["layout"]["height"] + AROUND_CHART)
+                for chart in main.values()
+            ]
+        return "".join(frames) + super()._repr_html_()
+
+
+def _page(charts: dict[str, Chart], subject: str = "", sentences: Sequence[str] = ()) -> str:
+    from trailchain.engine.charts.document import render_document
+
+    return render_document(TEMPLATE, charts, subject=subject, sentences=list(filter(None, sentences)))
 
 
 def check_picture(file: PathLike, inputs: Inputs = ()) -> None:

@@ -35,7 +35,7 @@ class _Book:
         short = shortened([*new.values(), *self.typical], LONGEST_LABEL)
         for name in new.values():
             if short[name] != name and not any(map(str.isalnum, short[name])):  # a home page is all that others share
-                short[name] = CUT + name[1 - LONGEST_LABEL :]
+                short[name] = CUT + name.split("://")[-1][1 - LONGEST_LABEL :]
         for name in sorted(new, key=lambda name: (short[new[name]] != name, name)):  # whole names choose first
             label, number = short[new[name]], 1
             while label in self.states:
@@ -63,9 +63,9 @@ class Names:
             self._book.add([name])
         return self._book.labels[name]
 
-    def label(self, name: str) -> str:
-        """For Plotly's text. A page shows the whole name when the label is hovered or focused."""
-        if (short := self.short(name)) != name:
+    def label(self, name: str, shorter: str = "") -> str:
+        """For Plotly's text, or a `shorter` one. A page shows the whole name when it is hovered or focused."""
+        if (short := shorter or self.short(name)) != name:
             self._book.plotted[short] = _bounded(name)
         return literal(isolated(short))
 

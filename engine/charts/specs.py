@@ -9,6 +9,7 @@ Spec = dict[str, Any]
 BLUE, ORANGE, GREEN, SKY, RED, PINK = "#0072B2", "#E69F00", "#009E73", "#56B4E9", "#D55E00", "#CC79A7"
 # A page swaps these colours for its theme's: see THEMED in assets/charts.js.
 INK, GREY, FAINT = "#1c2733", "#7b8794", "#e6eaee"
+PRINTED_WIDTH = 624  # pixels inside a card on A4
 FONT = {"family": "-apple-system, 'Segoe UI', Roboto, Helvetica, Arial, sans-serif", "size": 13, "color": INK}
 MAIN: Spec = {"line": {"color": BLUE, "width": 3}, "marker": {"symbol": "circle", "size": 8}}
 BESIDE: Spec = {"line": {"color": GREY, "width": 2, "dash": "dot"}, "marker": {"symbol": "square", "size": 7}}

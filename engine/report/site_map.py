@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from trailchain.engine.base.results import Table
-from trailchain.engine.base.text import START, percent, plural, width_of
+from trailchain.engine.base.text import END, START, percent, plural, state_name, width_of
 from trailchain.engine.charts import specs
 from trailchain.engine.charts.chart import Chart
 from trailchain.engine.charts.names import Names, is_right_to_left, isolated, literal
-from trailchain.engine.charts.specs import Spec, wash
+from trailchain.engine.charts.specs import PRINTED_WIDTH, Spec, wash
 from trailchain.engine.counts.rows import RESET
 from trailchain.engine.report.graph_layout import Layout, Link, Point, layered
 from trailchain.engine.report.shared_paths import Level
@@ -19,7 +19,6 @@ MOST_STATES, MOST_MARKED = 14, 5
 MARKED_GAIN = 0.8  # marks go to the fewest states that hold this much of the gain
 LINKS_PER_STATE, MOST_ENTRIES = 2, 3
 LEAST_LINK = 0.01  # of the strongest, unless it is a state's main way in or out
-WIDTH = 624  # pixels inside a card on A4
 LETTER, LINE, PADDING = 7, 17, 14  # pixels
 LONGEST_LINE = 22
 MARK = "◆"
@@ -39,7 +38,7 @@ class Place:
         """Its label, in two halves if that is long, and its figures."""
         if self.name is None:
             return [START, plural(self.visits, "trail")]
-        label = f"{MARK} " * self.marked + isolated(names.short(self.name))
+        label = f"{MARK} " * self.marked + isolated(names.short(state_name(self.name, END)))
         middle = len(label) // 2
         breaks = [place for place in range(middle - 6, middle + 7) if not label[place : place + 1].isalnum()]
         cut = min(breaks, key=lambda place: abs(place - middle), default=middle)
@@ -99,8 +98,8 @@ def _fitted(places: Mapping[int, Place], taken: Mapping[Link, int], names: Names
     sizes = {state: place.size(names) for state, place in places.items()}
     while True:
         links = _main_links({(a, b): n for (a, b), n in taken.items() if {a, b} <= sizes.keys()}, len(sizes))
-        layout = layered(sizes, links, WIDTH)
-        if layout.width <= WIDTH or len(sizes) <= 2:
+        layout = layered(sizes, links, PRINTED_WIDTH)
+        if layout.width <= PRINTED_WIDTH or len(sizes) <= 2:
             return links, layout
         sizes.popitem()
 
@@ -118,10 +117,12 @@ def _main_links(taken: Mapping[Link, int], states: int) -> dict[Link, int]:
 
 
 def _title(shown: Sequence[Place], states: int, names: Names) -> str:
-    which = f"all {states}" if len(shown) == states > 1 else f"{len(shown)} of {states:,}"
+    which = f"all {states} states" if len(shown) == states else f"{len(shown)} of {states:,} states"
     marked = [names.quoted(str(place.name)) for place in shown if place.marked]
     where = " and ".join(marked) if len(marked) < 3 else f"the {len(marked)} marked {MARK}"
-    return f"A map of {which} states" + (f": history matters most at {where}" if marked else "")
+    return f"A map of {which if states > 1 else 'the only state'}" + (
+        f": history matters most at {where}" if marked else ""
+    )
 
 
 def _caption(marked_gain: float) -> str:
@@ -169,7 +170,7 @@ def _drawing(places: Mapping[int, Place], links: Mapping[Link, int], layout: Lay
         )
         for (a, b), n in reversed(list(links.items()))
     ]
-    spare = (WIDTH - layout.width) / 2 + 2
+    spare = (PRINTED_WIDTH - layout.width) / 2 + 2
     hidden = {"visible": False, "fixedrange": True}
     settings = {
         "xaxis": hidden | {"range": [-spare, layout.width + spare]},

@@ -242,7 +242,7 @@ def test_no_label_of_the_map_or_the_flow_overprints_another(show, site, width, m
     page = show(site, width)
     page.emulate_media(media=media)
     page.wait_for_function("media => media === 'screen' || document.documentElement.matches('.printing')", arg=media)
-    for labels in ("#map .annotation-text", "#flow .node-label"):
+    for labels in ("#map .annotation-text", "#flow .annotation-text"):
         boxes = [box for box in page.eval_on_selector_all(labels, BOXES) if box["width"]]
         assert len(boxes) > 5
         for a, b in combinations(boxes, 2):

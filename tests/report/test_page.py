@@ -213,10 +213,8 @@ def test_names_that_look_like_markup_are_plain_text(show, shop_trails):
         bar = page.locator(f"#{chart} .point path").first
         bar.hover(force=True)
         assert page.locator(f"#{chart} .hovertext").text_content().startswith(names[0])
-    labels = page.locator("#flow .node-label").all_text_contents()
     for state in ("search", "home"):
-        place = next(place for place, label in enumerate(labels) if label.startswith(NAMES[state]))
-        page.locator("#flow .node-rect").nth(place).hover(force=True)
+        page.locator("#flow .annotation", has_text=NAMES[state]).first.hover(force=True)
         page.locator("#flow .hovertext", has_text=NAMES[state]).wait_for()
     for part in ("#cases", "#states h3", "#states table", "#flow table", "#goal"):
         assert NAMES["product"] in page.locator(part).text_content()

@@ -95,7 +95,8 @@ def chance_chart(table: Table) -> Chart | None:
     chances = Series("Went on to the goal", chance, low, high)
     return Chart(
         f"{percent(rows[0]['chance'])} of the visits to {labels.quoted([rows[0]['state']])} went on to the goal",
-        "The observed share of each state's visits that were followed by the goal. Lines are 95% intervals."
+        "The observed share of each state's visits that were followed by the goal. It counts those before a trail's "
+        "first conversion, in trails that had time to finish. Lines are 95% intervals."
         + cut_note(len(rows), len(visited), "the most visited"),
         table,
         bars([labels.path([row["state"]]) for row in rows], [chances]),

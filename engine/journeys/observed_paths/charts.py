@@ -50,7 +50,7 @@ def flow_chart(whole: PathList, labels: Labels, total: str, *, forward: bool) ->
         "Steps run from left to right. A branch is as thick as the drawn paths through it, and its tip has the share "
         "of one whole path." + _rest(whole, "the commonest paths"),
         Table.of("", shown, FORMATS),
-        branches([path.path for path in shown], n, list(map(_figure, shown)), labels, forward=forward),
+        branches([path.path for path in shown], n, whole.total, labels, forward=forward),
     )
 
 

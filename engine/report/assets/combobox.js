@@ -83,6 +83,7 @@ function combobox(input, options, whyNot) {
     Escape: () => (popup.hidden ? (input.value = "") : close()),
   };
   input.addEventListener("keydown", (event) => {
+    if (event.key === "Tab" && input.value.trim() && !popup.hidden && listed.length) choose(listed[active]);
     if (!Object.hasOwn(keys, event.key) || event.isComposing) return;
     event.preventDefault();
     keys[event.key]();
