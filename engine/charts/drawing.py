@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from trailchain.engine.base.api import public
 from trailchain.engine.base.errors import TrailchainError
@@ -48,7 +48,7 @@ class Drawing(Result):
         with writing({Path(file): _is_picture}) as [draft]:
             draft.write_text(page, encoding="utf-8")
 
-    _subject = ""  # the page's heading
+    _subject: ClassVar[str]  # the page's heading
 
     def _setting_of_charts(self) -> list[str]:
         """The sentences above the page's charts. They name no user."""

@@ -148,6 +148,8 @@ class BudgetCurve(Drawing):
             Table.of("Which states get memory first", self.upgrades, UPGRADE_FORMATS, "upgrades"),
         ]
 
+    _subject = "Loss against size"
+
     @property
     def charts(self) -> dict[str, Chart]:
         return present(budget=budget_chart(self.to_dict()))

@@ -78,7 +78,8 @@ def _where(gains: StateGains, cases: Sequence[Case]) -> str:
                 example = _example(gains, cases, named_last=not others)
                 return f"History matters {extent} at {where} ({percent(share)} of the gain).{example}"
     top = f"The largest part of the gain, {percent(gains.shares[0])}, is at {names.quoted(gains.names[0])}."
-    return f"History matters broadly. {top}{_example(gains, cases, named_last=True)}"
+    extent = "broadly" if gains.shares[0] < EXTENTS["mostly"] else "where the visits are"
+    return f"History matters {extent}. {top}{_example(gains, cases, named_last=True)}"
 
 
 def _example(gains: StateGains, cases: Sequence[Case], *, named_last: bool) -> str:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from trailchain.engine.base.options import Duration
-from trailchain.engine.base.results import Table
 from trailchain.engine.base.text import START
 from trailchain.engine.charts.chart import Chart, present
 from trailchain.engine.journeys.attribution.attribute import attribute
@@ -18,29 +17,30 @@ from trailchain.engine.trails.trails import Trails
 
 @dataclass(frozen=True)
 class Endings:
-    """The results are whole, but `charts` and `goal_histories` hold no path that only one user took.
+    """The results are whole, but `charts` and `shared_attribution` hold no path or state of only one user.
 
-    If only one user converts there are no `goal_histories`, and no charts of what led there.
+    If only one user converts there is no `shared_attribution`, and no charts of what led there.
     """
 
     attribution: Attribution | None
     funnel: Funnel | None
     charts: dict[str, Chart]
-    goal_histories: Table | None
+    shared_attribution: Attribution | None
 
     @classmethod
     def of(cls, trails: Trails, goal: Goal, steps: Steps | None, within: Duration) -> "Endings":
         with_goal, goals = (trails, ()) if goal is None else with_goals(trails, goal)
         charts: dict[str, Chart] = {}
-        progress = attribution = histories = None
+        progress = attribution = shared = None
         if steps is not None:
             progress = funnel(trails, steps, within=within)
             charts |= {f"funnel_{name}": chart for name, chart in Privacy(trails).funnel(progress).charts.items()}
         if goals:
             attribution = attribute(with_goal, [str(with_goal.labels[state]) for state in goals])
             if (privacy := Privacy(with_goal)).several_reach(goals):
-                charts, histories = charts | attribution.charts, privacy.histories(attribution.histories)
-        return cls(attribution, progress, charts | present(exits=exits_chart(with_goal, goals)), histories)
+                shared = privacy.attribution(attribution)
+                charts |= shared.charts
+        return cls(attribution, progress, charts | present(exits=exits_chart(with_goal, goals)), shared)
 
     @property
     def goals(self) -> list[str]:

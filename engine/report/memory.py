@@ -20,6 +20,7 @@ from trailchain.engine.report.histories import History
 Labels = Sequence[str | None]
 
 SHOWN_STATES = 8
+PRIVATE = "(states of only one user)"
 NEGLIGIBLE = 0.005  # of the top state's gain
 SHOWN_CASES = 5
 LEAST_SUPPORT = 30
@@ -65,15 +66,22 @@ class StateGains:
     own: list[float]
 
     @classmethod
-    def of(cls, evaluation: Evaluation, order: int, labels: Labels) -> "StateGains | None":
-        saved, steps = evaluation.state_bits[1] - evaluation.state_bits[order], evaluation.state_steps
+    def of(cls, evaluation: Evaluation, order: int, labels: Labels, private: Sequence[int]) -> "StateGains | None":
+        """The `private` states count as one, in the place of the first."""
+        place = np.arange(len(evaluation.state_steps))
+        place[list(private)] = pool = private[0] if private else RESET
+        before, after, steps = (
+            np.bincount(place, figures) for figures in (*evaluation.state_bits[[1, order]], evaluation.state_steps)
+        )
+        saved = before - after
         saved[RESET] = 0
         ranked = [state for state in np.argsort(-saved, kind="stable").tolist() if saved[state] > 0]
-        if not (shown := [state for state in ranked[:SHOWN_STATES] if saved[state] >= NEGLIGIBLE * saved[ranked[0]]]):
+        shown = [state for state in ranked[:SHOWN_STATES] if saved[state] >= NEGLIGIBLE * saved[ranked[0]]]
+        if shown in ([], [pool]):
             return None
         shares, visits = saved[shown] / saved[ranked].sum(), steps[shown] / steps[RESET + 1 :].sum()
-        own = saved[shown] / evaluation.state_bits[1, shown]
-        return cls(ranked, [str(labels[state]) for state in shown], shares.tolist(), visits.tolist(), own.tolist())
+        names = [PRIVATE if state == pool else str(labels[state]) for state in shown]
+        return cls(ranked, names, shares.tolist(), visits.tolist(), (saved[shown] / before[shown]).tolist())
 
     def chart(self) -> Chart:
         names, held, labels = self.names, sum(self.shares), BarLabels([self.names])

@@ -1,6 +1,5 @@
 """`report`: the whole study of one log."""
 
-import html
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,6 +15,7 @@ from trailchain.engine.base.progress import stage
 from trailchain.engine.base.results import Result, Table, plain
 from trailchain.engine.base.threads import in_background
 from trailchain.engine.charts.chart import Chart, present
+from trailchain.engine.charts.document import framed
 from trailchain.engine.charts.names import one_naming
 from trailchain.engine.fitters.fit import fit
 from trailchain.engine.journeys.attribution.result import Attribution
@@ -72,9 +72,7 @@ class Report(Result):
         return self.sweep.to_dict() | dict(plain(own))
 
     def _repr_html_(self) -> str:
-        """The page in a frame, so that its style and scripts keep to themselves."""
-        settings = 'title="Report" sandbox="allow-scripts" style="width: 100%; height: 720px; border: 0"'
-        return f'<iframe {settings} srcdoc="{html.escape(self.html)}"></iframe>'
+        return framed(self.html, "Report", 720)
 
 
 @public
@@ -126,33 +124,35 @@ def _is_report(file: Path) -> bool:
 def _study(trails: Trails, endings: Endings, max_order: int | None, made_by: str) -> Report:
     counts = count(trails, max_order=max_order)
     found = sweep(counts)
+    privacy = Privacy(trails)
+    shown = replace(found, verdict=privacy.verdict(verdict_of(found)))
     has_memory = finding_of(verdict_of(found)) == "memory"
     # Left to itself, `fit` keeps any history that seems to help, which here would gainsay the verdict.
     model = fit(counts if has_memory else counts.at_order(1))
     sample = Sample.of(trails, counts)
-    gains, cases = _where_it_matters(trails, found, model) if has_memory else (None, [])
+    gains, cases = _where_it_matters(privacy, found, model) if has_memory else (None, [])
     shares = dict(zip(gains.names, gains.shares, strict=True)) if gains else {}
 
     stage("counting paths")
     with in_background(partial(Robustness, sample, found)) as checked:  # its many small sweeps leave a core idle
         explorer = Explorer.of(trails, model, endings.goals, next(iter(shares), None))
         drawn = {"map": site_map(explorer.levels, trails.labels, shares), "flow": flow_chart(trails)}
-        charts = found.charts | present(states=gains.chart() if gains else None, **drawn) | endings.charts
+        charts = shown.charts | present(states=gains.chart() if gains else None, **drawn) | endings.charts
         charts |= size.size_charts(counts, sample, found) if has_memory else {}
         robustness = checked()
     charts |= robustness.charts
 
     stage("writing the page")
-    top = answer(found, gains, cases)
+    top = answer(shown, gains, cases)
     page = render_page(
         charts,
         trails,
         explorer,
-        sweep=found,
+        sweep=shown,
         answer=top,
         cases=cases,
         goal=endings.attribution,
-        goal_histories=endings.goal_histories,
+        shared=endings.shared_attribution,
         funnel=endings.funnel,
         sample=sample.sentence(),
         skipped=robustness.skipped,
@@ -161,9 +161,12 @@ def _study(trails: Trails, endings: Endings, max_order: int | None, made_by: str
     return Report(found, top, model, charts, cases, endings.attribution, endings.funnel, page)
 
 
-def _where_it_matters(trails: Trails, found: Sweep, model: Model) -> tuple[memory.StateGains | None, list[memory.Case]]:
+def _where_it_matters(
+    privacy: Privacy, found: Sweep, model: Model
+) -> tuple[memory.StateGains | None, list[memory.Case]]:
     stage("finding where memory matters")
     assert found.evaluation is not None
-    if not (gains := memory.StateGains.of(found.evaluation, verdict_of(found).order, trails.labels)):
+    gains = memory.StateGains.of(found.evaluation, verdict_of(found).order, model.labels, privacy.private_states)
+    if not gains:
         return None, []
-    return gains, Privacy(trails).cases(memory.cases(common_histories(model), gains.ranked, trails.labels))
+    return gains, privacy.cases(memory.cases(common_histories(model), gains.ranked, model.labels))

@@ -71,3 +71,27 @@ def test_the_way_of_the_only_user_who_converts_is_not_shown():
     assert "Only one user converts" in report.html
     assert not re.search(r"\bsecret\b", report.html[report.html.index("<header>") : report.html.index("</main>")])
     assert "secret" in report.attribution.states.columns["state"]
+
+
+@pytest.mark.parametrize("habit", ["sequence", "doubles"])
+def test_a_state_of_one_busy_user_is_named_nowhere(habit):
+    rng = random.Random(0)
+
+    def own():
+        if habit == "doubles":
+            return [name for name in rng.sample([*"abc", "secret"], 3) for _ in range(1 + (name == "secret"))]
+        return rng.choice([["a", "secret", "b", "buy"], ["c", "secret", "secret2", "a", "c"]])
+
+    others = [(f"u{number % 3}", rng.choices([*"abc", "buy"], k=rng.randint(1, 5))) for number in range(900)]
+    report = tc.report(log_of(others + [("ann", own()) for _ in range(600)]), goal="buy", max_order=2)
+    assert "secret" not in report.html
+    assert "secret" in report.attribution.states.columns["state"]
+    if habit == "doubles":
+        assert "--drop-doubles secret" in str(report)
+        assert "doubled events at a state that only one user visited" in report.html
+    else:
+        rows = {row["state"]: row for row in report.charts["states"].table.records()}
+        private = sum(row["visits"] for row in report.attribution.states.records() if "secret" in str(row["state"]))
+        assert rows["(states of only one user)"]["share_of_visits"] == pytest.approx(
+            private / report.sweep.input.events
+        )

@@ -186,8 +186,9 @@ ANSWER = {
     "On new trails they cut surprise by <p>": lambda b, p: p == b.held_out(b.practical_order),
     "Use the current step alone, unless .* only <p>": lambda b, p: p == b.memory and b.memory < 0.01,
     r"History matters (almost only|mostly) at <…> \(<p> of the gain\)": stand_out,
-    "History matters broadly": lambda b: (
-        (top := b.table("states")[0])["share_of_gain"] < max(0.5, top["share_of_visits"] / 0.8)
+    "History matters broadly": lambda b: b.table("states")[0]["share_of_gain"] < 0.5,
+    "History matters where the visits are": lambda b: (
+        0.5 <= (top := b.table("states")[0])["share_of_gain"] < top["share_of_visits"] / 0.8
     ),
     "The largest part of the gain, <p>, is at <q>": lambda b, p, state: (
         (state, p) == tuple(b.table("states")[0][name] for name in ("state", "share_of_gain"))
