@@ -47,7 +47,8 @@ def _thresholds_chart(trials: Records, chosen: float | None) -> Chart | None:
     ticks = [mark * 10**power for power in range(10) for mark in marks]
     return Chart(
         title,
-        "Each threshold's tree, grown on four fifths of the users and scored on the rest. Lower is better.",
+        "Each threshold's tree, grown on four fifths of the users and scored on the rest, so its score can differ from "
+        "the final model's. Lower is better.",
         Table("", columns, formats),
         lines(
             [

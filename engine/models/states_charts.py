@@ -62,7 +62,7 @@ class _States:
         title = f"Memory saves most at {self._quoted(rows[0])}: {gain[rows[0]]:.2g} bits a visit"
         if saved.sum() < NEGLIGIBLE_BITS * visits.sum():
             title = f"Over all the states, memory saves under {NEGLIGIBLE_BITS} bits a visit"
-        texts = [f"{saved[row]:,.0f} · {gain[row]:.2g} each" for row in rows]
+        texts = [f"{saved[row]:,.0f} · {gain[row]:.3f} each" for row in rows]
         return Chart(
             title,
             "The bits that the model's longest histories save over order 1 on held-out users: in all of a state's "

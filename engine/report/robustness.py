@@ -138,7 +138,8 @@ class Robustness:
         as_read = sweep(sample.counts) if runs and sample.share < 1 else whole
         sweeps = [as_read, *(result for _, *results in runs for result in results)]
         y = specs.gain_axis(*(_column(result, "held_out_gain") for result in sweeps))
-        self.charts = {check.name: _chart(check, real, as_read, twin, y) for check, real, twin in runs}
+        before = _before(as_read, whole)
+        self.charts = {check.name: _chart(check, real, as_read, twin, y, before) for check, real, twin in runs}
 
     def _sweep(self, trails: Trails) -> Sweep:
         return sweep(count_trails(trails, self._sample.counts.max_order))
@@ -188,7 +189,7 @@ class Robustness:
         if real.account.trails == trails.account.trails:
             return f"every trail has at least {MIN_LENGTH} events"
         lost = percent(1 - real.account.trails / trails.account.trails)
-        caption = f"Keeping trails of at least {MIN_LENGTH} events removes {lost} of them."
+        caption = f"Keeping trails of at least {MIN_LENGTH} events removes {lost} of the trails."
         twin = filtered(self._twin_trails, min_length=MIN_LENGTH)
         return Check("without_short_trails", "Without short trails", caption, real, twin)
 
@@ -214,11 +215,11 @@ class Robustness:
         return Check("cut_at_30_minutes", "Cut at 30-minute pauses", caption, real, twin)
 
 
-def _chart(check: Check, real: Sweep, as_read: Sweep, twin: Sweep, y: specs.Spec) -> Chart:
+def _chart(check: Check, real: Sweep, as_read: Sweep, twin: Sweep, y: specs.Spec, before: str) -> Chart:
     gains = {name: _column(result, "held_out_gain") for name, result in zip(CURVES, (real, as_read, twin), strict=True)}
     orders = _column(real, "order")
     return Chart(
-        f"{check.title}, {_finding(real, as_read)}",
+        f"{check.title}, {_finding(real, before)}",
         f"{check.caption} {_control(twin)}",
         Table("", {"order": orders} | gains, {"order": "d"} | dict.fromkeys(gains, "+z.2%")),
         lines(
@@ -228,15 +229,24 @@ def _chart(check: Check, real: Sweep, as_read: Sweep, twin: Sweep, y: specs.Spec
     )
 
 
-def _finding(real: Sweep, as_read: Sweep) -> str:
+def _before(as_read: Sweep, whole: Sweep) -> str:
+    """The unfiltered gain and, if the top of the page gives another, what sets this one apart."""
+    peak = peak_gain(as_read)
+    where = " in the same sample" * (as_read is not whole)
+    if verdict_of(as_read).order < 2:
+        return f"where no clear gain was found before{where}"
+    if not where and percent(peak) != percent(verdict_of(whole).gain):
+        where = f" with {max(as_read.orders[1:], key=lambda row: row.held_out_gain or 0).order} steps"
+    return f"against {percent(peak)} before{where}"
+
+
+def _finding(real: Sweep, before: str) -> str:
     found, peak = finding_of(verdict_of(real)), peak_gain(real)
     if found == "undecided":
         return "too little is left to tell whether history matters"
     if found == "none":
         return f"history gains up to {percent(peak)}, which could be chance" if peak else "history gains nothing"
-    if verdict_of(as_read).order < 2:
-        return f"history gains up to {percent(peak)}, where no clear gain was found before"
-    return f"history gains up to {percent(peak)}, against {percent(peak_gain(as_read))} before"
+    return f"history gains up to {percent(peak)}, {before}"
 
 
 def _control(twin: Sweep) -> str:

@@ -24,6 +24,8 @@ def test_long_names_lose_what_they_share():
 
 def test_a_home_page_keeps_more_than_its_slash():
     assert Names([f"{HOST}/", f"{HOST}/a", f"{HOST}/b"]).short(f"{HOST}/").endswith("merchandise-store.com/")
+    host = "https://shop.examplemerchandisestor.com"
+    assert Names([f"{host}/", f"{host}/a"]).short(f"{host}/") == "…shop.examplemerchandisestor.com/"
 
 
 @pytest.mark.parametrize("seed", range(5))

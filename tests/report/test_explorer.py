@@ -164,3 +164,14 @@ def test_a_log_of_one_user_shows_no_path():
     assert not {"flow", "map"} & report.charts.keys()
     assert "no state was visited by more than one user" in report.html
     assert 'id="explorer-data"' not in report.html
+
+
+def test_states_called_as_the_edges_are_told_from_them():
+    report = tc.report([["(end)", "(start)", "a"], ["a", "(end)"]] * 30, max_order=2)
+    drawn = {
+        name: [one["text"].split("<br>")[0] for one in report.charts[name].spec["layout"]["annotations"]]
+        for name in ("map", "flow", "exits")
+    }
+    assert sorted(text.removeprefix("◆ ") for text in drawn["map"]) == ['"(end)"', '"(start)"', "(start)", "a"]
+    assert [drawn["flow"].count(text) for text in ('"(end)"', "(end)", '"(start)"', "(start)")] == [2, 2, 1, 0]
+    assert sorted(drawn["exits"]) == ['"(end)"', "a"]

@@ -76,6 +76,17 @@ def test_every_column_of_a_random_walk_has_true_counts_adds_up_and_gives_predict
     assert page.events == []
 
 
+def test_tab_takes_what_was_typed_and_moves_on(show, shop):
+    page = show(shop)
+    page.get_by_role("combobox", name="Find a state").focus()
+    page.keyboard.type("cart")
+    page.keyboard.press("Tab")
+    assert (shown(page), focused(page)) == ("cart", "find-before")
+    page.keyboard.press("ArrowDown")  # only looks at the list
+    page.keyboard.press("Tab")
+    assert (shown(page), focused(page)) == ("cart", "find-after")
+
+
 def test_typing_finds_a_state_and_keeps_the_steps_before_it(show, shop):
     page = show(shop)
     find(page, "cart")

@@ -80,3 +80,15 @@ def test_a_figures_title_labels_and_caption_keep_apart(results, page, tmp_path):
     wait_for_charts(page, len(figures))
     assert page.evaluate(CLASHES) == []
     assert "\\u206" not in "".join(page.locator("text").all_text_contents())
+
+
+def test_a_front_end_without_ipython_gets_the_chart_and_the_tables(results, page):
+    funnel = results[2]
+    bundle = funnel._repr_mimebundle_()
+    assert bundle["application/vnd.plotly.v1+json"]["data"][0]["x"] == list(funnel.plot().data[0].x)
+    assert bundle["text/html"] == funnel._repr_html_()
+    page.set_content(bundle["text/html"])
+    page.frame_locator("iframe").locator(".js-plotly-plot .trace").first.wait_for()
+    assert page.frames[1].evaluate("document.documentElement.scrollHeight <= innerHeight")
+    assert NAMES[2] in page.locator("table").first.inner_text()
+    assert page.events == []

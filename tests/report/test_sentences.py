@@ -293,6 +293,9 @@ CHARTS = {
     ".*, history gains up to <p>, (?:against <p> before|where no clear gain was found before|which could be chance)": (
         lambda b, after, before: after == b.top("filtered") and (not before or before == b.top("as_read"))
     ),
+    ".*, history gains up to <p>, against <p> before with <n> steps": lambda b, after, before, order: (
+        after == b.top("filtered") and before == b.top("as_read") and before == b.rows[int(order) - 1]["as_read"]
+    ),
     ".*, history gains nothing": lambda b: b.top("filtered") < 0.0001,
     ".*, too little is left to tell whether history matters": lambda b: b.document["input"]["events"] < 20_000,
     "The filter adds no gain .*|Too little of the log with no memory .*": (
@@ -302,7 +305,7 @@ CHARTS = {
         lambda b, p: p == b.top("first_order_filtered")
     ),
     "Counting a run .* removes <p> of the events": lambda b, p: p == b.document["repeats"],
-    "Keeping trails of at least 6 events removes <p> of them": lambda b, p: p == b.document["short"],
+    "Keeping trails of at least 6 events removes <p> of the trails": lambda b, p: p == b.document["short"],
     "This log does not show which states help or harm": (
         lambda b: all(row["lift_low"] <= 0 <= row["lift_high"] for row in b.rows if row["lift"] is not None)
     ),
