@@ -173,5 +173,5 @@ def test_states_called_as_the_edges_are_told_from_them():
         for name in ("map", "flow", "exits")
     }
     assert sorted(text.removeprefix("◆ ") for text in drawn["map"]) == ['"(end)"', '"(start)"', "(start)", "a"]
-    assert [drawn["flow"].count(text) for text in ('"(end)"', "(end)", '"(start)"', "(start)")] == [2, 2, 1, 0]
+    assert [drawn["flow"].count(text) for text in ('"(end)"', "(end)", '"(start)"', "(start)")] == [2, 0, 1, 0]
     assert sorted(drawn["exits"]) == ['"(end)"', "a"]

@@ -132,7 +132,9 @@ def test_a_large_log_is_sampled_by_whole_users_and_says_so(fixtures, monkeypatch
     assert sample.trails.account.events == pytest.approx(4000, rel=0.2)
     assert events_by_user(sample.trails) == events_by_user(sample.cut_at(robustness.GAP))
     assert events_by_user(sample.trails).items() < events_by_user(whole).items()
-    assert f"random sample of the users: {sample.trails.account.events:,} events" in tc.report(whole).html
+    report = tc.report(whole)
+    assert f"random sample of the users: {sample.trails.account.events:,} events" in report.html
+    assert report.charts["without_self_loops"].title.endswith("before in the same sample")
 
 
 def test_a_sample_thins_the_copies_of_a_trail(monkeypatch):

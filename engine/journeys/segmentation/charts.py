@@ -61,7 +61,7 @@ def candidates_chart(table: Table, chosen: int, unit: str) -> Chart | None:
         return None
     own = bits[tried.index(chosen)]
     headings = {"first_order_bits": "From the current step", "with_memory_bits": "With memory"}
-    title = f"More segments, up to {tried[-1]}, were not found to predict held-out {unit}s better"
+    title = f"More segments, up to {tried[-1]}, were not found to predict held-out {unit}s better, given memory"
     if chosen > 1:
         title = f"With {chosen} segments, held-out loss is {own:.3f} bits a step, against {bits[0]:.3f} with {tried[0]}"
     traces = [
@@ -71,7 +71,7 @@ def candidates_chart(table: Table, chosen: int, unit: str) -> Chart | None:
     return Chart(
         title,
         f"The loss on held-out {unit}s, where lower is better. The gap between the lines is the memory that the "
-        "segments do not explain.",
+        "segments do not explain. Segments can stand in for memory, so none is added that raises the dotted line.",
         table,
         lines(
             [*traces, line("Chosen", [chosen], [own], CHOSEN)],
