@@ -3,7 +3,7 @@
 (() => {
   // The colours of charts/specs.py, and the variables of page.css that stand for them.
   const THEMED = {
-    "white": "card", "#ffffff": "card", "#1c2733": "ink", "#52606d": "soft", "#7b8794": "grey", "#e6eaee": "faint",
+    "white": "card", "#ffffff": "card", "#1c2733": "ink", "#7b8794": "grey", "#e6eaee": "faint",
     "#0072b2": "blue", "#e69f00": "orange", "#009e73": "green", "#56b4e9": "sky", "#d55e00": "red", "#cc79a7": "pink",
   };
   const PRINT_WIDTH = 644; // inside a card on A4
