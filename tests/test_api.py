@@ -148,7 +148,8 @@ def test_every_table_has_a_name_of_its_own(fixtures, model):
     results += [model.predict(), model.states(), model.simulate(3), tc.sql(log, "from states"), tc.report(log)]
     for result in [*results, *results[-1].charts.values()]:
         shown = [part for part in result.parts() if isinstance(part, tc.Table)]
-        assert (len(result.tables()), all(result.tables())) == (len(shown), True), type(result)
+        again = isinstance(result, tc.Attribution)  # it shows its states twice
+        assert (len(result.tables()), all(result.tables())) == (len(shown) - again, True), type(result)
         assert all(result.to_pandas(name).equals(result.to_pandas(place)) for place, name in enumerate(result.tables()))
     assert tc.fit(log).to_pandas()["order"].tolist() == [2]
     with pytest.raises(tc.TrailchainError, match="This result has 'states', 'chances', 'histories'"):

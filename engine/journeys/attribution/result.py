@@ -97,9 +97,8 @@ class Attribution(Drawing):
         return [part for part in parts if part]
 
     def tables(self) -> dict[str, Table]:
-        """Its tables by name: states, chances, histories if there are any, and credit."""
-        tables = super().tables()
-        return dict(sorted(tables.items(), key=lambda named: named[0] == "credit"))
+        """Its tables by name: states, chances, and histories if there are any."""
+        return super().tables() | {"states": self.states}  # credit is shown apart, but has the same columns
 
     _subject = "What leads to the goal"
 
@@ -187,7 +186,7 @@ class Attribution(Drawing):
     def _credit(self) -> Table:
         formats = {"state": "", "seen_in": ".1%", "removal_effect": ".1%", "conversions": ",.1f"}
         formats |= ({} if self.value is None else {"value": ",.2f"}) | dict.fromkeys(RULES, ",.1f")
-        return self.sorted_by("conversions", "Credit, by the chain and by rules of thumb", formats, "credit")
+        return self.sorted_by("conversions", "Credit, by the chain and by rules of thumb", formats, "states")
 
     def _chances(self) -> Table:
         table = self.sorted_by(
