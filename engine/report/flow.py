@@ -11,7 +11,7 @@ from trailchain.engine.charts.chart import Chart
 from trailchain.engine.report.shared_paths import walkers
 from trailchain.engine.trails.trails import Trails
 
-SHOWN_OPENINGS = 12
+MOST_TIPS = 19  # so that it fits a sheet of A4
 MOST_BRANCHES = 5
 CANDIDATES = 2000
 END, OTHER = "trail ends", "all others"
@@ -69,10 +69,12 @@ def flow_chart(trails: Trails) -> Chart | None:
 
 def _tree(openings: Sequence[Opening], trails: int, depth: int) -> Branch:
     root = Branch((), trails)
-    shown = {root.opening: (root, 0)}
+    shown, tips = {root.opening: (root, 0)}, 0
     for opening, number, ended in (row for row in openings if len(row[0]) <= depth):
         parent, _ = shown.get(opening[:-1], (None, 0))
-        if parent and len(parent.branches) < MOST_BRANCHES and len(shown) <= SHOWN_OPENINGS:
+        added = 1 if parent and parent.branches else 2  # a first branch replaces a tip, and brings two remainders
+        if parent and len(parent.branches) < MOST_BRANCHES and tips + added <= MOST_TIPS:
+            tips += added
             parent.branches.append(Branch(opening, number))
             shown[opening] = parent.branches[-1], ended
     for node, ended in shown.values():

@@ -175,3 +175,9 @@ def test_states_called_as_the_edges_are_told_from_them():
     assert sorted(text.removeprefix("◆ ") for text in drawn["map"]) == ['"(end)"', '"(start)"', "(start)", "a"]
     assert [drawn["flow"].count(text) for text in ('"(end)"', "(end)", '"(start)"', "(start)")] == [2, 0, 1, 0]
     assert sorted(drawn["exits"]) == ['"(end)"', "a"]
+
+
+def test_a_flow_of_long_openings_fits_a_sheet():
+    ways = [[first, *"wxyz"[:length], *last] for first in "abcde" for length in range(4) for last in ([], ["other"])]
+    chart = flow_chart(tc.trails(ways * 2 + [[first, *"wxyz"] for first in "abcde"] * 50))
+    assert 700 < chart.spec["layout"]["height"] < 900
