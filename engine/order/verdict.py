@@ -123,7 +123,7 @@ class Verdict:
                 "and these counts hold no such check. Sweep the log itself, or a sample of its users."
             )
         elif self.unchecked:
-            sentences.append(f"This input does not allow a check for {' or '.join(self.unchecked)}.")
+            sentences.append(f"This input does not allow a check for {' or '.join(self.unchecked).replace('_', ' ')}.")
         if "filter" in self.unchecked and self.filters:
             sentences.append(f"Some or all of this memory may be an effect of {' and '.join(self.filters)}.")
         return sentences

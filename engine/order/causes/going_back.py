@@ -22,6 +22,6 @@ def going_back(steps: Steps) -> tuple[Suspect, float]:
     what = "going back" if seen >= expected else "not going back"
     expects = percent(expected)
     if expects == percent(seen):
-        what, expects = "going back, to some states more than to others", "as many"
+        what, expects = "which states the trail has visited, and how often", "as many"
     what += f" ({percent(seen)} of steps return to an earlier state, and order 1 expects {expects})"
     return Suspect("going_back", what), confirmed(back.base_bits - bits, steps.unit[asked])
