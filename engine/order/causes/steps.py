@@ -84,20 +84,20 @@ class Steps:
 
     @cached_property
     def probability(self) -> Callable[[Ints, Ints], Floats]:
-        """Order 1's chance of a candidate at a step, as the other folds have it."""
-        links, width = self.links, self.width
-        context = self.current[links.first_row]
-        keys, contexts = pair_keys(context, self.next[links.first_row], width), int(context.max()) + 1
-        c, visits = self._elsewhere(links.of_row, len(links)), self._elsewhere(self.next, width) + 0.5
-        cells = (context[:, None].astype(np.int64) * FOLDS + np.arange(FOLDS)).ravel()
-        n, t = (sums_by(cells, values.ravel(), contexts * FOLDS).reshape(-1, FOLDS) for values in (c, c > 0))
-        shorter = visits / visits.sum(axis=0)
+        """Order 1's chance of a candidate at a step, as the other folds have it. Candidates are states of the sample."""
+        links, width, contexts = self.links, self.width, group(self.current)
+        keys = pair_keys(self.current[links.first_row], self.next[links.first_row], width)
+        states, state = np.unique(self.next, return_inverse=True)  # tables for all of a large log's would be huge
+        c, visits = self._elsewhere(links.of_row, len(links)), self._elsewhere(state, len(states))
+        cells = (contexts.of_row[links.first_row, None].astype(np.int64) * FOLDS + np.arange(FOLDS)).ravel()
+        n, t = (sums_by(cells, values.ravel(), len(contexts) * FOLDS).reshape(-1, FOLDS) for values in (c, c > 0))
+        shorter = (visits + 0.5) / (visits.sum(axis=0) + 0.5 * width)
 
         def probability(steps: Ints, candidates: Ints) -> Floats:
-            current, fold = self.current[steps], self.fold[steps]
-            link, known = find(keys, pair_keys(current, candidates, width))
-            own, weight, _ = DISCOUNT.split(c[link, fold] * known, n[current, fold], t[current, fold])
-            return np.asarray(own + weight * shorter[candidates, fold])
+            context, fold = contexts.of_row[steps], self.fold[steps]
+            link, known = find(keys, pair_keys(self.current[steps], candidates, width))
+            own, weight, _ = DISCOUNT.split(c[link, fold] * known, n[context, fold], t[context, fold])
+            return np.asarray(own + weight * shorter[np.searchsorted(states, candidates), fold])
 
         return probability
 
