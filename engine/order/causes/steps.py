@@ -84,7 +84,7 @@ class Steps:
 
     @cached_property
     def probability(self) -> Callable[[Ints, Ints], Floats]:
-        """Order 1's chance of a candidate at a step, as the other folds have it. Candidates are states of the sample."""
+        """Order 1's chance of a candidate at a step, as the other folds have it. The sample must hold it."""
         links, width, contexts = self.links, self.width, group(self.current)
         keys = pair_keys(self.current[links.first_row], self.next[links.first_row], width)
         states, state = np.unique(self.next, return_inverse=True)  # tables for all of a large log's would be huge
