@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 import trailchain as tc
-from trailchain.engine.report.explorer import common_histories, explorer
+from trailchain.engine.report.explorer import Explorer
 
 ORDER = 2
 LABELS = ["/home", "/p/1", "/p/2", "/p_3", "/cart", "/ad%", "/a!b", "/help", "item", "home", "misc", "buy"]
@@ -157,14 +157,13 @@ def test_after(case):
 
 
 def test_the_explorer(case):
-    data = explorer(case.model, common_histories(case.model), [])
-    assert data["complete"]
-    for history, _, states, chances in data["histories"]:
-        names = [data["names"][state] for state in history]
-        wanted = following(case.trails, [name for name in names if name], from_start=names[0] is None)
-        shown = dict(zip((data["names"][state] for state in states), chances, strict=True))
-        assert shown == {state: wanted[state] for state in shown}
-        assert len(shown) == min(len(wanted), 8)
+    levels = Explorer.of(tc.trails(case.events, **case.options), case.model).levels[1 : ORDER + 1]
+    assert all(map(len, levels))
+    for level in levels:
+        for path, chance in zip(level.states, case.model.predictor.probabilities_of_paths(level.states), strict=True):
+            *names, state = (case.model.labels[number] for number in path)
+            wanted = following(case.trails, [name for name in names if name], from_start=names[0] is None)
+            assert chance == wanted[state]
 
 
 def test_exported_sql(case, tmp_path):
