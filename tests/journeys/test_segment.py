@@ -31,7 +31,8 @@ def agreement(result):
 @pytest.mark.parametrize("seed", [0, 17])
 def test_three_first_order_populations_are_recovered_and_explain_the_memory(walks, seed):
     events = walks.events(mix(walks, seed))
-    assert tc.sweep(events, max_order=2).verdict.causes[0].cause == "kinds_of_user"
+    untimed = events.drop(columns="ts")  # the populations come one after another, which is also a change over time
+    assert tc.sweep(untimed, max_order=2).verdict.causes[0].cause == "kinds_of_user"
     result = tc.segment(events)
     assert [one.share for one in result.segments] == pytest.approx(SHARES, abs=0.02)
     assert agreement(result) > 0.9
