@@ -134,6 +134,11 @@ def is_page(path: PathLike) -> bool:
     return Path(path).suffix.lower() in (".html", ".htm")
 
 
+def is_page_with(mark: bytes, file: Path) -> bool:
+    """Whether a file is a page of ours that bears this mark."""
+    return head(file, 100).startswith(b"<!doctype html>") and mark in file.read_bytes()
+
+
 def check_document(output: PathLike, suffix: str, is_own: IsOwn, inputs: Inputs = ()) -> None:
     """`check_output` for what is not a table. Elsewhere `-o x.csv` writes one, and `-o x.html` a page."""
     table = Path(output).suffix.lower() in (".csv", ".parquet")

@@ -7,7 +7,7 @@ from itertools import accumulate, groupby
 from trailchain.engine.base.text import END, START, percent, printable, state_name, width_of
 from trailchain.engine.charts.chart import wrapped
 from trailchain.engine.charts.names import Names, clipped, isolated, literal
-from trailchain.engine.charts.specs import BLUE, GREEN, GREY, INK, ORANGE, PINK, RED, SKY, Spec, layout
+from trailchain.engine.charts.specs import BLUE, GREEN, GREY, INK, ORANGE, PINK, RED, SKY, Spec, hidden_axis, layout
 
 COLOURS = (BLUE, ORANGE, GREEN, SKY, RED, PINK)
 LINE = 48  # the characters that fit across a phone
@@ -146,8 +146,8 @@ def bars(
     legend = 20 * len(series) if len(series) > 1 else 0
     settings = layout(
         sum(heights) + legend + 20,
-        xaxis={"visible": False, "fixedrange": True, "range": [low, max(*ends, least) or -low / 20 or 1]},
-        yaxis={"visible": False, "fixedrange": True, "range": [sum(heights), -4]},
+        xaxis=hidden_axis([low, max(*ends, least) or -low / 20 or 1]),
+        yaxis=hidden_axis([sum(heights), -4]),
         annotations=[
             above | {"y": top, "borderpad": 0, "text": "<br>".join(label.lines), "hovertext": label.whole}
             for top, label in zip(tops, labels, strict=True)

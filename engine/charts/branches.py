@@ -7,13 +7,13 @@ from trailchain.engine.base.layout import shortened
 from trailchain.engine.base.text import END, START, percent
 from trailchain.engine.charts.bars import CHARACTER, Labels, Path, named
 from trailchain.engine.charts.names import literal
-from trailchain.engine.charts.specs import BLUE, GREY, PRINTED_WIDTH, Spec, layout
+from trailchain.engine.charts.specs import BLUE, GREY, PRINTED_WIDTH, SKY, Spec, hidden_axis, layout, wash
 
 MOST_COLUMNS = 4
 OTHERS = "(all others)"  # ends a path that stands for those that are not drawn
 THICKNESS, ABOVE = 200, 34  # in pixels: all the branches together, and the room above each for its name
 NODE, LAST = 0.04, 0.85  # in columns: the width of a node, and the room for the names of the last
-RIBBON = "rgba(86, 180, 233, 0.35)"
+RIBBON = wash(SKY, 0.35)
 EASE = [(step / 12, (step / 12) ** 2 * (3 - step / 6)) for step in range(13)]
 
 
@@ -91,11 +91,10 @@ def branches(paths: Sequence[Path], n: Sequence[int], total: int, labels: Labels
         for node, figure in zip(nodes, figures, strict=True)
         if figure
     ]
-    hidden = {"visible": False, "fixedrange": True}
     settings = layout(
         round(height) + 30,
-        xaxis=hidden | {"range": [0, columns - 1 + LAST][:: 1 if forward else -1]},
-        yaxis=hidden | {"range": [height + 12, 0]},
+        xaxis=hidden_axis([0, columns - 1 + LAST][:: 1 if forward else -1]),
+        yaxis=hidden_axis([height + 12, 0]),
         annotations=names + tips,
         barmode="overlay",
         showlegend=False,

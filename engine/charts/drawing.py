@@ -2,13 +2,14 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from trailchain.engine.base.api import public
 from trailchain.engine.base.errors import TrailchainError
-from trailchain.engine.base.files import Inputs, PathLike, check_output, head, is_page, is_stream, writing
+from trailchain.engine.base.files import Inputs, PathLike, check_output, is_page, is_page_with, is_stream, writing
 from trailchain.engine.base.results import Result
 from trailchain.engine.base.text import listing
 from trailchain.engine.charts.chart import Chart
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
 TEMPLATE = Path(__file__).with_name("assets") / "picture.html"
-MARK = b'<p class="note">Drawn with trailchain.'
+_is_picture = partial(is_page_with, b'<p class="note">Drawn with trailchain.')
 AROUND_CHART = 300  # pixels of a page, for its title, its caption and the margins
 
 
@@ -95,7 +96,3 @@ def check_picture(file: PathLike, inputs: Inputs = ()) -> None:
     if not (is_page(file) or is_stream(Path(file))):
         raise TrailchainError(f"A picture is written as a web page, so end the name {file} with .html.")
     check_output(file, _is_picture, inputs)
-
-
-def _is_picture(file: Path) -> bool:
-    return head(file, 100).startswith(b"<!doctype html>") and MARK in file.read_bytes()

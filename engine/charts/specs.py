@@ -40,6 +40,10 @@ def axis(title: str, **settings: Any) -> Spec:
     return {"title": {"text": title, "font": {"size": 12}, "standoff": 8}} | look | settings
 
 
+def hidden_axis(span: Sequence[float]) -> Spec:
+    return {"visible": False, "fixedrange": True, "range": span}
+
+
 def share_axis(title: str, **settings: Any) -> Spec:
     return axis(title, tickformat=".3~%", hoverformat=".2%", rangemode="tozero") | settings
 

@@ -171,10 +171,9 @@ def _drawing(places: Mapping[int, Place], links: Mapping[Link, int], layout: Lay
         for (a, b), n in reversed(list(links.items()))
     ]
     spare = (PRINTED_WIDTH - layout.width) / 2 + 2
-    hidden = {"visible": False, "fixedrange": True}
     settings = {
-        "xaxis": hidden | {"range": [-spare, layout.width + spare]},
-        "yaxis": hidden | {"range": [-2, layout.height + 2]},
+        "xaxis": specs.hidden_axis([-spare, layout.width + spare]),
+        "yaxis": specs.hidden_axis([-2, layout.height + 2]),
         "shapes": boxes,
         "annotations": labels,
         "showlegend": False,

@@ -8,7 +8,7 @@ from typing import Any, Unpack
 
 from trailchain.engine.base.api import public
 from trailchain.engine.base.errors import TrailchainError
-from trailchain.engine.base.files import PathLike, check_document, head, writing
+from trailchain.engine.base.files import PathLike, check_document, is_page_with, writing
 from trailchain.engine.base.labels import labels_named
 from trailchain.engine.base.options import Duration, ReadOptions, Valued, parsed
 from trailchain.engine.base.progress import stage
@@ -39,6 +39,7 @@ from trailchain.engine.report.site_map import site_map
 from trailchain.engine.trails.trails import Trails, trails_of
 
 FORMATS = {"order": "d", "gain": "+.2%", "held_out_gain": "+.2%", "held_out_bits": ".4f", "held_out_accuracy": ".2%"}
+_is_report = partial(is_page_with, b'<p class="note">Made with trailchain.')
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -113,12 +114,6 @@ def report(
         return result
     result.save(output)
     return replace(result, output=Path(output))
-
-
-def _is_report(file: Path) -> bool:
-    return (
-        head(file, 100).startswith(b"<!doctype html>") and b'<p class="note">Made with trailchain.' in file.read_bytes()
-    )
 
 
 def _study(trails: Trails, endings: Endings, max_order: int | None, made_by: str) -> Report:

@@ -137,9 +137,10 @@ def _enter(term: _Term, outcomes: Outcomes, odds: Floats, *, final: bool = False
         return []
     term = replace(term, penalty=term.penalty / np.maximum(variance, 1e-6))
     added = term.spread(weights)
-    # Weights that apply together each try to explain the same thing.
-    slope, curve = (reached - copies * chance) @ added, (copies * chance * (1 - chance)) @ added**2
-    step = 1.0 if final else float(np.clip(slope / (curve + term.penalty @ weights**2 + 1e-12), 0, 1))
+    step = 1.0
+    if not final:  # weights that apply together each try to explain the same thing
+        slope, curve = (reached - copies * chance) @ added, (copies * chance * (1 - chance)) @ added**2
+        step = float(np.clip(slope / (curve + term.penalty @ weights**2 + 1e-12), 0, 1))
     odds += step * added
     return [(term, step * weights)]
 
