@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from trailchain.engine.backends.container import open_file
-from trailchain.engine.base.arrays import Floats, Ints
+from trailchain.engine.base.arrays import Floats, Ints, spans
 from trailchain.engine.base.errors import TrailchainError
 from trailchain.engine.base.files import PathLike
 from trailchain.engine.base.options import ReadOptions
@@ -31,6 +31,7 @@ from trailchain.engine.models.judging import Judge, Sums
 from trailchain.engine.models.model_arrays import ModelTables
 from trailchain.engine.models.model_file import CHAIN_FORMAT, read_given, read_model, read_plan
 from trailchain.engine.models.surprise import surprise_table
+from trailchain.engine.smoothing.sample import scrambled
 from trailchain.engine.trails.account import Account
 from trailchain.engine.trails.plan import Plan
 from trailchain.engine.trails.trails import Trails, trails_of
@@ -222,12 +223,18 @@ def _judged(
 
 def _goal(model: GoalChance, states: Ints, weight: Ints | None) -> tuple[GoalScore, Floats]:
     """How good the chances are, and each trail's latest. That is NaN for one which has reached a goal."""
-    is_event = states != RESET
-    state, events = states[is_event], np.diff(np.flatnonzero(~is_event), prepend=-1) - 1
+    ends = np.flatnonzero(states == RESET)
+    events = np.diff(ends, prepend=-1) - 1
+    starts, copies = ends - events, np.ones(len(ends), np.int64) if weight is None else weight[ends]
+    # Sums round by their order, and a table's rows have none. So the trails take one from their own states.
+    position = np.arange(len(states)) - np.repeat(starts, events + 1)
+    order = np.lexsort([copies, np.add.reduceat(scrambled([states, position]), starts)])
+    state, events = states[spans(starts[order], events[order])], events[order]
     chance, (before, reached) = model.along(state, events), before_goal(state, events, model.goals)
-    copies = np.ones(len(state), np.int64) if weight is None else weight[is_event]
-    quality = GoalScore.of(chance[before], np.repeat(reached, events)[before], copies[before])
-    return quality, np.where(reached, np.nan, chance[np.cumsum(events) - 1])
+    quality = GoalScore.of(chance[before], np.repeat(reached, events)[before], np.repeat(copies[order], events)[before])
+    latest = np.empty(len(order))
+    latest[order] = np.where(reached, np.nan, chance[np.cumsum(events) - 1])
+    return quality, latest
 
 
 def _prepared_like(counts: Counts, wanted: Plan, given: ReadOptions) -> Counts:

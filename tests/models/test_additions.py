@@ -170,6 +170,13 @@ def test_damaged_additions_are_refused(cli, file, tmp_path, edit):
     assert "damaged" in cli.error("predict", copy, "offer")
 
 
+def test_a_goals_score_does_not_depend_on_the_order_of_the_trails():
+    trails = [trail for trail, _ in TRAILS.values()]
+    chain = tc.fit(trails, goal="buy", max_order=1)
+    scores = [chain.score(random.Random(seed).sample(trails, len(trails))).goal for seed in range(5)]
+    assert scores == scores[:1] * 5
+
+
 def test_a_goal_stays_out_of_the_pooled_states_in_later_logs(tmp_path):
     log = shop(2, 300).replace({"page": {"item 7": "rare goal"}})
     tc.fit(log, goal="rare goal", top_states=2, max_order=1).save(tmp_path / "model.duckdb")
